@@ -1,0 +1,3 @@
+from giteval.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The immutable facts that giteval stores, and their bytes."""

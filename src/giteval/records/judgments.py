@@ -1,0 +1,183 @@
+"""The second layer of fact: what one set of rules made of a run."""
+
+from typing import Literal
+
+from giteval.records.base import Frozen, Hash, Json, Record, RunId, Scope
+from giteval.records.runs import Usage
+from giteval.records.settings import Policy
+
+Verdict = Literal["pass", "fail", "pending"]
+CaseVerdict = Literal["pass", "fail", "pending", "incomplete"]
+
+
+class JudgeCall(Record):
+    """One round of one question to an LLM judge, stored as it arrives."""
+
+    FOLDER = "calls"
+    IN_RUN = True
+    kind: Literal["call"] = "call"
+    # Identifies the question: the judge's first-choice model, its parameters and the rendered prompt.
+    request: Hash
+    round: int
+    # The model that really answered, as the suite names it and as its provider does.
+    model: str
+    provider_model: str | None = None
+    params: dict[str, Json] = {}
+    messages: list[dict[str, str]]
+    reply: str | None = None
+    finish_reason: str | None = None
+    error: str | None = None
+    requests: int
+    usage: Usage | None = None
+    cost: float | None = None
+    # The revision in force at the time. A call that no revision follows was left by a crash.
+    after: Hash | None = None
+    asked_at: str
+
+
+class Round(Frozen):
+    call: Hash
+    model: str
+    score: float | None = None
+    reason: str
+
+
+class Track(Frozen):
+    state: Literal["scored", "pending", "not_applicable"]
+    score: float | None = None
+    reason: str
+
+
+class Review(Frozen):
+    """Who overruled what. `attempt` and `overrules` are found through `run`."""
+
+    author: str
+    reviewed_at: str
+    run: RunId
+    attempt: Hash
+    overrules: Hash | None = None
+
+
+class Judgment(Record):
+    """One conclusion on a criterion (pass, fail, pending) or a metric (scored, not_applicable, pending)."""
+
+    FOLDER = "judgments"
+    IN_RUN = True
+    kind: Literal["judgment"] = "judgment"
+    criterion: Hash | None = None
+    metric: str | None = None
+    # A digest of all that the judgment could depend on, by which equal inputs are recognised.
+    input: Hash | None = None
+    by: Literal["checker", "judge", "person"]
+    version: str
+    verdict: Literal["pass", "fail", "pending", "scored", "not_applicable"]
+    score: float | None = None
+    reason: str
+    model: str | None = None
+    rounds: list[Round] | None = None
+    iqr: float | None = None
+    tracks: dict[str, Track] | None = None
+    evidence: dict[str, Json] | None = None
+    warnings: list[str] | None = None
+    review: Review | None = None
+
+
+class Tally(Frozen):
+    passes: int = 0
+    fails: int = 0
+    pending: int = 0
+    # The mean over the `scored` judgments that have a score.
+    score: float | None = None
+    scored: int = 0
+
+
+class Mean(Frozen):
+    """A mean with the counts that it covers and lacks."""
+
+    mean: float | None = None
+    scored: int = 0
+    pending: int = 0
+    not_applicable: int = 0
+
+
+class CaseResult(Frozen):
+    id: str
+    verdict: CaseVerdict
+    n: int
+    k: int
+    passes: int
+    valid: int
+    pending: int
+    violations: int
+    errors: int
+    infra_failures: int
+    unknown: int
+    criteria: dict[str, Tally]
+    metrics: dict[str, Mean] = {}
+    # Every attempt, valid or not, by slot and then in the order of the tries.
+    attempts: list[Hash]
+
+    @property
+    def fails(self) -> int:
+        return self.valid - self.passes - self.pending
+
+
+class Spend(Frozen):
+    """What some calls took. Sums cover the calls that said; `priced` of `calls` had a cost."""
+
+    calls: int = 0
+    priced: int = 0
+    cost: float | None = None
+    tokens: int | None = None
+    latency: dict[str, float] = {}
+
+
+class Revision(Record):
+    FOLDER = "revisions"
+    IN_RUN = True
+    kind: Literal["revision"] = "revision"
+    run: Hash
+    seal: Hash | None = None
+    parent: Hash | None = None
+    # Further parents, when this revision joins the reviews of two branches.
+    joins: list[Hash] = []
+    action: Literal["run", "resume", "seal", "judge", "review", "join"]
+    suite: Hash
+    judge: Hash | None = None
+    checker: int
+    aggregation: int
+    # Attempt, then criterion id or metric name, to the judgment in force.
+    bindings: dict[Hash, dict[str, Hash]]
+    metric_bindings: dict[Hash, dict[str, Hash]] = {}
+    cases: list[CaseResult]
+    spend: Spend
+    judge_spend: Spend = Spend()
+    # The models that decided each criterion, fallbacks included.
+    deciders: dict[Hash, list[str]] = {}
+    # Indexes into the bindings, so that a later run need not read every judgment to find these.
+    reviews: list[Hash] = []
+    calls: list[Hash] = []
+    unsteady: list[Hash] = []
+    withheld_traces: list[Hash] = []
+    # Set when a resume ran under other budgets than the run's.
+    policy: Policy | None = None
+    stopped: str | None = None
+    author: str
+    created_at: str
+
+    def parents(self) -> list[str]:
+        return [self.parent, *self.joins] if self.parent else []
+
+
+class Baseline(Record):
+    FOLDER = "baselines"
+    kind: Literal["baseline"] = "baseline"
+    scope: Scope
+    run: RunId
+    revision: Hash
+    supersedes: list[Hash] = []
+    # Criteria whose judge had no calibration when a person accepted this all the same.
+    waived: list[str] = []
+    author: str
+    reason: str | None = None
+    accepted_at: str

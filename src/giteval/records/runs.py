@@ -1,0 +1,158 @@
+"""The first layer of fact: what the agent did."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from giteval.records.base import Frozen, Hash, Json, Record, RunId, Scope
+from giteval.records.settings import Policy
+
+Outcome = Literal["answered", "agent_error", "infrastructure", "outcome_unknown"]
+TraceStatus = Literal["complete", "partial", "missing"]
+StepKind = Literal["node", "model", "tool", "retrieval", "note"]
+
+
+class Code(Frozen):
+    commit: str | None = None
+    dirty: bool
+
+
+class Swap(Frozen):
+    """Marks the runs that one `swap` made, in the order weakest first."""
+
+    id: str
+    role: str
+    position: int
+
+
+class Run(Record):
+    FOLDER = "run"
+    IN_RUN = True
+    kind: Literal["run"] = "run"
+    id: RunId
+    scope: Scope
+    suite: Hash
+    # Relative to the store, so that it means the same in every clone.
+    suite_file: str
+    only_cases: list[str] | None = None
+    collection: Hash | None = None
+    agent: Hash
+    model_overrides: dict[str, str] = {}
+    policy: Policy
+    code: Code | None = None
+    author: str
+    started_at: str
+    giteval: str
+    resume_of: RunId | None = None
+    reuse_of: RunId | None = None
+    # Attempts that earlier runs made and that count in this one, by the run that holds them.
+    carried: dict[RunId, list[Hash]] = {}
+    swap: Swap | None = None
+
+
+class Context(Frozen):
+    text: str
+    source: str | None = None
+    block: str | None = None
+
+    @property
+    def reference(self) -> str | None:
+        return f"{self.source}#{self.block}" if self.source and self.block else self.source
+
+
+class Usage(Frozen):
+    input_tokens: int | None = Field(None, ge=0, lt=2**48)
+    output_tokens: int | None = Field(None, ge=0, lt=2**48)
+    total_tokens: int = Field(ge=0, lt=2**50)
+
+
+class Failure(Frozen):
+    type: str
+    message: str
+    status: int | None = None
+    retry_after: float | None = None
+    # A wrong key or an unknown model: no replacement can succeed.
+    setup: bool = False
+    traceback: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+class Step(Frozen):
+    kind: StepKind
+    name: str
+    # The position, from 0, of the step that this one ran inside.
+    parent: int | None = None
+    start: float | None = None
+    duration: float | None = None
+    input: Json = None
+    output: Json = None
+    error: str | None = None
+    usage: Usage | None = None
+    cost: float | None = None
+    details: dict[str, Json] | None = None
+
+
+class Trace(Record):
+    FOLDER = "traces"
+    IN_RUN = True
+    kind: Literal["trace"] = "trace"
+    steps: list[Step]
+    stop_reason: str | None = None
+    cut: bool = False
+
+
+class Attempt(Record):
+    """One try at one case. `slot` counts from 1 to N; a replacement has the slot of what it replaces."""
+
+    FOLDER = "attempts"
+    IN_RUN = True
+    kind: Literal["attempt"] = "attempt"
+    run: RunId
+    case: str
+    slot: int
+    replaces: Hash | None = None
+    session_id: str
+    started_at: str
+    outcome: Outcome
+    error: Failure | None = None
+    answer: str | None = None
+    # None means that the agent did not say; an empty list that there were none.
+    contexts: list[Context] | None = None
+    fused_context: str | None = None
+    citations: list[str] | None = None
+    entities: list[str] | None = None
+    tools: list[str] | None = None
+    latency: float | None = None
+    usage: Usage | None = None
+    cost: float | None = None
+    timings: dict[str, float] | None = None
+    counters: dict[str, float] | None = None
+    metadata: dict[str, Json] | None = None
+    roles_used: list[str] | None = None
+    notes: list[str] | None = None
+    trace: Hash | None = None
+    trace_status: TraceStatus = "missing"
+    # Set under `keep_traces: failures`: the trace is committed only once something needs it.
+    trace_optional: bool | None = None
+    # Steps by kind. Judging reads this and never the trace, which may be withheld.
+    trace_summary: dict[str, int] | None = None
+    trace_id: str | None = None
+
+    @property
+    def valid(self) -> bool:
+        """Whether it counts in N."""
+        return self.outcome in ("answered", "agent_error")
+
+
+class Seal(Record):
+    FOLDER = "seal"
+    IN_RUN = True
+    kind: Literal["seal"] = "seal"
+    run: Hash
+    attempts: list[Hash]
+    complete: bool
+    changed_documents: list[str] = []
+    author: str
+    sealed_at: str

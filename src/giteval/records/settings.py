@@ -1,0 +1,36 @@
+"""Settings that are typed in a suite file and stored, defaults filled in, inside records."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from giteval.records.base import Frozen
+
+DEFAULT_MIN = 0.55
+
+Merge = Literal["rule_only", "llm_only", "max", "min", "avg"]
+
+
+class Policy(Frozen):
+    timeout: float = Field(300, gt=0, le=604_800, description="Seconds that one attempt may take.")
+    concurrency: int = Field(3, ge=1, le=4096, description="Attempts in flight at once.")
+    replacements: int = Field(3, ge=0, description="Further tries for each case after infrastructure fails.")
+    max_cost: float | None = Field(None, gt=0, description="No call starts once the run has cost this much.")
+    max_tokens: int | None = Field(None, gt=0, description="No call starts once the run has used this many.")
+    max_steps: int | None = Field(None, gt=0, description="Steps that one attempt may take before it fails.")
+    keep_traces: Literal["all", "failures"] = Field("all", description="Which traces are committed.")
+
+    def scene(self) -> dict[str, float | None]:
+        """The settings that can change what an attempt does. The rest only decide how many are made."""
+        return {"timeout": self.timeout, "max_steps": self.max_steps}
+
+
+class GateSettings(Frozen):
+    strict: bool = Field(False, description="Any case that goes from pass to fail is a regression.")
+    totals_only: bool = Field(False, description="With few attempts, do not stop at single flips.")
+    shared_cases: bool = Field(False, description="When cases changed, go on with the unchanged ones.")
+    accept_scene: list[Literal["collection", "policy"]] = Field([], description="Deliberate changes.")
+    allow_uncalibrated: bool = Field(False, description="Waive a missing calibration, never a failed one.")
+    max_cost_increase: float | None = Field(None, ge=0, description="0.2 lets an attempt cost 20% more.")
+    max_latency_increase: float | None = Field(None, ge=0, description="0.2 lets the median take 20% longer.")
+    max_metric_drop: dict[str, float] = Field({}, description="How far the mean of each metric may fall.")

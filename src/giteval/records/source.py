@@ -1,0 +1,19 @@
+"""How the layers above read records without knowing about the store."""
+
+from typing import Protocol
+
+from giteval.records.codec import R
+from giteval.records.definitions import Definitions
+from giteval.records.runs import Attempt, Trace
+
+
+class Records(Protocol):
+    def get(self, kind: type[R], digest: str, run: str | None = None) -> R: ...
+
+    def all(self, kind: type[R], run: str | None = None) -> dict[str, R]: ...
+
+    def definitions(self, suite: str) -> Definitions: ...
+
+    def trace(self, attempt: Attempt) -> Trace | None: ...
+
+    def path_of(self, kind: type[R], digest: str, run: str | None = None) -> str: ...

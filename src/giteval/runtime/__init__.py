@@ -1,0 +1,1 @@
+"""What execution and judging both need: users' code, threads, models and masking."""
