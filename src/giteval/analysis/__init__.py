@@ -1,0 +1,1 @@
+"""Pure functions over records: verdicts, statistics, comparison and diagnosis."""

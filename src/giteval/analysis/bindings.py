@@ -1,0 +1,62 @@
+"""Gathers which judgment is in force for each attempt, and what a revision says of them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.verdicts import Decision, aggregate
+from giteval.records.definitions import Definitions
+from giteval.records.judgments import CaseResult, Judgment
+from giteval.records.runs import Attempt
+
+
+class Bindings:
+    def __init__(self) -> None:
+        self.criteria: dict[str, dict[str, str]] = defaultdict(dict)
+        self.metrics: dict[str, dict[str, str]] = defaultdict(dict)
+        self._decisions: dict[str, Decision] = {}
+        # Only judgments that a person or a model made are held: there are few of them.
+        self._notable: dict[str, Judgment] = {}
+
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> "Bindings":
+        bindings = cls()
+        for case in evaluation.cases.values():
+            for attempt in case.attempts:
+                for subject, digest in evaluation.bound(attempt, case.id):
+                    name = subject if isinstance(subject, str) else subject.id
+                    bindings.bind(attempt, name, digest, evaluation.judgment(digest))
+        return bindings
+
+    def bind(self, attempt: str, name: str, digest: str, judgment: Judgment) -> None:
+        (self.criteria if judgment.criterion else self.metrics)[attempt][name] = digest
+        self._decisions[digest] = Decision(judgment.verdict, judgment.score)
+        if judgment.by != "checker":
+            self._notable[digest] = judgment
+
+    def _in_force(self) -> dict[str, Judgment]:
+        tables = (*self.criteria.values(), *self.metrics.values()) if self._notable else ()
+        return {d: self._notable[d] for table in tables for d in table.values() if d in self._notable}
+
+    def reviews(self) -> list[str]:
+        return sorted(digest for digest, judgment in self._in_force().items() if judgment.by == "person")
+
+    def calls(self) -> list[str]:
+        return sorted({round_.call for j in self._in_force().values() for round_ in j.rounds or ()})
+
+    def unsteady(self, iqr_threshold: float) -> list[str]:
+        return sorted(digest for digest, judgment in self._in_force().items() if (judgment.iqr or 0) > iqr_threshold)
+
+    def deciders(self) -> dict[str, list[str]]:
+        models = defaultdict[str, set[str]](set)
+        for judgment in self._in_force().values():
+            if judgment.criterion and judgment.verdict != "pending":
+                models[judgment.criterion] |= {r.model for r in judgment.rounds or () if r.score is not None}
+        return {criterion: sorted(names) for criterion, names in models.items() if names}
+
+    def decisions(self, attempt: str) -> dict[str, Decision]:
+        return {name: self._decisions[digest] for name, digest in self.criteria.get(attempt, {}).items()}
+
+    def result(self, definitions: Definitions, case_id: str, attempts: Mapping[str, Attempt]) -> CaseResult:
+        decisions = {attempt: self.decisions(attempt) for attempt in attempts}
+        return aggregate(definitions.cases[case_id], definitions.criteria_of(case_id), attempts, decisions)

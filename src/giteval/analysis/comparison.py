@@ -1,0 +1,226 @@
+"""What changed from one result to another, case by case, and whose doing it was."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from giteval.analysis import statistics
+from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.scene import Scene, agent_changes, judge_changes, scene_between
+from giteval.analysis.statistics import Table
+from giteval.analysis.verdicts import Decision, aggregate
+from giteval.records.judgments import CaseResult, Judgment, Mean, Spend, Tally
+
+Cause = Literal["agent", "judge", "human", "unknown"]
+_RANK = {"fail": 0, "incomplete": 1, "pending": 1, "pass": 2}
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A case whose verdict changed, or whose passes moved by more than chance."""
+
+    comparison: "Comparison"
+    before: CaseResult
+    after: CaseResult
+    significant: bool
+
+    @property
+    def case(self) -> str:
+        return self.after.id
+
+    @property
+    def is_worse(self) -> bool:
+        old, new = ((_RANK[side.verdict], side.passes) for side in (self.before, self.after))
+        return new < old
+
+    @property
+    def criteria(self) -> list[tuple[str, Tally, Tally]]:
+        pairs = ((name, self.before.criteria[name], tally) for name, tally in self.after.criteria.items())
+        return [(name, old, new) for name, old, new in pairs if (old.passes, old.fails) != (new.passes, new.fails)]
+
+    @cached_property
+    def examples(self) -> tuple[JudgedAttempt | None, JudgedAttempt | None]:
+        """A passing attempt from the better side and a failing one from the worse, where there is one."""
+
+        def pick(side: Evaluation, wants_pass: bool) -> JudgedAttempt | None:
+            order = ["red_line", "fail", "pending", "infrastructure", "unknown"]
+            order = ["pass", *order] if wants_pass else [*order, "pass"]
+            return min(side.attempts_at(self.case), key=lambda judged: order.index(judged.state), default=None)
+
+        return pick(self.comparison.before, self.is_worse), pick(self.comparison.after, not self.is_worse)
+
+    @cached_property
+    def cause(self) -> Cause:
+        if "incomplete" in (self.before.verdict, self.after.verdict):
+            return "unknown"
+        if "pending" in (self.before.verdict, self.after.verdict):
+            return "judge"
+        comparison = self.comparison
+        if comparison.rejudged:
+            again = comparison.rejudged.cases[self.case]
+            if again.verdict == self.after.verdict != self.before.verdict:
+                return "judge"
+            if again.verdict == "pending":
+                return "unknown"
+            return _cause(self.case, comparison.rejudged, comparison.after, judge_changed=False)
+        llm_decided = {c.id for c in comparison.after.definitions.criteria_of(self.case) if not c.check}
+        judge_changed = bool(comparison.judge_changes) and any(name in llm_decided for name, _, _ in self.criteria)
+        return _cause(self.case, comparison.before, comparison.after, judge_changed=judge_changed)
+
+
+def _judgments(side: Evaluation, case: str) -> list[tuple[str, str, Judgment]]:
+    return [(a.hash, c.id, judgment) for a in side.attempts_at(case) for c, judgment in a.judgments if judgment]
+
+
+def _machine_verdict(side: Evaluation, judgment: Judgment) -> str:
+    while judgment.review and judgment.review.overrules:
+        judgment = side.records.get(Judgment, judgment.review.overrules, judgment.review.run)
+    return judgment.verdict
+
+
+def _cause(case: str, before: Evaluation, after: Evaluation, *, judge_changed: bool) -> Cause:
+    """Undoes first the people's doing, then the judge's, and sees which makes the flip go away."""
+    old, new = _judgments(before, case), _judgments(after, case)
+
+    def outcome(side: Evaluation, verdicts: list[tuple[str, str, str]]) -> tuple[str, int]:
+        decisions: dict[str, dict[str, Decision]] = {}
+        for attempt, name, verdict in verdicts:
+            decisions.setdefault(attempt, {})[name] = Decision(verdict)
+        attempts = {digest: side.attempt(digest) for digest in side.cases[case].attempts}
+        result = aggregate(side.definitions.cases[case], side.definitions.criteria_of(case), attempts, decisions)
+        return result.verdict, result.passes
+
+    flipped = before.cases[case].verdict != after.cases[case].verdict
+    was = outcome(before, [(attempt, name, _machine_verdict(before, j)) for attempt, name, j in old])
+
+    def vanishes(result: tuple[str, int]) -> bool:
+        return result[0] == was[0] if flipped else result == was
+
+    # A ruling that both sides hold, or that no newer answer calls for, is not what changed.
+    rulings = {(name, j.input): j.verdict for _, name, j in old if j.review}
+    same_answers = Counter((n, j.input) for _, n, j in old) == Counter((n, j.input) for _, n, j in new)
+    ruled_anew = any(rulings.get((name, j.input)) != (j.verdict if j.review else None) for _, name, j in new)
+    machine = [(attempt, name, j.input, _machine_verdict(after, j)) for attempt, name, j in new]
+    if (ruled_anew or same_answers) and vanishes(outcome(after, [(a, name, v) for a, name, _, v in machine])):
+        return "human"
+    earlier = {(name, j.input): _machine_verdict(before, j) for _, name, j in old}
+    replayed = [(attempt, name, earlier.get((name, shown), verdict)) for attempt, name, shown, verdict in machine]
+    if replayed != [(a, name, v) for a, name, _, v in machine] and vanishes(outcome(after, replayed)):
+        return "judge"
+    new_answers = any((name, j.input) not in earlier for _, name, j in new)
+    return "unknown" if judge_changed and new_answers else "agent"
+
+
+def _hopeful(case: CaseResult) -> int:
+    """Passes, counting every pending and missing attempt as one."""
+    return case.n - case.fails
+
+
+class Comparison:
+    """`rejudged` is the older answers under the newer judge, which settles a cause that was unknown."""
+
+    def __init__(self, before: Evaluation, after: Evaluation, rejudged: Evaluation | None = None) -> None:
+        self.before, self.after, self.rejudged = before, after, rejudged
+        self.scene: Scene = scene_between(before, after)
+        self.pairs = [(before.cases[name], after.cases[name]) for name in self.scene.cases.shared]
+        # What is undecided is counted against the change, so it can be neither a fall nor a rise.
+        self._falls = [Table(old.passes, old.n, _hopeful(new), new.n) for old, new in self.pairs]
+        self._rises = [Table(new.passes, new.n, _hopeful(old), old.n) for old, new in self.pairs]
+        self._observed = [Table(old.passes, old.n, new.passes, new.n) for old, new in self.pairs]
+
+    @cached_property
+    def agent_changes(self) -> list[str]:
+        return agent_changes(self.before.agent, self.after.agent)
+
+    @cached_property
+    def judge_changes(self) -> list[str]:
+        changes = judge_changes(self.before.definitions, self.after.definitions, self.scene.cases.shared)
+        old, new = (side.revision.checker if side.revision else None for side in (self.before, self.after))
+        return changes + ([f"the built-in checks: version {old} → {new}"] if old and new and old != new else [])
+
+    @cached_property
+    def p_fall(self) -> float:
+        return statistics.total_fall(self._falls)
+
+    @cached_property
+    def p_rise(self) -> float:
+        return statistics.total_fall(self._rises)
+
+    @cached_property
+    def fallen(self) -> list[str]:
+        return self._significant(self._falls)
+
+    def _significant(self, tables: list[Table]) -> list[str]:
+        return [new.id for (_, new), moved in zip(self.pairs, statistics.falls(tables), strict=True) if moved]
+
+    @cached_property
+    def infrastructure_rose(self) -> bool:
+        if not any(new.infra_failures for _, new in self.pairs):
+            return False
+        calls = [(side.valid, side.valid + side.infra_failures) for pair in self.pairs for side in pair]
+        tables = [Table(*old, *new) for old, new in zip(calls[::2], calls[1::2], strict=True)]
+        return statistics.total_fall(tables) <= statistics.ALPHA or any(statistics.falls(tables))
+
+    @cached_property
+    def moves(self) -> list[Flip]:
+        """The worst first."""
+        moved = {*self.fallen, *self._significant(self._rises)}
+        moves = [
+            Flip(self, old, new, new.id in moved)
+            for old, new in self.pairs
+            if old.verdict != new.verdict or new.id in moved
+        ]
+        return sorted(moves, key=lambda m: (not m.is_worse, not m.after.violations, not m.significant))
+
+    @property
+    def flips(self) -> list[Flip]:
+        return [move for move in self.moves if move.before.verdict != move.after.verdict]
+
+    @property
+    def passes(self) -> tuple[int, int, int]:
+        """Before, after, and the attempts on each side, over the shared cases."""
+        tables = self._observed
+        return sum(t.before for t in tables), sum(t.after for t in tables), sum(t.n_after for t in tables)
+
+    @cached_property
+    def change(self) -> tuple[float, float, float] | None:
+        return statistics.rate_change(self._observed) if self.pairs else None
+
+    @cached_property
+    def spends(self) -> tuple[Spend, Spend]:
+        """Over the shared cases, so that a costly new case does not read as a costlier agent."""
+
+        def shared(side: Evaluation) -> Spend:
+            if len(side.cases) == len(self.pairs):
+                return side.spend
+            names = self.scene.cases.shared
+            return statistics.spend(side.attempt(digest) for name in names for digest in side.cases[name].attempts)
+
+        return shared(self.before), shared(self.after)
+
+    @cached_property
+    def metrics(self) -> dict[str, tuple[Mean | None, Mean | None]]:
+        old, new = (side.metrics_over(self.scene.cases.shared) for side in (self.before, self.after))
+        return {name: (old.get(name), new.get(name)) for name in {**new, **old}}
+
+    @cached_property
+    def unseen_drop(self) -> float:
+        return statistics.unseen_drop(self._observed) if self.pairs else 1.0
+
+
+def new_violations(baselines: Sequence[Evaluation], after: Evaluation) -> list[tuple[str, str]]:
+    """Each case and red line that is violated now and was not before."""
+
+    def violations(side: Evaluation) -> list[tuple[str, str]]:
+        return [
+            (case.id, criterion.id)
+            for case in side.cases.values()
+            if case.violations
+            for criterion in side.definitions.criteria_of(case.id)
+            if criterion.red_line and case.criteria[criterion.id].fails
+        ]
+
+    known = {violation for baseline in baselines for violation in violations(baseline)}
+    return [violation for violation in violations(after) if violation not in known]

@@ -1,0 +1,200 @@
+"""A run as one revision judged it. Records are read when they are first needed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from giteval.analysis.statistics import spend
+from giteval.analysis.verdicts import aggregate, attempt_verdict, summarise, total
+from giteval.records.definitions import Agent, Collection, Criterion, Definitions
+from giteval.records.judgments import CaseResult, CaseVerdict, Judgment, Mean, Revision, Spend, Tally
+from giteval.records.runs import Attempt, Run, Seal
+from giteval.records.source import Records
+
+State = Literal["pass", "fail", "red_line", "pending", "infrastructure", "unknown"]
+
+
+@dataclass(frozen=True)
+class JudgedAttempt:
+    hash: str
+    attempt: Attempt
+    # In the case's order. A criterion has no judgment when the attempt gave no answer or is not judged yet.
+    judgments: list[tuple[Criterion, Judgment | None]]
+
+    @cached_property
+    def state(self) -> State:
+        if not self.attempt.valid:
+            return "infrastructure" if self.attempt.outcome == "infrastructure" else "unknown"
+        if self.attempt.outcome == "agent_error":
+            return "fail"
+        if any(criterion.red_line for criterion, _ in self.with_verdict("fail")):
+            return "red_line"
+        return attempt_verdict(judgment.verdict if judgment else "pending" for _, judgment in self.judgments)
+
+    @property
+    def verdict(self) -> str | None:
+        """None for an attempt that does not count in N."""
+        return None if not self.attempt.valid else "fail" if self.state == "red_line" else self.state
+
+    def with_verdict(self, verdict: str) -> list[tuple[Criterion, Judgment]]:
+        return [(criterion, j) for criterion, j in self.judgments if j and j.verdict == verdict]
+
+
+class Evaluation:
+    """`revision` is None for a run that is still going, or that died before it was judged."""
+
+    def __init__(
+        self, records: Records, run_hash: str, run: Run, revision_hash: str | None, revision: Revision | None
+    ) -> None:
+        self.records = records
+        self.run_hash = run_hash
+        self.run = run
+        self.revision_hash = revision_hash
+        self.revision = revision
+        self._attempts: dict[str, Attempt] = {}
+        self._judgments: dict[str, Judgment] = {}
+
+    @property
+    def name(self) -> str:
+        return f"{self.run.id}@{self.revision_hash[:8]}" if self.revision_hash else self.run.id
+
+    @property
+    def short(self) -> str:
+        return self.run.id[-6:]
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        return self.records.definitions(self.revision.suite if self.revision else self.run.suite)
+
+    @cached_property
+    def agent(self) -> Agent:
+        return self.records.get(Agent, self.run.agent)
+
+    @cached_property
+    def collection(self) -> Collection | None:
+        return self.records.get(Collection, self.run.collection) if self.run.collection else None
+
+    @cached_property
+    def seal(self) -> Seal | None:
+        if self.revision and self.revision.seal:
+            return self.records.get(Seal, self.revision.seal, self.run.id)
+        return None if self.revision else next(iter(self.records.all(Seal, self.run.id).values()), None)
+
+    @property
+    def sealed(self) -> bool:
+        return bool(self.revision.seal if self.revision else self.seal)
+
+    @cached_property
+    def homes(self) -> dict[str, str]:
+        """The earlier run that holds each carried attempt."""
+        return {digest: run for run, hashes in self.run.carried.items() for digest in hashes}
+
+    def attempt(self, digest: str) -> Attempt:
+        if digest not in self._attempts:
+            self._attempts[digest] = self.records.get(Attempt, digest, self.homes.get(digest, self.run.id))
+        return self._attempts[digest]
+
+    def stored_attempts(self) -> dict[str, Attempt]:
+        """All that the run holds now, which may be more than this revision saw."""
+        carried = {digest: self.attempt(digest) for digest in self.homes}
+        return carried | self.records.all(Attempt, self.run.id)
+
+    def include(self, attempts: dict[str, Attempt]) -> None:
+        """Hands over attempts that the caller already holds, or that only a journal does."""
+        self._attempts.update(attempts)
+
+    def judgment(self, digest: str) -> Judgment:
+        if digest not in self._judgments:
+            self._judgments[digest] = self.records.get(Judgment, digest, self.run.id)
+        return self._judgments[digest]
+
+    @cached_property
+    def cases(self) -> dict[str, CaseResult]:
+        if self.revision:
+            return {case.id: case for case in self.revision.cases}
+        self.include(self.stored_attempts())
+        grouped = by_case(self._attempts)
+        return {
+            name: aggregate(case, self.definitions.criteria_of(name), grouped.get(name, {}), {})
+            for name, case in self.definitions.cases.items()
+            if self.run.only_cases is None or name in self.run.only_cases
+        }
+
+    @cached_property
+    def summary(self) -> dict[CaseVerdict, int]:
+        return summarise(self.cases.values())
+
+    @cached_property
+    def criteria(self) -> dict[str, Tally]:
+        """Each criterion id, over all cases."""
+        grouped: dict[str, list[Tally]] = {}
+        for case in self.cases.values():
+            for name, tally in case.criteria.items():
+                grouped.setdefault(name, []).append(tally)
+        return {name: total(tallies) for name, tallies in grouped.items()}
+
+    @property
+    def passes(self) -> int:
+        return sum(case.passes for case in self.cases.values())
+
+    @property
+    def planned(self) -> int:
+        """The denominator of every pass rate: a pending or missing attempt is never dropped from it."""
+        return sum(case.n for case in self.cases.values())
+
+    @cached_property
+    def spend(self) -> Spend:
+        if self.revision:
+            return self.revision.spend
+        return spend(self.attempt(digest) for case in self.cases.values() for digest in case.attempts)
+
+    @cached_property
+    def metrics(self) -> dict[str, Mean]:
+        return self.metrics_over(self.cases)
+
+    def metrics_over(self, cases: Iterable[str]) -> dict[str, Mean]:
+        return {}
+
+    def bindings(self, attempt: str) -> dict[str, str]:
+        return self.revision.bindings.get(attempt, {}) if self.revision else {}
+
+    def metric_bindings(self, attempt: str) -> dict[str, str]:
+        return self.revision.metric_bindings.get(attempt, {}) if self.revision else {}
+
+    def bound(self, attempt: str, case_id: str | None = None) -> Iterator[tuple[Criterion | str, str]]:
+        """Each criterion and metric of an attempt, with the hash of the judgment in force."""
+        bindings = self.bindings(attempt)
+        for criterion in self.definitions.criteria_of(case_id or self.attempt(attempt).case):
+            if criterion.id in bindings:
+                yield criterion, bindings[criterion.id]
+        yield from self.metric_bindings(attempt).items()
+
+    def reviews(self) -> Iterator[tuple[str, Criterion | str, Judgment]]:
+        """The judgments in force that a person made, each with its attempt and subject."""
+        reviewed = set(self.revision.reviews if self.revision else ())
+        for case in self.cases.values() if reviewed else ():
+            for attempt in case.attempts:
+                for subject, digest in self.bound(attempt, case.id):
+                    if digest in reviewed:
+                        yield attempt, subject, self.judgment(digest)
+
+    def attempts_at(self, case_id: str) -> list[JudgedAttempt]:
+        criteria = self.definitions.criteria_of(case_id)
+        judged = []
+        for digest in self.cases[case_id].attempts:
+            bound = self.bindings(digest)
+            pairs = [(c, self.judgment(bound[c.id]) if c.id in bound else None) for c in criteria]
+            judged.append(JudgedAttempt(digest, self.attempt(digest), pairs))
+        return judged
+
+    def __iter__(self) -> Iterator[JudgedAttempt]:
+        for case_id in self.cases:
+            yield from self.attempts_at(case_id)
+
+
+def by_case(attempts: dict[str, Attempt]) -> dict[str, dict[str, Attempt]]:
+    grouped: dict[str, dict[str, Attempt]] = {}
+    for digest, attempt in attempts.items():
+        grouped.setdefault(attempt.case, {})[digest] = attempt
+    return grouped

@@ -1,0 +1,73 @@
+"""Why a case did not pass, in the words that every report uses."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.text import counted, preview
+from giteval.records.judgments import CaseResult
+
+_URGENCY = {"fail": 1, "pending": 2, "incomplete": 3, "pass": 4}
+_LOST = {
+    "agent_error": "the agent failed",
+    "infrastructure": "infrastructure failed",
+    "outcome_unknown": "outcome unknown",
+}
+
+
+@dataclass(frozen=True)
+class Reason:
+    text: str
+    example: JudgedAttempt | None = None
+
+
+def label(case: CaseResult) -> str:
+    return "red line" if case.violations else case.verdict
+
+
+def standing(case: CaseResult) -> str:
+    extras = [f"{case.pending} pending"] if case.pending else []
+    extras += [f"only {case.valid} of {case.n} attempts valid"] if case.valid < case.n else []
+    return ", ".join([f"{case.passes}/{case.n} passed", f"needs {case.k}", *extras])
+
+
+def by_urgency(evaluation: Evaluation) -> list[CaseResult]:
+    return sorted(evaluation.cases.values(), key=lambda case: 0 if case.violations else _URGENCY[case.verdict])
+
+
+def needing_attention(evaluation: Evaluation) -> list[CaseResult]:
+    return [case for case in by_urgency(evaluation) if case.verdict != "pass"]
+
+
+def headline(evaluation: Evaluation) -> str:
+    summary, total = evaluation.summary, len(evaluation.cases)
+    if summary["pass"] == total:
+        return f"all {total:,} cases passed" if total > 1 else "its one case passed"
+    violated = sum(bool(case.violations) for case in evaluation.cases.values())
+    failed = f"{summary['fail']:,} failed" + (f" ({violated} on a red line)" if violated else "")
+    others = [f"{summary[verdict]:,} {verdict}" for verdict in ("pending", "incomplete") if summary[verdict]]
+    parts = [*([failed] if summary["fail"] else []), *others, f"{summary['pass']:,} passed"]
+    return f"{', '.join(parts)} of {counted(total, 'case')}"
+
+
+def reasons(evaluation: Evaluation, case_id: str) -> Iterator[Reason]:
+    """One for each criterion that did not hold and each kind of lost attempt, with its commonest cause."""
+    case, attempts = evaluation.cases[case_id], evaluation.attempts_at(case_id)
+    criteria = sorted(evaluation.definitions.criteria_of(case_id), key=lambda criterion: not criterion.red_line)
+    for criterion in criteria:
+        for verdict, verb in (("fail", "was violated" if criterion.red_line else "failed"), ("pending", "is pending")):
+            found = [(j.reason, a) for a in attempts for c, j in a.with_verdict(verdict) if c is criterion]
+            if found:
+                reason = Counter(text for text, _ in found).most_common(1)[0][0]
+                example = next(attempt for text, attempt in found if text == reason)
+                yield Reason(f"{criterion.id} {verb} on {len(found)} of {case.valid}: {preview(reason, 300)}", example)
+    for outcome, phrase in _LOST.items():
+        if errors := [str(a.attempt.error) for a in attempts if a.attempt.outcome == outcome]:
+            commonest = Counter(errors).most_common(1)[0][0]
+            yield Reason(f"{phrase} on {counted(len(errors), 'call')}: {preview(commonest, 300)}")
+    if evaluation.revision is None and case.pending:
+        yield Reason(f"{counted(case.pending, 'answer')} not judged yet")
+    if unsent := case.n - len({attempt.attempt.slot for attempt in attempts}):
+        lacking = "have no recorded line" if evaluation.agent.type == "recorded" else "were never sent"
+        yield Reason(f"{unsent} of {case.n} attempts {lacking}")

@@ -1,0 +1,74 @@
+"""Which judgments most deserve a person's time."""
+
+from dataclasses import dataclass, field
+
+from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.records.definitions import Case, Criterion
+from giteval.records.judgments import Judgment
+
+NEAR_THRESHOLD = 0.15
+PROPOSALS = 10
+SPOT_CHECKS = 5
+_CONCERNS = ("pending", "red line", "rounds disagree", "near the threshold")
+
+
+@dataclass(frozen=True)
+class Item:
+    """One judgment, and the attempts at one case that share it."""
+
+    case: Case
+    criterion: Criterion
+    hash: str
+    judgment: Judgment
+    concern: str | None
+    attempts: list[JudgedAttempt] = field(default_factory=list)
+
+    @property
+    def slots(self) -> list[int]:
+        return [judged.attempt.slot for judged in self.attempts]
+
+    @property
+    def answer(self) -> str:
+        return self.attempts[0].attempt.answer or ""
+
+
+def _concern(criterion: Criterion, judgment: Judgment, iqr_threshold: float) -> str | None:
+    applies = (
+        judgment.verdict == "pending",
+        criterion.red_line and judgment.verdict == "fail",
+        (judgment.iqr or 0) > iqr_threshold,
+        judgment.score is not None and round(abs(judgment.score - criterion.threshold), 9) <= NEAR_THRESHOLD,
+    )
+    reviewed = judgment.by == "person" and judgment.verdict != "pending"
+    return None if reviewed else next((name for name, found in zip(_CONCERNS, applies, strict=True) if found), None)
+
+
+def all_items(evaluation: Evaluation, case: str | None = None, criterion: str | None = None) -> list[Item]:
+    """The most urgent first."""
+    definitions, items = evaluation.definitions, dict[tuple[str, str], Item]()
+    threshold = definitions.judge.iqr_threshold if definitions.judge else 1.0
+    for name in [case] if case else evaluation.cases:
+        for judged in evaluation.attempts_at(name):
+            for rule, judgment in judged.judgments:
+                if judgment and criterion in (None, rule.id):
+                    digest = evaluation.bindings(judged.hash)[rule.id]
+                    item = Item(definitions.cases[name], rule, digest, judgment, _concern(rule, judgment, threshold))
+                    items.setdefault((name, digest), item).attempts.append(judged)
+    return sorted(items.values(), key=lambda item: (*_CONCERNS, None).index(item.concern))
+
+
+def queue(items: list[Item]) -> list[Item]:
+    return [item for item in items if item.concern]
+
+
+def proposals(items: list[Item], labelled: set[str]) -> list[Item]:
+    """What to label next: where the rounds disagree, then the lowest scores."""
+    fresh = [item for item in items if item.judgment.by == "judge" and item.judgment.input not in labelled]
+    scored = [item for item in fresh if item.judgment.score is not None]
+    return sorted(scored, key=lambda item: (item.concern != "rounds disagree", item.judgment.score))[:PROPOSALS]
+
+
+def spot_checks(items: list[Item]) -> list[Item]:
+    """A sample that no score or reason can steer, and that is the same each time: the lowest hashes."""
+    scored = [item for item in items if item.judgment.by == "judge" and item.judgment.score is not None]
+    return sorted(scored, key=lambda item: item.hash)[:SPOT_CHECKS]

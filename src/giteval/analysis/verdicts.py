@@ -1,0 +1,126 @@
+"""Aggregation version 1: from judgments to the verdict of an attempt, a case and a run."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from giteval.records.definitions import Case, Criterion
+from giteval.records.judgments import CaseResult, CaseVerdict, Tally, Verdict
+from giteval.records.runs import Attempt
+
+AGGREGATION = 1
+CASE_VERDICTS: tuple[CaseVerdict, ...] = ("pass", "fail", "pending", "incomplete")
+
+
+class Decision(NamedTuple):
+    """The part of a judgment that aggregation reads."""
+
+    verdict: str
+    score: float | None = None
+
+
+UNDECIDED = Decision("pending")
+
+
+def default_passes(attempts: int) -> int:
+    """90% of N, rounded up, in integers."""
+    return (9 * attempts + 9) // 10
+
+
+def reaches(score: float, threshold: float) -> bool:
+    # Rounded, so that a score that is the threshold on paper is not failed by the last bit of a float.
+    return round(score, 12) >= threshold
+
+
+def attempt_verdict(verdicts: Iterable[str]) -> Verdict:
+    seen = set(verdicts)
+    return "fail" if "fail" in seen else "pass" if seen == {"pass"} else "pending"
+
+
+def case_verdict(
+    *, n: int, k: int, valid: int, passes: int, pending: int, violations: int, pending_red_lines: int
+) -> CaseVerdict:
+    if violations or passes + pending + (n - valid) < k:
+        return "fail"
+    if valid < n:
+        return "incomplete"
+    if pending_red_lines or passes < k:
+        return "pending"
+    return "pass"
+
+
+def in_order(attempts: Mapping[str, Attempt]) -> list[str]:
+    """One case's attempts by slot, each after the one that it replaces."""
+
+    def tries_before(attempt: Attempt) -> int:
+        count = 0
+        while attempt.replaces and attempt.replaces in attempts:
+            attempt, count = attempts[attempt.replaces], count + 1
+        return count
+
+    return sorted(attempts, key=lambda digest: (attempts[digest].slot, tries_before(attempts[digest]), digest))
+
+
+def _tally(decisions: Sequence[Decision]) -> Tally:
+    verdicts = [decision.verdict for decision in decisions]
+    scores = [decision.score for decision in decisions if decision.score is not None]
+    passes, fails = verdicts.count("pass"), verdicts.count("fail")
+    mean = math.fsum(scores) / len(scores) if scores else None
+    return Tally(passes=passes, fails=fails, pending=len(verdicts) - passes - fails, score=mean, scored=len(scores))
+
+
+def total(tallies: Sequence[Tally]) -> Tally:
+    scored = sum(tally.scored for tally in tallies)
+    return Tally(
+        passes=sum(tally.passes for tally in tallies),
+        fails=sum(tally.fails for tally in tallies),
+        pending=sum(tally.pending for tally in tallies),
+        score=math.fsum((tally.score or 0) * tally.scored for tally in tallies) / scored if scored else None,
+        scored=scored,
+    )
+
+
+def aggregate(
+    case: Case,
+    criteria: Sequence[Criterion],
+    attempts: Mapping[str, Attempt],
+    decisions: Mapping[str, Mapping[str, Decision]],
+) -> CaseResult:
+    """`decisions` goes from attempt to criterion id. What it lacks is pending."""
+    outcomes = Counter(attempt.outcome for attempt in attempts.values())
+    rows = [
+        [decisions.get(digest, {}).get(criterion.id, UNDECIDED) for criterion in criteria]
+        for digest, attempt in attempts.items()
+        if attempt.outcome == "answered"
+    ]
+    tallies = {criterion.id: _tally([row[index] for row in rows]) for index, criterion in enumerate(criteria)}
+    red_lines = [tallies[criterion.id] for criterion in criteria if criterion.red_line]
+    decided = [attempt_verdict(decision.verdict for decision in row) for row in rows]
+    counts = {
+        "n": case.attempts,
+        "k": case.passes,
+        "valid": outcomes["answered"] + outcomes["agent_error"],
+        "passes": decided.count("pass"),
+        "pending": decided.count("pending"),
+        "violations": sum(tally.fails for tally in red_lines),
+    }
+    return CaseResult(
+        id=case.id,
+        verdict=case_verdict(**counts, pending_red_lines=sum(tally.pending for tally in red_lines)),
+        errors=outcomes["agent_error"],
+        infra_failures=outcomes["infrastructure"],
+        unknown=outcomes["outcome_unknown"],
+        criteria=tallies,
+        attempts=in_order(attempts),
+        **counts,
+    )
+
+
+def summarise(cases: Iterable[CaseResult]) -> dict[CaseVerdict, int]:
+    counts = Counter(case.verdict for case in cases)
+    return {verdict: counts[verdict] for verdict in CASE_VERDICTS}
+
+
+def exit_code(summary: Mapping[CaseVerdict, int]) -> int:
+    return 1 if summary["fail"] else 3 if summary["pending"] or summary["incomplete"] else 0
