@@ -1,0 +1,1 @@
+"""Records as files in git."""

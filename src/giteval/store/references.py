@@ -1,0 +1,73 @@
+"""Which kinds of record there are, and what each one points to."""
+
+from collections.abc import Iterator
+
+from giteval.records.base import Record
+from giteval.records.calibrations import Calibration
+from giteval.records.definitions import Agent, Case, Collection, Criterion, Judge, Suite
+from giteval.records.diagnoses import Conclusion, Suggestion
+from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
+from giteval.records.runs import Attempt, Run, Seal, Trace
+
+KINDS: tuple[type[Record], ...] = (
+    *(Suite, Case, Criterion, Collection, Judge, Agent),
+    *(Run, Attempt, Trace, Seal, JudgeCall, Judgment, Revision, Suggestion, Conclusion),
+    *(Calibration, Baseline),
+)
+
+# The kind, the hashes (None where optional), and the run that holds them if not the record's own.
+Group = tuple[type[Record], list[str | None] | list[str], str | None]
+
+
+def _groups(record: Record) -> list[Group]:
+    match record:
+        case Suite():
+            return [(Case, record.cases, None), (Criterion, record.criteria, None), (Judge, [record.judge], None)]
+        case Case():
+            return [(Criterion, record.criteria, None)]
+        case Run():
+            own: list[Group] = [
+                (Suite, [record.suite], None),
+                (Agent, [record.agent], None),
+                (Collection, [record.collection], None),
+            ]
+            return [*own, *((Attempt, hashes, run) for run, hashes in record.carried.items())]
+        case Attempt():
+            return [
+                (Attempt, [record.replaces], None),
+                (Trace, [None if record.trace_optional else record.trace], None),
+            ]
+        case Seal():
+            return [(Run, [record.run], None), (Attempt, record.attempts, None)]
+        case Judgment():
+            groups: list[Group] = [
+                (Criterion, [record.criterion], None),
+                (JudgeCall, [round_.call for round_ in record.rounds or []], None),
+            ]
+            if review := record.review:
+                groups += [(Attempt, [review.attempt], review.run), (Judgment, [review.overrules], review.run)]
+            return groups
+        case Revision():
+            bindings = [*record.bindings.values(), *record.metric_bindings.values()]
+            return [
+                (Run, [record.run], None),
+                (Seal, [record.seal], None),
+                (Revision, record.parents(), None),
+                (Suite, [record.suite], None),
+                (Attempt, [digest for case in record.cases for digest in case.attempts], None),
+                (Judgment, [digest for bound in bindings for digest in bound.values()], None),
+            ]
+        case Suggestion():
+            return [(Attempt, [record.attempt], None), (Revision, [record.revision], None)]
+        case Conclusion():
+            return [(Suggestion, [record.suggestion], None), (Conclusion, record.supersedes, None)]
+        case Calibration():
+            return [(Calibration, record.supersedes, None), (JudgeCall, record.calls, None)]
+        case Baseline():
+            return [(Revision, [record.revision], record.run), (Baseline, record.supersedes, None)]
+    return []
+
+
+def references(record: Record) -> Iterator[tuple[type[Record], str, str | None]]:
+    for kind, hashes, run in _groups(record):
+        yield from ((kind, digest, run) for digest in dict.fromkeys(hashes) if digest)
