@@ -1,0 +1,213 @@
+"""The suite file, as users write it."""
+
+import codecs
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+
+from giteval.records.base import SCOPE_PATTERN, Frozen, Input, Json
+from giteval.records.settings import GateSettings, Policy
+from giteval.suites.places import as_json
+
+MAX_ATTEMPTS = 10_000
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _input(value: Any) -> Any:
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, dict):
+        return as_json(value, exact=True)
+    if isinstance(value, list) and value and all(isinstance(m, dict) and "role" in m for m in value):
+        return [{k: str(v) if isinstance(v, str) else as_json(v, exact=True) for k, v in m.items()} for m in value]
+    raise ValueError("must be text, a mapping, or a list of chat messages with `role` and `content`")
+
+
+def _grades(value: Any) -> Any:
+    names = _listed(value)
+    return dict.fromkeys(names, 1) if isinstance(names, list) and all(isinstance(n, str) for n in names) else value
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(SCOPE_PATTERN, value) or len(value) > 80 or value.endswith(".lock"):
+        raise ValueError("names folders and tags, so use up to 80 letters, digits, `-`, `_` and single dots")
+    return value
+
+
+def _identifier(value: str) -> str:
+    if not value.strip():
+        raise ValueError("must not be empty")
+    return value
+
+
+def _encoding(value: str) -> str:
+    try:
+        "".encode(codecs.lookup(value).name)
+    except LookupError:
+        raise ValueError(f"{value!r} is no known encoding; examples are gbk, cp1252 and utf-16") from None
+    return value
+
+
+def _pattern(value: str) -> str:
+    try:
+        re.compile(value)
+    except re.error as error:
+        raise ValueError(f"is not a valid regular expression: {error}") from None
+    return value
+
+
+def _params(value: dict[str, Json]) -> dict[str, Json]:
+    if "api_key" in value:
+        raise ValueError("must not hold `api_key`; name its environment variable with `api_key_env`")
+    return value
+
+
+Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+Typed = Annotated[dict[str, Json], BeforeValidator(lambda value: as_json(value, exact=False))]
+Params = Annotated[Typed, AfterValidator(_params)]
+CaseInput = Annotated[Input, PlainValidator(_input, json_schema_input_type=Input)]
+Identifier = Annotated[str, Field(max_length=500), AfterValidator(_identifier)]
+Count = Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)]
+Encoding = Annotated[str, AfterValidator(_encoding)]
+Grades = Annotated[
+    dict[str, Annotated[float, Field(ge=0)]],
+    BeforeValidator(_grades, json_schema_input_type=str | list[str] | dict[str, float]),
+]
+
+
+class CriterionSpec(Frozen):
+    id: Identifier | None = Field(None, description="Defaults to the name of the check or metric.")
+    check: str | None = Field(None, description="A deterministic check, such as contains or regex.")
+    judge: Annotated[str, AfterValidator(_identifier)] | None = Field(
+        None, description="A rubric for the LLM judge: what must hold."
+    )
+    metric: str | None = Field(None, description="A metric that must reach `min`.")
+    value: Json = Field(None, description="What the check looks for. Defaults to the case's `expected`.")
+    min: float | None = Field(None, ge=0, le=1, description="The lowest score that passes; 0.55 if unset.")
+    ignore_case: bool = Field(False, description="For equals, contains, regex and their negations.")
+    red_line: bool = Field(False, description="One violation, on any attempt, fails the case.")
+
+
+class CaseSpec(Frozen):
+    id: Identifier | None = Field(None, description="Defaults to a name made from the input.")
+    input: CaseInput = Field(description="All that the agent gets: text, a mapping, or chat messages.")
+    expected: Texts | None = Field(None, description="The gold answer, or a list of acceptable ones.")
+    sources: Grades = Field({}, description="Documents or document#block; a map gives each a grade.")
+    entities: Texts = Field([], description="What a good retrieval must contain.")
+    aliases: dict[str, Texts] = Field({}, description="Other names for each entity.")
+    multi_hop: bool = Field(False, description="Whether the answer needs several steps of reasoning.")
+    tags: Texts = Field([], description="Labels to filter by.")
+    metadata: Typed = Field({}, description="Further gold for a python check. The agent never sees it.")
+    attempts: Count | None = Field(None, description="N for this case.")
+    passes: Count | None = Field(None, description="K for this case.")
+    criteria: list[CriterionSpec] = Field([], description="Added to the suite's criteria.")
+
+
+class FileSpec(Frozen):
+    file: str
+    columns: dict[str, str | list[str]] = Field({}, description="Our name, then the file's.")
+    encoding: Encoding | None = None
+    sheet: str | None = None
+
+
+class HttpSpec(Frozen):
+    url: str = Field(description="`${NAME}` is filled from the environment.")
+    method: Literal["POST", "PUT", "GET"] = "POST"
+    headers: dict[str, str] = Field({}, description="`${NAME}` is filled from the environment.")
+    request: Typed | None = Field(None, description="The JSON body, with {{ input }} and {{ session_id }}.")
+    reply: dict[str, str] = Field({}, description="Where each reply key is, as in `choices.0.text`.")
+
+
+class StateKeys(Frozen):
+    input: str | None = Field(None, description="The state key that takes the input.")
+    answer: str | None = Field(None, description="The state key that holds the answer.")
+    contexts: str | None = None
+    fused_context: str | None = None
+    citations: str | None = None
+    entities: str | None = None
+    metadata: str | None = None
+
+
+def _short_form(key: str, model: type[Frozen]) -> BeforeValidator:
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else value, json_schema_input_type=str | model
+    )
+
+
+AGENT_TYPES = ("python", "langgraph", "http", "command", "model", "recorded")
+
+
+class AgentSpec(Frozen):
+    python: str | None = Field(None, description="file.py:function, plain or async.")
+    langgraph: str | None = Field(None, description="file.py:name of a graph, or of a function that builds one.")
+    http: Annotated[HttpSpec, _short_form("url", HttpSpec)] | None = Field(None, description="A URL to POST to.")
+    command: list[str] | None = Field(None, min_length=1, description="A program and its arguments.")
+    model: str | None = Field(None, description="A litellm model, called once.")
+    recorded: Annotated[FileSpec, _short_form("file", FileSpec)] | None = Field(
+        None, description="A file of answers that were made elsewhere."
+    )
+    models: dict[str, str] = Field({}, description="Models by role; `--model ROLE=NAME` swaps one.")
+    params: Params = Field({}, description="Pinned parameters, such as temperature.")
+    pins: Texts = Field([], description="Files and folders whose hashes identify this agent.")
+    isolate: bool = Field(False, description="python and langgraph: a process for each attempt.")
+    state: StateKeys | None = Field(None, description="langgraph: state keys other than `messages`.")
+    reply: Literal["text", "json"] | None = Field(None, description="command: how to read its output.")
+    prompt: str | None = Field(None, description="model: a system prompt, or a template with {{ input }}.")
+    api_base: str | None = Field(None, description="model: an OpenAI-compatible server.")
+    api_key_env: str | None = Field(None, description="model: the variable that holds the key.")
+
+
+class JudgeModelSpec(Frozen):
+    model: str = Field(description="Any litellm model.")
+    api_base: str | None = Field(None, description="An OpenAI-compatible server.")
+    api_key_env: str | None = Field(None, description="The environment variable that holds the key.")
+    params: Params = Field({}, description="Sent with each call, such as temperature.")
+
+
+class JudgeSpec(JudgeModelSpec):
+    fallback: Annotated[JudgeModelSpec, _short_form("model", JudgeModelSpec)] | None = Field(
+        None, description="Answers when the first model cannot."
+    )
+    prompt: str = Field("v1", description="A built-in version, or the path of a template of your own.")
+    rounds: int | None = Field(None, ge=1, le=25, description="Unset: 1 for criteria, 3 for metrics.")
+    iqr_threshold: float = Field(0.3, ge=0, le=1, description="Rounds further apart than this warn.")
+    context_chars: int = Field(6000, ge=100, description="Characters of context that the judge sees.")
+    concurrency: int = Field(3, ge=1, le=1024, description="Calls at once.")
+    timeout: float = Field(60, gt=0, le=86_400, description="Seconds for one call.")
+    queue_timeout: float = Field(180, gt=0, le=86_400, description="Seconds that a due call may be held back.")
+    retries: int = Field(2, ge=0, le=20, description="Further requests after a failure.")
+    backoff: float = Field(2, ge=0, description="Seconds before the first retry; it doubles.")
+    jitter: float = Field(3, ge=0, description="Up to this many seconds are added to each wait.")
+
+
+class OutsideIndex(Frozen):
+    id: str
+
+
+class SuiteSpec(Frozen):
+    suite: Annotated[str, AfterValidator(_name)] = Field(description="Its name, and its baseline's scope.")
+    description: str | None = None
+    collection: str | OutsideIndex | None = Field(
+        None, description="A folder, a JSON Lines file of blocks, or {id: NAME} for an outside index."
+    )
+    agent: AgentSpec
+    judge: Annotated[JudgeSpec, _short_form("model", JudgeSpec)] | None = None
+    policy: Policy = Policy()
+    attempts: Count = Field(10, description="N: how many times each case runs.")
+    passes: Count | None = Field(None, description="K: how many must pass. 90% of N if unset.")
+    criteria: list[CriterionSpec] = Field([], description="For every case.")
+    cases: str | list[CaseSpec] = Field(description="A list, or the path of a file of cases.")
+    columns: dict[str, str | list[str]] = Field({}, description="For a file of cases: our name, then its.")
+    encoding: Encoding | None = Field(None, description="Of case, recorded and gold files, if not UTF-8.")
+    sheet: str | None = Field(None, description="The sheet of an xlsx file of cases.")
+    expected_lines: Literal["text", "list"] | None = Field(
+        None, description="Whether an `expected` cell of several lines is one answer or a list."
+    )
+    gate: GateSettings = GateSettings()
+    redact: Annotated[list[Annotated[str, AfterValidator(_pattern)]], BeforeValidator(_listed)] = Field(
+        [], description="Regular expressions for further secrets to mask."
+    )

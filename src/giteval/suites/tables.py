@@ -1,0 +1,198 @@
+"""Reads a file of rows in any supported format, and gives its columns our names."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from giteval.errors import GitevalError, invalid_plan, nearest
+from giteval.suites.grids import Cell, HeaderScore, read_delimited, read_workbook
+from giteval.suites.json_reader import parse_json, read_json, read_json_lines
+from giteval.suites.places import Fields, Plain, where
+from giteval.suites.text import shown
+from giteval.suites.yaml_reader import read_yaml
+
+ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a kind of file holds."""
+
+    # Each field, with other names for it. A name in `last_resort` counts only if no other does.
+    names: Mapping[str, tuple[str, ...]]
+    required: tuple[str, ...]
+    last_resort: Mapping[str, str] = field(default_factory=dict)
+    # In a table: fields whose cell is a list, fields whose cell is JSON, and those where empty is a value.
+    lists: tuple[str, ...] = ()
+    structured: tuple[str, ...] = ()
+    may_be_empty: tuple[str, ...] = ()
+    # Whether a column that nothing reads goes to `metadata`.
+    keeps_others: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's say in how a file is read."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    columns: Mapping[str, str | list[str]] = field(default_factory=dict)
+    expected_lines: str | None = None
+
+
+@dataclass
+class Table:
+    rows: list[Fields]
+    notices: list[str]
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def read_rows(path: Path, reading: Reading, score: HeaderScore) -> list[Fields]:
+    """The rows under their own column names."""
+    ending = path.suffix.lower()
+    if ending in (".csv", ".tsv"):
+        return read_delimited(path, reading.encoding, score)
+    if ending == ".xlsx":
+        return read_workbook(path, reading.sheet, score)
+    if ending in (".jsonl", ".ndjson"):
+        return read_json_lines(path, reading.encoding)
+    if ending not in ENDINGS:
+        raise invalid_plan(shown(path), f"cannot tell the format. Save it as one of: {', '.join(ENDINGS)}.")
+    return rows_in((read_json if ending == ".json" else read_yaml)(path, reading.encoding), shown(path))
+
+
+def rows_in(document: Any, file: str) -> list[Fields]:
+    if isinstance(document, dict):
+        lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        document = lists[0] if len(lists) == 1 else None
+    if not isinstance(document, list) or not all(isinstance(row, dict) for row in document):
+        raise invalid_plan(file, "this must be a list of mappings, or a mapping that holds one such list.")
+    numbered = enumerate(document, 1)
+    return [r if isinstance(r, Fields) else Fields(f"{file}, item {n}").like(r) for n, r in numbered]
+
+
+def read_table(path: Path, layout: Layout, reading: Reading) -> Table:
+    mapped = [name for value in reading.columns.values() for name in _listed(value)]
+    known = {*layout.names, *layout.last_resort, *(n for names in layout.names.values() for n in names)}
+    known.update(map(plain_name, mapped))
+    rows = read_rows(path, reading, lambda cells: len(known & set(map(plain_name, cells))))
+    if not rows:
+        raise invalid_plan(shown(path), "this file holds no rows.")
+    table = Table([], [])
+    sources: dict[tuple[str, ...], dict[str, str | list[str]]] = {}
+    _check_mapping(rows, layout, reading, shown(path))
+    unread: dict[str, None] = {}
+    for row in rows:
+        # The rows of a JSON file need not have the same keys.
+        if (keys := tuple(row)) not in sources:
+            sources[keys] = _sources(row, layout, reading)
+        used = {name for value in sources[keys].values() for name in _listed(value)}
+        others = {name: value for name, value in row.items() if name not in used}
+        table.rows.append(_renamed(row, sources[keys], layout, reading, others if layout.keeps_others else {}))
+        unread.update(dict.fromkeys(name for name, value in others.items() if value))
+    for name in layout.required:
+        if not any(name in found for found in sources.values()):
+            listed = ", ".join(repr(column[:40]) for column in list(rows[0])[:20])
+            message = f"no column holds {name!r}; it has {listed}. Rename one, or set `columns: {{{name}: NAME}}`."
+            raise invalid_plan(shown(path), message)
+    if unread and not layout.keeps_others:
+        table.notices.append(f"{shown(path)}: not read: {', '.join(unread)}. `columns:` can map them.")
+    lined = [row for row in table.rows if isinstance(row.get("expected"), Cell) and "\n" in row["expected"].strip()]
+    if lined and reading.expected_lines is None:
+        table.notices.append(
+            f"{where(lined[0])}: an `expected` cell of several lines is read as one answer. Set "
+            "`expected_lines: list` if each line is an acceptable answer, or `text` if not."
+        )
+    return table
+
+
+def _listed(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def _check_mapping(rows: list[Fields], layout: Layout, reading: Reading, file: str) -> None:
+    present = {name for row in rows for name in row}
+    for target, value in reading.columns.items():
+        if target not in layout.names:
+            raise invalid_plan(file, f"`columns:` cannot set {target!r}. {nearest(target, layout.names)}")
+        for name in _listed(value):
+            if plain_name(name) not in map(plain_name, present):
+                raise invalid_plan(file, f"`columns:` names {name!r}, which is not here. {nearest(name, present)}")
+
+
+def _sources(row: Fields, layout: Layout, reading: Reading) -> dict[str, str | list[str]]:
+    """Which of the row's columns each field comes from."""
+    free = list(row)
+
+    def take(*names: str) -> list[str]:
+        wanted = set(map(plain_name, names))
+        found = [column for column in free if plain_name(column) in wanted]
+        free[:] = [column for column in free if column not in found]
+        return found
+
+    sources: dict[str, str | list[str]] = {}
+    for target, value in reading.columns.items():
+        if found := take(*_listed(value)):
+            sources[target] = found if isinstance(value, list) or target == "metadata" else found[0]
+    for target, aliases in layout.names.items():
+        fallbacks = [name for name, meaning in layout.last_resort.items() if meaning == target]
+        if target not in reading.columns and (found := take(target) or take(*aliases) or take(*fallbacks)):
+            if len(found) > 1:
+                message = f"both {found[0]!r} and {found[1]!r} could be {target!r}."
+                raise invalid_plan(where(row), f"{message} Choose with `columns: {{{target}: {found[0]}}}`.")
+            sources[target] = found[0]
+    absent = layout.names.keys() - sources.keys()
+    for column in free:
+        if not layout.keeps_others and (close := get_close_matches(plain_name(column), absent, 1, 0.85)):
+            message = f"unknown column {column!r}. Did you mean {close[0]!r}?"
+            raise invalid_plan(where(row, column), f"{message} Rename it, or map it with `columns:`.")
+    return sources
+
+
+def _renamed(
+    row: Fields, sources: dict[str, str | list[str]], layout: Layout, reading: Reading, others: dict[str, Any]
+) -> Fields:
+    renamed = row.like({})
+    for target, source in sources.items():
+        if isinstance(source, list):
+            renamed[target] = {name: row[name] for name in source}
+            continue
+        if source in row.lines:
+            renamed.lines[target] = row.lines[source]
+        value = row[source]
+        if not isinstance(value, Cell):
+            renamed[target] = value
+        elif value.strip() or target in layout.may_be_empty:
+            plural = plain_name(source).endswith("s") and reading.expected_lines is None
+            by_line = target == "expected" and (plural or reading.expected_lines == "list")
+            renamed[target] = _cell(value, target, row, layout, is_list=target in layout.lists or by_line)
+    if others and isinstance(metadata := renamed.get("metadata") or {}, dict):
+        renamed["metadata"] = {name: Plain(v) if isinstance(v, Cell) else v for name, v in others.items()} | metadata
+    return renamed
+
+
+def _cell(cell: Cell, target: str, row: Fields, layout: Layout, *, is_list: bool) -> Any:
+    text = cell.strip()
+    bracketed = text.startswith("[") and text.endswith("]")
+    if target in layout.structured and text.startswith(("[", "{")):
+        return parse_json(text, row.file, row.line or 1)
+    if bracketed and (is_list or target == "expected"):
+        try:
+            items = parse_json(text, row.file, row.line or 1)
+        except GitevalError:
+            if re.match(r"""\[\s*['"“‘]""", text):
+                message = f'{target} looks like a list but is not JSON. Write it as ["a", "b"].'
+                raise invalid_plan(where(row), message) from None
+        else:
+            # `[1, 2]` is far more often the answer itself than two acceptable answers.
+            if is_list or all(type(item) is str for item in items):
+                return items
+    if is_list:
+        return [line.strip() for line in text.split("\n") if line.strip()]
+    return cell if target in ("input", "expected", "answer") else text
