@@ -1,0 +1,1 @@
+"""Calls agents and turns what happens into attempts."""

@@ -1,0 +1,56 @@
+"""`command: [argv]`: the input on standard input, the answer on standard output."""
+
+import os
+import re
+import shutil
+
+import orjson
+
+from giteval.execution.agents.base import Adapter, AgentError
+from giteval.execution.agents.process import run_process
+from giteval.execution.replies import MAX_REPLY_BYTES, BadReplyError, too_large
+from giteval.execution.results import FailedCallError
+from giteval.execution.session import Session, Setting
+from giteval.records.base import Input
+from giteval.records.codec import as_text
+from giteval.records.definitions import Agent
+from giteval.records.runs import Failure
+
+# EX_TEMPFAIL of sysexits.h: the one way for a program to say that it is not to blame.
+INFRASTRUCTURE_EXIT = 75
+
+
+class CommandAgent(Adapter):
+    def __init__(self, agent: Agent, setting: Setting) -> None:
+        super().__init__(agent, setting)
+        program, *arguments = agent.settings["command"]
+        found = shutil.which(setting.base / program if os.path.dirname(program) else program)
+        if found is None:
+            fix = "Write the command as a list of words, and a script beside the suite as ./name."
+            raise AgentError(f"cannot run {program!r}: it is not on PATH, or not executable. {fix}")
+        self._argv = [os.path.abspath(found), *arguments]
+
+    def _environment(self, session: Session) -> dict[str, str]:
+        setting = self.setting
+        roles = {"GITEVAL_MODEL_" + re.sub(r"\W", "_", role).upper(): name for role, name in setting.models.items()}
+        collection = {"GITEVAL_COLLECTION": str(setting.collection)} if setting.collection else {}
+        own = {"GITEVAL_SESSION_ID": session.id, "GITEVAL_PARAMS": as_text(setting.params)}
+        return {"PYTHONUTF8": "1", **os.environ, **roles, **collection, **own}
+
+    def call(self, case_input: Input, session: Session) -> object:
+        data = as_text(case_input).encode()
+        ended = run_process(self._argv, data, self._environment(session), MAX_REPLY_BYTES, self.setting, session)
+        if ended.flooded:
+            raise too_large()
+        if ended.code:
+            failure = Failure(type="CommandFailed", message=f"the command {ended}")
+            raise FailedCallError(failure, infrastructure=ended.code == INFRASTRUCTURE_EXIT)
+        text = ended.output.decode(errors="replace").removesuffix("\n").removesuffix("\r")
+        form = self.agent.settings.get("reply")
+        try:
+            reply = None if form == "text" else orjson.loads(text)
+        except orjson.JSONDecodeError as error:
+            if form == "json":
+                raise BadReplyError(f"the output is not JSON ({error}): {text}") from None
+            return text
+        return reply if form == "json" or (isinstance(reply, dict) and "answer" in reply) else text

@@ -1,0 +1,115 @@
+"""Records a LangGraph attempt's nodes, prompts, model replies, tools and retrievals."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.outputs import LLMResult
+
+from giteval.execution.replies import read_usage
+from giteval.execution.session import Recording, Step
+from giteval.records.base import Json
+from giteval.records.runs import StepKind, Usage
+from giteval.runtime.llm import price
+
+_ROLES = {"human": "user", "ai": "assistant"}
+_SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    """Messages and documents without the many fields that LangChain keeps for itself."""
+    if isinstance(value, BaseMessage):
+        message: dict[str, Any] = {"role": _ROLES.get(value.type, value.type), "content": value.content}
+        if isinstance(value, AIMessage):
+            for key in ("tool_calls", "invalid_tool_calls"):
+                if calls := getattr(value, key):
+                    message[key] = [{"name": call["name"], "args": call["args"]} for call in calls]
+        return message
+    if hasattr(value, "page_content"):
+        return {
+            "text": value.page_content,
+            **{k: value.metadata[k] for k in ("source", "block") if k in value.metadata},
+        }
+    if isinstance(value, dict) and depth < 3:
+        return {key: _plain(item, depth + 1) for key, item in value.items()}
+    return [_plain(item, depth + 1) for item in value] if isinstance(value, list) and depth < 3 else value
+
+
+class GraphTracer(BaseCallbackHandler):
+    run_inline = True
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._steps: dict[UUID, Step] = {}
+        # For every run, traced or not, the nearest step that is traced.
+        self._nearest: dict[UUID | None, Step | None] = {None: None}
+
+    def _copy(self, value: Any) -> Json:
+        return self._recording.settler.settle(_plain(value))
+
+    def _open(self, kind: StepKind, serialized: Any, value: Any, run: dict[str, Any]) -> Step:
+        name = run.get("name") or (serialized or {}).get("name") or kind
+        step = Step(kind, name, self._copy(value), began=time.perf_counter(), is_open=True)
+        step.parent = self._nearest.get(run.get("parent_run_id"))
+        self._steps[run["run_id"]] = self._nearest[run["run_id"]] = self._recording.add(step)
+        return step
+
+    def _close(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        if step := self._steps.get(run_id):
+            step.output = self._copy(output)
+            step.close()
+
+    def _fail(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if step := self._steps.get(run_id):
+            step.close(error)
+
+    on_chain_end = on_retriever_end = _close  # type: ignore[assignment]
+    on_chain_error = on_retriever_error = on_tool_error = on_llm_error = _fail
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
+        node = (run.get("metadata") or {}).get("langgraph_node", "")
+        is_step = any(tag.startswith("graph:step:") for tag in run.get("tags") or ())
+        if is_step and node == run.get("name") and not node.startswith("__"):
+            # A node's input is the whole state, which the steps before it already show.
+            self._open("node", serialized, None, run)
+        else:
+            self._nearest[run["run_id"]] = self._nearest.get(run.get("parent_run_id"))
+
+    def on_retriever_start(self, serialized: Any, query: str, **run: Any) -> None:
+        parent = self._nearest.get(run.get("parent_run_id"))
+        # A retriever inside another only offers candidates; the outer one decides what the agent sees.
+        inner = parent is not None and parent.kind in ("retrieval", "note")
+        self._open("note" if inner else "retrieval", serialized, query, run)
+
+    def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
+        self._open("tool", serialized, run.get("inputs") or input_str, run)
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        self._close(getattr(output, "content", output), run_id=run_id)
+        if getattr(output, "status", None) == "error" and run_id in self._steps:
+            self._steps[run_id].error = str(output.content)
+
+    def on_chat_model_start(self, serialized: Any, messages: Sequence[Any], **run: Any) -> None:
+        step = self._open("model", serialized, messages[0], run)
+        sent, metadata = run.get("invocation_params") or {}, run.get("metadata") or {}
+        step.details = {key: sent[key] for key in _SETTINGS if sent.get(key) is not None}
+        if model := metadata.get("ls_model_name") or sent.get("model") or sent.get("model_name"):
+            step.details["model"] = model
+
+    def on_llm_start(self, serialized: Any, prompts: list[str], **run: Any) -> None:
+        self.on_chat_model_start(serialized, prompts, **run)
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        generation = next((first for choices in response.generations for first in choices), None)
+        message = getattr(generation, "message", None)
+        self._close(message or getattr(generation, "text", None), run_id=run_id)
+        step = self._steps[run_id]
+        about = {**(getattr(generation, "generation_info", None) or {}), **getattr(message, "response_metadata", {})}
+        if reason := about.get("finish_reason") or about.get("stop_reason"):
+            step.details["finish_reason"] = reason
+        step.usage = getattr(message, "usage_metadata", None) or (response.llm_output or {}).get("token_usage") or None
+        if step.usage and (model := about.get("model_name") or step.details.get("model")):
+            step.cost = price(model, Usage(**read_usage(self._copy(step.usage))))

@@ -1,0 +1,59 @@
+"""`model: NAME`: one litellm call, with an optional prompt."""
+
+import os
+
+from jinja2 import TemplateError
+
+from giteval.execution.agents.base import Adapter, AgentError
+from giteval.execution.replies import BadReplyError
+from giteval.execution.session import Session, Setting
+from giteval.records.base import Input, Json
+from giteval.records.definitions import Agent
+from giteval.runtime.llm import Endpoint, as_messages, complete, load_litellm
+from giteval.runtime.templating import template, variables_of
+
+
+class ModelAgent(Adapter):
+    is_async = True
+    tracks_roles = True
+
+    def __init__(self, agent: Agent, setting: Setting) -> None:
+        super().__init__(agent, setting)
+        self._prompt: str | None = agent.settings.get("prompt")
+        if (name := agent.settings.get("api_key_env")) and not os.environ.get(name):
+            raise AgentError(f"the environment variable {name} is not set. Export it.")
+
+    def _messages(self, case_input: Input) -> list[dict[str, Json]]:
+        if self._prompt is None:
+            return as_messages(case_input)
+        if not variables_of(self._prompt):
+            return [{"role": "system", "content": self._prompt}, *as_messages(case_input)]
+        fields = case_input if isinstance(case_input, dict) else {}
+        return as_messages(template(self._prompt).render({"input": case_input, **fields}))
+
+    def check_input(self, case_input: Input) -> None:
+        try:
+            self._messages(case_input)
+        except (TemplateError, TypeError) as error:
+            raise AgentError(f"the `prompt` template fails: {error}. It may use input, and a mapping's keys.") from None
+
+    def can_use(self, role: str) -> bool:
+        return role == "model"
+
+    def describe(self) -> dict[str, Json]:
+        return {"prompts": {"prompt": self._prompt}} if self._prompt else {}
+
+    def prepare(self) -> None:
+        load_litellm()
+
+    async def call(self, case_input: Input, session: Session) -> object:
+        settings, messages = self.agent.settings, self._messages(case_input)
+        endpoint = Endpoint(session.models["model"], settings.get("api_base"), settings.get("api_key_env"))
+        with session.step("model", endpoint.model, input=messages) as step:
+            # The driver's deadline comes first.
+            reply = await complete(endpoint, messages, session.params, self.setting.timeout + 1)
+            step.output, step.usage, step.cost = reply.text, reply.usage, reply.cost
+            step.details = {"model": reply.model, "finish_reason": reply.finish_reason}
+        if reply.text is None and not reply.tools:
+            raise BadReplyError(f"the model sent no content (finish reason: {reply.finish_reason})")
+        return {"answer": reply.text or "", "tools": reply.tools}

@@ -1,0 +1,84 @@
+"""Runs a program for one attempt, with its output bounded and nothing of it left running."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO
+
+from giteval.execution.session import Session, Setting, recording_of
+from giteval.runtime.background import in_thread
+
+_ERROR_TAIL = 4000
+_DRAIN_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    output: bytes
+    errors: str
+    flooded: bool
+
+    def __str__(self) -> str:
+        how = f"was killed by signal {-self.code}" if self.code < 0 else f"exited with {self.code}"
+        return f"{how}: {self.errors}" if self.errors else how
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    import psutil
+
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
+        process.kill()
+    if hasattr(os, "killpg"):
+        # Reaches the children that have outlived their parent.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    with suppress(OSError), pipe:
+        pipe.write(data)
+
+
+def _tail(pipe: IO[bytes]) -> str:
+    kept, cut = b"", False
+    with pipe:
+        while chunk := pipe.read(2**16):
+            cut, kept = cut or len(kept + chunk) > _ERROR_TAIL, (kept + chunk)[-_ERROR_TAIL:]
+    text = kept.decode(errors="replace")
+    # Half of a secret would not be recognised, so a cut goes on to the end of the word.
+    return (" ".join(text.split(maxsplit=1)[1:]) if cut else text).strip()
+
+
+def run_process(
+    argv: Sequence[str], data: bytes, environment: dict[str, str], limit: int, setting: Setting, session: Session
+) -> Exit:
+    pipe = subprocess.PIPE
+    # In a session of its own it does not get our Ctrl-C, for which it would then take the blame.
+    process = subprocess.Popen(
+        argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=setting.base, env=environment, start_new_session=True
+    )
+    recording_of(session).on_abandon.append(lambda: _kill(process))
+    stdin, stdout, stderr = process.stdin, process.stdout, process.stderr
+    assert stdin is not None
+    assert stdout is not None
+    assert stderr is not None
+
+    def read_output() -> bytes:
+        with stdout:
+            if len(output := stdout.read(limit + 1)) > limit:
+                _kill(process)
+            return output
+
+    in_thread(lambda: _feed(stdin, data))
+    reading, errors = in_thread(read_output), in_thread(lambda: _tail(stderr))
+    code = process.wait()
+    _kill(process)
+    output = reading.result(_DRAIN_SECONDS)
+    return Exit(code, output, errors.result(_DRAIN_SECONDS), flooded=len(output) > limit)

@@ -1,0 +1,50 @@
+"""`python: file.py:name`: a function, plain or async."""
+
+import inspect
+from collections.abc import Callable
+
+from giteval.execution.agents.base import Adapter, AgentError
+from giteval.execution.agents.inventory import inventory
+from giteval.execution.session import Session, Setting
+from giteval.records.base import Input, Json
+from giteval.records.definitions import Agent
+from giteval.runtime.usercode import load
+
+
+def _takes_session(function: Callable[..., object], target: str) -> bool:
+    try:
+        signature = inspect.signature(function)
+    except ValueError:
+        return False
+    positional = [p for p in signature.parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    # `answer(question, top_k=3)` has a second parameter that is not meant for us.
+    wanted = len(positional) > 1 and positional[1].default in (inspect.Parameter.empty, None)
+    try:
+        signature.bind(*[None] * (1 + wanted))
+    except TypeError:
+        raise AgentError(f"{target} must take the input, and may take a session; it takes {signature}.") from None
+    return wanted
+
+
+class PythonAgent(Adapter):
+    tracks_roles = True
+
+    def __init__(self, agent: Agent, setting: Setting) -> None:
+        super().__init__(agent, setting)
+        target = agent.settings["python"]
+        function, self._module = load(setting.base, target)
+        if not callable(function):
+            hint = " For a graph, write `langgraph:`." if hasattr(function, "get_graph") else ""
+            raise AgentError(f"{target} is not a function.{hint}")
+        self._function: Callable[..., object] = function
+        self._takes_session = _takes_session(function, target)
+        self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+    def call(self, case_input: Input, session: Session) -> object:
+        return self._function(case_input, session) if self._takes_session else self._function(case_input)
+
+    def can_use(self, role: str) -> bool:
+        return self._takes_session
+
+    def describe(self) -> dict[str, Json]:
+        return inventory(self._module)

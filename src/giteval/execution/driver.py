@@ -1,0 +1,221 @@
+"""Sends a run's calls: concurrency, deadlines, replacements, budgets and early stops.
+
+It is one plain loop on the caller's thread. Agents run elsewhere, so none can hold it up, and
+whatever finished since the last turn shares one journal sync with the calls that start next.
+"""
+
+import heapq
+import queue
+import threading
+import time
+import uuid
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from giteval.execution.agents.base import Adapter
+from giteval.execution.recording import LOST, Call, to_records
+from giteval.execution.results import Result, abandoned, failed
+from giteval.execution.session import Session, recording_of
+from giteval.records.base import Input, now
+from giteval.records.runs import Attempt, Failure, Trace
+from giteval.records.settings import Policy
+from giteval.runtime.background import replace_loop_if_blocked
+from giteval.runtime.secrets import Masker
+from giteval.runtime.signals import POLL_SECONDS
+
+FIRST_CALLS = 5
+MAX_BACKOFF = 30.0
+MAX_RETRY_AFTER = 900.0
+INTERRUPTED = "It was interrupted."
+
+
+@dataclass(frozen=True, order=True)
+class Slot:
+    number: int
+    case: str
+    replaces: str | None = field(default=None, compare=False)
+
+
+class Ledger(Protocol):
+    def add(self, attempt: Attempt, trace: Trace | None) -> str:
+        """Holds a finished attempt until the next `sync`, and gives its hash."""
+
+    def sync(self, starting: list[Call]) -> None:
+        """Makes durable what was added, and that these calls are about to be sent."""
+
+    def publish(self) -> None:
+        """Writes what was synced as files. It can wait until the next calls are under way."""
+
+
+@dataclass
+class _Flight:
+    call: Call
+    session: Session
+    order: int
+    began: float
+
+
+class Driver:
+    def __init__(
+        self,
+        run: str,
+        agent: Adapter,
+        inputs: Mapping[str, Input],
+        policy: Policy,
+        masker: Masker,
+        ledger: Ledger,
+        earlier: Iterable[Attempt],
+    ) -> None:
+        self._run, self._agent, self._inputs = run, agent, inputs
+        self._policy, self._masker, self._ledger = policy, masker, ledger
+        self._waiting: deque[Slot] = deque()
+        self._delayed: list[tuple[float, Slot]] = []
+        self._flying: dict[Future[Result], _Flight] = {}
+        self._landed: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
+        self._replaced: Counter[str] = Counter()
+        self._paused_until = 0.0
+        self._sent = self._first_failures = self._tokens = 0
+        self._cost = 0.0
+        self._answered_now = self._answered_ever = False
+        self._stopped: str | None = None
+        self._disk_error: OSError | None = None
+        for attempt in earlier:
+            self._account(attempt)
+
+    def drive(self, slots: Iterable[Slot], stop: threading.Event, advance: Callable[[], object]) -> str | None:
+        """Returns why it stopped early, if it did."""
+        self._waiting.extend(slots)
+        self._advance = advance
+        try:
+            while not stop.is_set():
+                self._launch(self._due())
+                if not self._flying and (self._stopped or not (self._waiting or self._delayed)):
+                    break
+                self._collect(self._patience())
+                self._expire()
+        finally:
+            self._collect(0)
+            for future in list(self._flying):
+                self._abandon(future, "outcome_unknown", LOST)
+            self._launch([])
+        if self._disk_error:
+            raise self._disk_error
+        return INTERRUPTED if stop.is_set() else self._stopped
+
+    def _due(self) -> list[Slot]:
+        moment = time.monotonic()
+        if self._waiting or self._delayed:
+            self._stopped = self._stopped or self._spent_budget()
+        due: list[Slot] = []
+        room = 0 if self._stopped or moment < self._paused_until else self._policy.concurrency - len(self._flying)
+        while len(due) < room and self._delayed and self._delayed[0][0] <= moment:
+            due.append(heapq.heappop(self._delayed)[1])
+        while len(due) < room and self._waiting:
+            due.append(self._waiting.popleft())
+        return due
+
+    def _launch(self, slots: list[Slot]) -> None:
+        started_at = now()
+        calls = [Call(s.case, s.number, s.replaces, str(uuid.uuid4()), started_at) for s in slots]
+        try:
+            self._ledger.sync(calls)
+            for call in calls:
+                session = Session(call.session_id, self._agent.setting)
+                began = time.monotonic()
+                future = self._agent.start(call, self._inputs[call.case], session)
+                self._flying[future] = _Flight(call, session, self._sent, began)
+                self._sent += 1
+                future.add_done_callback(self._landed.put)
+            self._ledger.publish()
+        except OSError as error:
+            # The calls in flight are paid for, so wait for them: the ledger kept room.
+            self._disk_error, self._stopped = self._disk_error or error, "The store cannot be written."
+
+    def _patience(self) -> float:
+        moment = time.monotonic()
+        times = [self._paused_until, *(due for due, _ in self._delayed[:1])]
+        if oldest := next(iter(self._flying.values()), None):
+            times.append(max(oldest.began + self._policy.timeout, moment + 1e-4))
+        return min([POLL_SECONDS, *(when - moment for when in times if when > moment)])
+
+    def _collect(self, patience: float) -> None:
+        try:
+            future = self._landed.get(timeout=patience) if patience else self._landed.get_nowait()
+            self._masker.refresh()
+            while True:
+                if flight := self._flying.pop(future, None):
+                    error = RuntimeError("the agent's task was cancelled") if future.cancelled() else None
+                    error = error or future.exception()  # type: ignore[assignment]
+                    self._finish(flight, failed(flight.session, error, None) if error else future.result())
+                future = self._landed.get_nowait()
+        except queue.Empty:
+            return
+
+    def _expire(self) -> None:
+        limit = time.monotonic() - self._policy.timeout
+        late = [future for future, flight in self._flying.items() if flight.began <= limit and not future.done()]
+        if late:
+            hint = " An async agent is blocking the event loop." if replace_loop_if_blocked() else ""
+            message = f"no reply within {self._policy.timeout:g} s (`policy.timeout`).{hint}"
+            for future in late:
+                self._abandon(future, "infrastructure", Failure(type="Timeout", message=message))
+
+    def _abandon(self, future: Future[Result], outcome: str, failure: Failure) -> None:
+        flight = self._flying.pop(future)
+        result = abandoned(flight.session, outcome, failure, time.monotonic() - flight.began)
+        future.cancel()
+        for release in recording_of(flight.session).on_abandon:
+            release()
+        self._finish(flight, result)
+
+    def _finish(self, flight: _Flight, result: Result) -> None:
+        attempt, trace = to_records(self._run, flight.call, result, self._masker, self._policy)
+        digest = self._ledger.add(attempt, trace)
+        self._account(attempt)
+        self._answered_now |= attempt.valid
+        if attempt.outcome == "infrastructure" and attempt.error:
+            self._first_failures += flight.order < FIRST_CALLS
+            self._stopped = self._stopped or self._setup_fault(attempt.error)
+            if self._replace(attempt, digest, attempt.error.retry_after):
+                return
+        self._advance()
+
+    def _account(self, attempt: Attempt) -> None:
+        self._answered_ever |= attempt.valid
+        if attempt.run == self._run:
+            self._cost += attempt.cost or 0
+            self._tokens += attempt.usage.total_tokens if attempt.usage else 0
+
+    def _replace(self, attempt: Attempt, digest: str, retry_after: float | None) -> bool:
+        moment, used = time.monotonic(), self._replaced[attempt.case]
+        if retry_after is not None:
+            # The server is speaking of all our calls, not of this one alone.
+            self._paused_until = max(self._paused_until, moment + retry_after)
+        if used >= self._policy.replacements:
+            return False
+        self._replaced[attempt.case] += 1
+        wait = min(MAX_BACKOFF, 2.0 ** min(used, 5)) if retry_after is None else retry_after
+        heapq.heappush(self._delayed, (moment + wait, Slot(attempt.slot, attempt.case, digest)))
+        return True
+
+    def _setup_fault(self, failure: Failure) -> str | None:
+        # Once calls have worked, a 403 or 404 is more likely about one input than about the set-up.
+        if failure.setup and not (self._answered_ever and failure.status in (403, 404)):
+            return f"The set-up is at fault; check the key, the model's name and the address. {failure}"
+        if self._first_failures == FIRST_CALLS and not self._answered_now:
+            return f"The first {FIRST_CALLS} calls all failed; check that the agent can be reached. {failure}"
+        if (failure.retry_after or 0) > MAX_RETRY_AFTER:
+            return f"The server asked for a wait of {failure.retry_after:.0f} s. {failure}"
+        return None
+
+    def _spent_budget(self) -> str | None:
+        policy = self._policy
+        # Rounded, or ten calls at 0.1 would fall just short of 1.
+        if policy.max_cost is not None and round(self._cost, 10) >= policy.max_cost:
+            return f"It has cost ${self._cost:.4g}, and `policy.max_cost` is {policy.max_cost:g}."
+        if policy.max_tokens is not None and self._tokens >= policy.max_tokens:
+            return f"It has used {self._tokens:,} tokens, and `policy.max_tokens` is {policy.max_tokens:,}."
+        return None

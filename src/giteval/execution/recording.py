@@ -1,0 +1,61 @@
+"""Turns a result into the records that are stored: masked first, then cut to size."""
+
+from dataclasses import dataclass
+
+import orjson
+
+from giteval.execution.results import Result
+from giteval.records.base import Json
+from giteval.records.codec import as_text, hash_record
+from giteval.records.runs import Attempt, Failure, Trace
+from giteval.records.settings import Policy
+from giteval.runtime.secrets import Masker
+
+MAX_TRACE_BYTES = 16 * 2**20
+MAX_ERROR_CHARACTERS = 8000
+_CUT_VALUE_CHARACTERS = 400
+
+LOST = Failure(type="OutcomeUnknown", message="giteval stopped while this call was in flight")
+
+
+@dataclass(frozen=True)
+class Call:
+    """What the journal knows of a call before it is sent."""
+
+    case: str
+    slot: int
+    replaces: str | None
+    session_id: str
+    started_at: str
+
+
+def lost_attempt(run: str, call: Call) -> Attempt:
+    return Attempt(run=run, outcome="outcome_unknown", error=LOST, **vars(call))
+
+
+def to_records(run: str, call: Call, result: Result, masker: Masker, policy: Policy) -> tuple[Attempt, Trace | None]:
+    fields = masker.json(result.fields)
+    if error := fields.get("error"):
+        error["message"] = error["message"][:MAX_ERROR_CHARACTERS]
+    trace = Trace(**_within_limit(masker.json(result.trace))) if result.trace else None
+    if trace:
+        fields["trace"] = hash_record(trace)
+        fields["trace_optional"] = policy.keep_traces == "failures" or None
+        if trace.cut:
+            fields["trace_status"] = "partial"
+    return Attempt(run=run, **vars(call), **fields), trace
+
+
+def _within_limit(trace: dict[str, Json]) -> dict[str, Json]:
+    """Steps that no longer fit keep their place and the start of their values."""
+    room = MAX_TRACE_BYTES
+    for step in trace["steps"]:
+        size = len(orjson.dumps(step))
+        if size <= room:
+            room -= size
+            continue
+        trace["cut"], step["details"] = True, None
+        for key in ("input", "output", "error"):
+            if step[key] is not None and len(text := as_text(step[key])) > _CUT_VALUE_CHARACTERS:
+                step[key] = f"{text[:_CUT_VALUE_CHARACTERS]} [cut]"
+    return trace

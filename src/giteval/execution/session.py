@@ -1,0 +1,157 @@
+"""What an agent may know during one attempt, and where it records its steps."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import TracebackType
+from typing import Any, get_args
+
+from giteval.records.base import Json
+from giteval.records.runs import Context, StepKind
+from giteval.runtime.failures import StepBudgetError
+from giteval.runtime.settle import Settler
+
+MAX_STEPS = 10_000
+
+_open_step: ContextVar["Step | None"] = ContextVar("giteval_step", default=None)
+current_session: ContextVar["Session | None"] = ContextVar("giteval_session", default=None)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The pinned configuration that every attempt of a run shares. It holds no gold."""
+
+    base: Path
+    models: dict[str, str]
+    params: dict[str, Json]
+    collection: Path | str | None
+    blocks: Sequence[Context]
+    timeout: float
+    max_steps: int | None
+
+
+class _Models(dict[str, str]):
+    """Notes which roles the agent looks at, so that `swap` can refuse one that it never used."""
+
+    def __init__(self, models: dict[str, str]) -> None:
+        super().__init__(models)
+        self.used: set[str] = set()
+
+    def __getitem__(self, role: str) -> str:
+        model = super().__getitem__(role)
+        self.used.add(role)
+        return model
+
+    def get(self, role: str, default: Any = None) -> Any:
+        return self[role] if role in self else default  # noqa: SIM401
+
+    def __iter__(self) -> Iterator[str]:
+        # Defining this makes `dict(models)` and `**models` go through `__getitem__`.
+        return super().__iter__()
+
+    def items(self) -> Any:
+        return {role: self[role] for role in self}.items()
+
+    def values(self) -> Any:
+        return {role: self[role] for role in self}.values()
+
+
+@dataclass
+class Step:
+    """One step of a trace. Used in a `with`, it is timed, and steps made inside become its children."""
+
+    kind: StepKind
+    name: str
+    input: Json = None
+    output: Json = None
+    error: str | None = None
+    usage: Json = None
+    cost: float | None = None
+    details: dict[str, Json] = field(default_factory=dict)
+    parent: "Step | None" = field(default=None, repr=False)
+    began: float | None = field(default=None, repr=False)
+    duration: float | None = None
+    is_open: bool = field(default=False, repr=False)
+
+    def __enter__(self) -> "Step":
+        self.is_open, self._token = True, _open_step.set(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        _open_step.reset(self._token)
+        self.close(error)
+
+    def close(self, error: BaseException | None = None) -> None:
+        self.is_open, self.duration = False, time.perf_counter() - (self.began or 0)
+        self.error = f"{type(error).__name__}: {error}" if error else self.error
+
+
+class Session:
+    """The optional second parameter of a Python agent. Each attempt gets a new one."""
+
+    def __init__(self, session_id: str, setting: Setting) -> None:
+        self.id = session_id
+        self.models: dict[str, str] = _Models(setting.models)
+        self.params = deepcopy(setting.params)
+        self.collection = setting.collection
+        self.blocks = setting.blocks
+        self._recording = Recording(setting.max_steps)
+
+    def step(
+        self,
+        kind: StepKind,
+        name: str,
+        *,
+        input: object = None,
+        output: object = None,
+        usage: object = None,
+        cost: float | None = None,
+        **details: object,
+    ) -> Step:
+        """Records a step: `model`, `tool`, `retrieval`, `node` or `note`."""
+        if kind not in get_args(StepKind):
+            raise ValueError(f"a step's kind is one of {', '.join(get_args(StepKind))}, not {kind!r}")
+        recording = self._recording
+        recording.count_step(kind)
+        # Copied now: an agent often goes on changing the list of messages that it passed.
+        copy = recording.settler.settle
+        step = Step(kind, str(name), copy(input), copy(output), usage=usage, cost=cost, details=copy(details))
+        step.parent, step.began = _open_step.get(), time.perf_counter()
+        return recording.add(step)
+
+
+class Recording:
+    """giteval's side of a session."""
+
+    def __init__(self, max_steps: int | None) -> None:
+        self.began = time.perf_counter()
+        self.steps: list[Step] = []
+        self.settler = Settler()
+        self.has_gaps = False
+        self.stop_reason: str | None = None
+        self.on_abandon: list[Callable[[], object]] = []
+        self._steps_left = max_steps
+
+    def count_step(self, kind: str) -> None:
+        if self._steps_left is not None and kind in ("model", "tool", "retrieval"):
+            if not self._steps_left:
+                raise StepBudgetError("the attempt took more steps than `policy.max_steps`")
+            self._steps_left -= 1
+
+    def add(self, step: Step) -> Step:
+        if len(self.steps) < MAX_STEPS:
+            self.steps.append(step)
+        else:
+            self.settler.cut = True
+        return step
+
+
+def recording_of(session: Session) -> Recording:
+    return session._recording
+
+
+def roles_used(session: Session) -> list[str]:
+    return sorted(getattr(session.models, "used", session.models))
