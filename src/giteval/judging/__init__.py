@@ -1,0 +1,1 @@
+"""Turns attempts into judgments."""

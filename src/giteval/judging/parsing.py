@@ -1,0 +1,90 @@
+"""Finds the judge's verdict in its reply. It tolerates wrapping, and never guesses or clamps."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from giteval.analysis.text import preview
+from giteval.records.base import Json
+from giteval.records.judgments import JudgeCall
+from giteval.runtime.settle import settle
+
+_MAX_REPLY = 200_000
+_THINKING = re.compile(r"(?s)\A.*</think(?:ing)?>")
+_OBJECT_START = re.compile(r'\{\s*"')
+# Models write real line breaks inside strings, which changes no meaning.
+_DECODER = json.JSONDecoder(strict=False)
+
+
+class UnusableError(Exception):
+    """Why a reply is no verdict."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one round said. `score` is None when the question did not apply, as with no claims to check."""
+
+    score: float | None
+    reason: str
+    details: Json = None
+
+
+def _objects(text: str, key: str) -> Iterator[tuple[int, int, Json]]:
+    """Each outermost object that mentions `key`, with its span. One that is broken gives None."""
+    position = 0
+    while match := _OBJECT_START.search(text, position):
+        start = match.start()
+        try:
+            value, position = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            position = max(error.pos, start + 1)
+            if f'"{key}"' in text[start : position + len(key) + 2]:
+                yield start, position, None
+        except (RecursionError, ValueError):
+            raise UnusableError("the reply is nested too deeply, or holds an endless number") from None
+        else:
+            if key in value:
+                yield start, position, value
+
+
+def final_object(call: JudgeCall, key: str) -> dict[str, Json]:
+    if call.error:
+        raise UnusableError(call.error)
+    if call.finish_reason == "length":
+        limit = call.params.get("max_tokens") or call.params.get("max_completion_tokens") or "the model's own"
+        raise UnusableError(f"the reply was cut at the token limit ({limit}); raise `judge.params.max_tokens`")
+    if not (call.reply or "").strip():
+        raise UnusableError(f"the reply was empty (finish reason: {call.finish_reason})")
+    text = _THINKING.sub("", call.reply or "")
+    if len(text) > _MAX_REPLY or re.match(r"\s*<think", text):
+        raise UnusableError("the reply does not come to a verdict")
+    shown = call.messages[-1]["content"]
+    # An answer can hold a verdict of its own, for the judge to repeat.
+    found = [item for item in _objects(text, key) if item[2] is None or text[item[0] : item[1]] not in shown]
+    if not found or found[-1][2] is None:
+        raise UnusableError(f'the reply holds no complete JSON object with "{key}": {preview(text, 160)}')
+    start, _, final = found[-1]
+    rivals = [end for _, end, value in found[:-1] if value is not None and value[key] != final[key]]
+    if rivals and "final" not in text[rivals[-1] : start].lower():
+        raise UnusableError("the reply holds several verdicts that disagree")
+    return dict(settle(final))
+
+
+def read_score(value: Json, what: str = "the score") -> float:
+    if isinstance(value, str) and re.fullmatch(r"\d(\.\d+)?", value):
+        value = float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise UnusableError(f"{what} is {preview(str(value), 40)}, which is no number from 0 to 1")
+    return float(value)
+
+
+def read_verdict(call: JudgeCall) -> Reading:
+    verdict = final_object(call, "score")
+    reason = verdict.get("reason")
+    if verdict["score"] is None:
+        raise UnusableError(f"the judge could not tell: {reason}")
+    score = read_score(verdict["score"])
+    if not isinstance(reason, str):
+        raise UnusableError("the verdict gives no reason")
+    return Reading(score, reason)

@@ -1,0 +1,65 @@
+"""Preflight for criteria and the judge: can each be used on each case that has it?"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from giteval.analysis.text import listed
+from giteval.errors import nearest
+from giteval.judging.checks import CheckError
+from giteval.judging.functions import CheckBuilder
+from giteval.judging.questions import PROMPT_VARIABLES, JudgeInput, render
+from giteval.records.definitions import Case, Criterion, Definitions, Judge
+from giteval.runtime.templating import variables_of
+
+
+def criterion_problems(definitions: Definitions, base: Path, *, judge_declared: bool) -> Iterator[tuple[str, str]]:
+    """Each problem once, as the criterion's hash and a message that names the cases."""
+    builder = CheckBuilder(base)
+    found: dict[tuple[str, str], list[str]] = {}
+    uses = dict.fromkeys(definitions.criteria, 0)
+    # A suite whose cases cannot be read still has its own criteria checked.
+    stand_in = Case(id="", input="", expected=["x"], sources={"x": 1}, attempts=1, passes=1, criteria=[])
+    pairs = [(digest, case) for case in definitions.cases.values() for digest in case.criteria]
+    used = {digest for digest, _ in pairs}
+    for digest, case in [*pairs, *((digest, stand_in) for digest in definitions.criteria if digest not in used)]:
+        uses[digest] += 1
+        try:
+            _validate(definitions.criteria[digest], case, builder, judge_declared)
+        except CheckError as error:
+            found.setdefault((digest, str(error)), []).append(case.id)
+    for (digest, message), cases in found.items():
+        everywhere = len(cases) == uses[digest] > 1 or cases == [""]
+        scope = "" if everywhere else f" in case {listed(map(repr, cases))}"
+        yield digest, f"criterion {definitions.criteria[digest].id!r}{scope}: {message}"
+
+
+def _validate(criterion: Criterion, case: Case, builder: CheckBuilder, judge_declared: bool) -> None:
+    if criterion.check:
+        builder.build(criterion, case)
+    elif criterion.value is not None or criterion.ignore_case:
+        raise CheckError("`value` and `ignore_case` belong to a `check`. Remove them.")
+    elif criterion.metric:
+        raise CheckError(f"unknown metric {criterion.metric!r}.")
+    elif not judge_declared:
+        raise CheckError("it needs an LLM judge. Add one to the suite, as in `judge: {model: deepseek/deepseek-chat}`.")
+
+
+def judge_problems(judge: Judge) -> Iterator[str]:
+    for model in judge.models():
+        if model.api_key_env and not os.environ.get(model.api_key_env):
+            yield f"the environment variable {model.api_key_env} is not set. Export it."
+    chunk = {"text": "x", "source": None, "block": None}
+    samples = JudgeInput("x", "x", rubric="x"), JudgeInput("x", "x", [chunk], "x", ["x"], ["x"], 1, ["x"], "x")
+    for name, source in judge.prompts.items():
+        try:
+            for unknown in sorted(variables_of(source) - PROMPT_VARIABLES):
+                advice = nearest(unknown, PROMPT_VARIABLES)
+                yield f"the {name} prompt uses {unknown!r}, which a judge may not see. {advice}"
+                return
+            if name == "criterion" and not {"answer", "rubric"} <= variables_of(source):
+                yield "the prompt must use both `answer` and `rubric`."
+            for sample in samples if name == "criterion" else samples[1:]:
+                render(source, sample)
+        except Exception as error:
+            yield f"the {name} prompt does not render: {error}."
