@@ -1,0 +1,56 @@
+"""What the benchmarks share: a scratch project, and a way to run giteval in it."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+GITEVAL = [sys.executable, "-m", "giteval"]
+IDENTITY = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "benchmark"), ("EMAIL", "benchmark@giteval.invalid"))
+}
+
+
+def environment():
+    return {name: value for name, value in os.environ.items() if name != "GITEVAL_STORE"} | IDENTITY
+
+
+def giteval(folder, *arguments):
+    done = subprocess.run(
+        [*GITEVAL, *arguments, "--json"], cwd=folder, env=environment(), capture_output=True, text=True
+    )
+    if not done.stdout:
+        raise RuntimeError(done.stderr)
+    return json.loads(done.stdout) | {"exit": done.returncode}
+
+
+def write_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def new_project(folder, suite, agent=None):
+    """A folder with a dedicated store. JSON is YAML too, so the suite is a mapping."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "suite.yaml").write_text(json.dumps(suite), encoding="utf-8")
+    if agent:
+        (folder / "agent.py").write_text(agent, encoding="utf-8")
+    giteval(folder, "init")
+    return folder
+
+
+def public_data():
+    if not os.environ.get("GITEVAL_PUBLIC_DATA"):
+        sys.exit("Set GITEVAL_PUBLIC_DATA to the folder of public data sets; docs/benchmarks.md lists them.")
+    return Path(os.environ["GITEVAL_PUBLIC_DATA"]).resolve()
+
+
+def hardware():
+    return f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}"

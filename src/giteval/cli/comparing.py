@@ -1,0 +1,136 @@
+"""Commands that hold one result against another."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from giteval.cli import options
+from giteval.cli.options import FILE, command
+from giteval.cli.output import Output
+
+
+@command('giteval baseline set latest --reason "First version that ships"', name="set")
+@click.argument("run")
+@click.option("--reason", metavar="TEXT", help="Why you accept it. It is kept with your name.")
+@options.allow_uncalibrated
+@options.scope
+def set_baseline(output: Output, run: str, **choices: Any) -> None:
+    """Accept a run as its suite's baseline."""
+    from giteval.analysis.explanation import headline
+    from giteval.cli import presenting
+    from giteval.reports import as_json, phrases
+    from giteval.workflows.baseline import set_baseline
+
+    made = set_baseline(run, output.store, **choices)
+    lines = [
+        f"The baseline of {made.record.scope} is now {made.evaluation.name}: {headline(made.evaluation)}.",
+        phrases.acceptance(made.record),
+        *([f"Tagged {made.tag}."] if made.tag else []),
+    ]
+    data = as_json.baseline(made.record) | {"baseline": made.hash, "tag": made.tag, "commit": made.commit.id}
+    presenting.message(output, data, lines, made.notices)
+
+
+@command("giteval baseline list", name="list")
+@options.scope
+def list_baselines(output: Output, scope: str | None) -> None:
+    """List present and past baselines."""
+    from giteval.reports import as_json
+    from giteval.reports.terminal import results
+    from giteval.workflows.baseline import list_baselines
+
+    records, notices = list_baselines(output.store, scope)
+    output.finish(
+        lambda: {"baselines": [as_json.baseline(b) | {"current": now} for b, now in records], "notices": notices},
+        lambda: results.baselines(records, notices),
+    )
+
+
+@click.group(commands=[set_baseline, list_baselines], epilog="\b\nExample:\n  giteval baseline set latest")
+def baseline() -> None:
+    """Accept a run as the baseline, or list the baselines."""
+
+
+@command("giteval compare baseline latest")
+@click.argument("before")
+@click.argument("after")
+@click.option("--rejudge", is_flag=True, help="Judge the older answers with the newer judge, to settle causes.")
+@options.gate_rules
+@options.ci_files
+@options.everything
+@options.scope
+def compare(
+    output: Output,
+    before: str,
+    after: str,
+    rejudge: bool,
+    markdown: Path | None,
+    junit: Path | None,
+    everything: bool,
+    scope: str | None,
+    **flags: Any,
+) -> None:
+    """Show which cases got better or worse from BEFORE to AFTER, and why."""
+    from giteval.reports import as_json
+    from giteval.reports.terminal import comparisons
+    from giteval.workflows.compare import compare
+    from giteval.workflows.gate import write_ci_files
+
+    result = compare(before, after, output.store, scope=scope, flags=options.gate_flags(flags), rejudge=rejudge)
+    write_ci_files(result.after, result, markdown=markdown, junit=junit)
+    output.finish(lambda: as_json.gate(result), lambda: comparisons.gate(result, everything=everything))
+
+
+@command("giteval gate --markdown comment.md --junit results.xml")
+@click.argument("run", required=False)
+@options.gate_rules
+@options.ci_files
+@options.everything
+@options.scope
+def gate(
+    output: Output,
+    run: str | None,
+    markdown: Path | None,
+    junit: Path | None,
+    everything: bool,
+    scope: str | None,
+    **flags: Any,
+) -> None:
+    """Decide whether a run regressed from the baseline.
+
+    Without RUN it takes the latest, and only if that run matches the working tree.
+    """
+    from giteval.reports import as_json
+    from giteval.reports.terminal import comparisons
+    from giteval.workflows.gate import gate, write_ci_files
+
+    result = gate(run, output.store, scope=scope, flags=options.gate_flags(flags))
+    write_ci_files(result.after, result, markdown=markdown, junit=junit)
+    output.finish(
+        lambda: as_json.gate(result), lambda: comparisons.gate(result, everything=everything), result.exit_code
+    )
+
+
+@command("giteval swap suite.yaml --role reason openai/gpt-4o-mini openai/gpt-4o")
+@click.argument("suite", type=FILE)
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@click.option("--role", required=True, help="The key of `agent.models` to change.")
+@options.cases
+def swap(output: Output, suite: Path, models: tuple[str, ...], role: str, cases: tuple[str, ...]) -> None:
+    """Try several models in one role, and find the bottleneck.
+
+    Name the weakest model first and the strongest last.
+    """
+    from giteval.reports import as_json
+    from giteval.reports.terminal import comparisons
+    from giteval.reports.terminal.layout import notes, paragraphs
+    from giteval.workflows.swap import swap
+
+    reading, notices = swap(suite, role, models, output.store, cases=cases)
+    undecided = any(run.summary["pending"] or run.summary["incomplete"] for run in reading.runs)
+    output.finish(
+        lambda: as_json.swap(reading) | {"notices": notices},
+        lambda: paragraphs([comparisons.swap(reading)], notes(notices)),
+        3 if undecided else 0,
+    )

@@ -1,0 +1,47 @@
+"""Tells the story of `giteval demo`, naming at each step the command that a user would type."""
+
+from pathlib import Path
+
+from giteval.cli.output import Output
+from giteval.reports import as_json
+from giteval.reports.terminal import comparisons, results
+from giteval.reports.terminal.layout import bold, dim, line, paragraphs
+from giteval.suites.text import shown
+from giteval.workflows import demo
+from giteval.workflows.baseline import set_baseline
+from giteval.workflows.gate import gate_evaluation
+from giteval.workflows.run import run
+
+
+def narrate(output: Output, folder: Path | None) -> None:
+    def step(title: str, typed: str) -> None:
+        output.say(f"\n{bold(title)}\n{dim(f'$ {typed}')}\n")
+
+    project = demo.create(folder)
+    output.say(line(f"Wrote a help-desk agent, its documents and its suite to {shown(project.folder)}/."))
+
+    step("1. Evaluate the agent.", "giteval run suite.yaml")
+    first = run(project.suite, project.store)
+    output.say(results.result(first.evaluation, first.notices))
+
+    step("2. Accept that run as the baseline.", "giteval baseline set latest")
+    accepted = set_baseline(first.evaluation.run.id, project.store, reason="The agent as it first shipped.")
+    output.say(line(f"Tagged {accepted.tag}."))
+
+    step(f"3. Make a change that looks harmless: {demo.BAD_CHANGE_SUBJECT.lower()}.", "git show")
+    demo.make_bad_change(project)
+    output.say(paragraphs([f"- {demo.BAD_CHANGE[0]}", f"+ {demo.BAD_CHANGE[1]}"]))
+
+    step("4. Evaluate it again, against the baseline.", "giteval run suite.yaml --gate")
+    second = run(project.suite, project.store)
+    gate = gate_evaluation(second.evaluation)
+    output.say(comparisons.gate(gate))
+
+    data = {
+        "folder": str(project.folder),
+        "baseline": as_json.result(first.evaluation),
+        "changed": as_json.result(second.evaluation),
+        "gate": as_json.gate(gate),
+    }
+    closing = f"Every fact is committed: try `git log` and `giteval verify` in {shown(project.folder)}/."
+    output.finish(lambda: data, lambda: "\n" + line(closing))

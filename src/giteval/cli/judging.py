@@ -1,0 +1,112 @@
+"""Commands that judge stored answers, or the judge."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from giteval.cli import options
+from giteval.cli.options import FILE, command
+from giteval.cli.output import Output
+
+
+@command("giteval judge latest --suite suite.yaml")
+@click.argument("run")
+@click.option("--suite", type=FILE, help="Judge by this file's criteria, gold and judge, not the run's own.")
+@click.option("--fresh", is_flag=True, help="Ask the judge again for everything.")
+@options.scope
+def judge(output: Output, run: str, **choices: Any) -> None:
+    """Judge stored answers again, without calling the agent."""
+    from giteval.cli import presenting
+    from giteval.workflows.judge import judge
+
+    presenting.outcome(output, judge(run, output.store, **choices))
+
+
+@command('giteval review latest --case returns --attempt 1 --criterion tone --verdict pass --reason "Fine"')
+@click.argument("run")
+@click.option("--case", metavar="ID", help="The case; alone, it narrows the queue.")
+@click.option("--attempt", type=click.IntRange(1), metavar="I", help="The attempt, counted from 1.")
+@click.option("--criterion", metavar="ID", help="The criterion or metric; alone, it narrows the queue.")
+@click.option("--verdict", type=click.Choice(["pass", "fail", "pending"]), help="Your verdict on a criterion.")
+@click.option("--score", type=click.FloatRange(0, 1), help="Your score for a metric.")
+@click.option("--reason", metavar="TEXT", help="Why. It is kept with your name.")
+@click.option("--same-answer", is_flag=True, help="Apply it to the case's other attempts with this answer.")
+@click.option("--all", "selection", flag_value="all", help="Take every judgment, not only the queue.")
+@click.option("--propose", "selection", flag_value="proposals", help="Take the next 10 to label for calibration.")
+@click.option("--spot-check", "selection", flag_value="spot_checks", help="Take a sample of the judge's work.")
+@click.option("--export", type=FILE, help="Write the judgments to a CSV file for labelling.")
+@click.option("--import", "labels", type=FILE, help="Read labels back, as one revision.")
+@click.option("--encoding", metavar="NAME", help="Of the imported file, if not UTF-8.")
+@click.option("--join", is_flag=True, help="Join the reviews that two branches made of this run.")
+@options.scope
+def review(
+    output: Output,
+    run: str,
+    scope: str | None,
+    selection: Any,
+    export: Path | None,
+    labels: Path | None,
+    encoding: str | None,
+    join: bool,
+    **ruling: Any,
+) -> None:
+    """Overrule a judgment, or walk the queue of those that need a person."""
+    from giteval.cli import presenting, reviewing
+    from giteval.workflows import review as workflow
+    from giteval.workflows.join import join as join_reviews
+
+    rulings = reviewing.from_options(**ruling)
+    rulings += workflow.read_rulings(labels, run, output.store, scope, encoding) if labels else []
+    interactive = sys.stdin.isatty() and not output.as_json
+    if join:
+        ask = reviewing.settler(output) if interactive else None
+        presenting.outcome(
+            output, join_reviews(run, output.store, scope=scope, rulings=rulings, ask=ask), decides=False
+        )
+        return
+    if not rulings:
+        selection = selection or ("all" if export else "queue")
+        evaluation, items = workflow.select(run, output.store, scope, selection, ruling["case"], ruling["criterion"])
+        if export:
+            workflow.export_labels(evaluation, items, export)
+        rulings = reviewing.walk(output, items) if interactive and not export else []
+        if not rulings:
+            reviewing.report(output, evaluation, items, export, listed=not interactive)
+            return
+    presenting.outcome(output, workflow.review(run, rulings, output.store, scope=scope), decides=False)
+
+
+@command("giteval calibrate suite.yaml --criterion tone --gold labels.csv")
+@click.argument("suite", type=FILE)
+@click.option("--criterion", required=True, metavar="ID", help="A criterion that an LLM judge decides.")
+@click.option("--gold", type=FILE, help="Rows of input, answer and label. Without it, the store's reviews.")
+@click.option("--fallback", is_flag=True, help="Calibrate the fallback model.")
+def calibrate(output: Output, suite: Path, criterion: str, gold: Path | None, fallback: bool) -> None:
+    """Measure how well the judge agrees with labelled examples."""
+    from giteval.cli import presenting
+    from giteval.reports import as_json
+    from giteval.reports.terminal import judges
+    from giteval.reports.terminal.layout import line, paragraphs
+    from giteval.suites.text import shown
+    from giteval.workflows.calibrate import calibrate
+
+    made = calibrate(suite, criterion, output.store, gold=gold, fallback=fallback)
+    result = made.record.agreement
+    output.finish(
+        lambda: {
+            **result.model_dump(),
+            "calibration": made.hash,
+            "report": str(made.report),
+            "proposals": list(map(as_json.item, made.proposals)),
+            "spot_checks": list(map(as_json.item, made.spot_checks)),
+            "commit": made.commit.id,
+            "notices": made.notices,
+        },
+        lambda: paragraphs(
+            [judges.calibration(made.record, made.proposals, made.spot_checks, made.notices)],
+            [line(f"Every disagreement is in {shown(made.report)}."), *presenting.committed(made.commit)],
+        ),
+        0 if result.passed else 1,
+    )

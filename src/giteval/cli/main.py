@@ -1,0 +1,79 @@
+"""The `giteval` command. Commands import their workflow when they run, so that `--help` is instant."""
+
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from giteval.cli import comparing, judging, reading, running, upkeep
+from giteval.cli.output import Output
+from giteval.errors import GitevalError, Problem
+from giteval.version import __version__
+
+_SECTIONS = {
+    "Start": [upkeep.init, upkeep.demo],
+    "Run": [running.check, running.run, running.resume, running.seal],
+    "Judge": [judging.judge, judging.review, judging.calibrate],
+    "Compare": [comparing.baseline, comparing.compare, comparing.gate, comparing.swap],
+    "Read": [reading.show, reading.log],
+    "Keep the store": [upkeep.verify, upkeep.commit],
+}
+
+
+class _Root(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:<9}", c.get_short_help_str(70)) for c in commands])
+
+
+@click.group(
+    cls=_Root,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 passed or done, 1 failed or regressed, 2 could not run, 3 could not tell.",
+)
+@click.option("--store", hidden=True)
+@click.version_option(__version__, prog_name="giteval")
+@click.pass_obj
+def giteval(output: Output, store: str | None) -> None:
+    """Find out whether your LLM agent got worse, with every fact kept in git.
+
+    \b
+    New here? Try:  giteval demo
+    """
+    output.store = store
+
+
+def invoke(arguments: Sequence[str], output: Output) -> int:
+    """Runs one command and returns its exit code. Only here do errors become messages."""
+    output.as_json = "--json" in arguments
+    try:
+        giteval.main(arguments, "giteval", standalone_mode=False, obj=output)
+    except GitevalError as error:
+        output.refuse(error)
+    except click.ClickException as error:
+        if output.as_json:
+            output.refuse(GitevalError("usage", [Problem("usage", error.format_message())]))
+        else:
+            error.show()
+        return 2
+    except click.Abort:
+        output.refuse(GitevalError("interrupted", [Problem("", "Interrupted. What had finished is kept.")]))
+        return 3
+    except OSError as error:
+        output.refuse(GitevalError("cannot_write", [Problem(str(error.filename or ""), f"{error.strerror or error}.")]))
+    return output.exit_code
+
+
+def main() -> NoReturn:
+    code = invoke(sys.argv[1:], Output(owns_process=True))
+    # An agent may have left a thread that never ends, and the interpreter would wait for it.
+    watchdog = threading.Timer(2, os._exit, [code])
+    watchdog.daemon = True
+    sys.stdout.flush()
+    watchdog.start()
+    sys.exit(code)

@@ -1,0 +1,78 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from giteval.cli.output import Output
+
+if TYPE_CHECKING:
+    from giteval.records.settings import GateSettings
+
+Function = Callable[..., Any]
+FILE = click.Path(path_type=Path, dir_okay=False)
+
+
+def together(*decorators: Callable[[Function], Function]) -> Callable[[Function], Function]:
+    return lambda function: functools.reduce(lambda inner, wrap: wrap(inner), reversed(decorators), function)
+
+
+def command(example: str, name: str | None = None) -> Callable[[Function], click.Command]:
+    """A command with `--store` and `--json`. Its function gets the `Output` first."""
+
+    def decorate(function: Function) -> click.Command:
+        @functools.wraps(function)
+        def guarded(store: str | None, as_json: bool, **arguments: Any) -> None:
+            output: Output = click.get_current_context().obj
+            output.store, output.as_json = store or output.store, as_json
+            with output.guarded():
+                function(output, **arguments)
+
+        made = click.command(name or function.__name__, epilog=f"\b\nExample:\n  {example}")(guarded)
+        made.params += [
+            click.Option(["--store"], metavar="DIR", help="The store; else GITEVAL_STORE, or the nearest eval-data/."),
+            click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object and nothing else."),
+        ]
+        return made
+
+    return decorate
+
+
+def _roles(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [value.partition("=") for value in values]
+    if not all(role and name for role, _, name in pairs):
+        raise click.BadParameter("write it as ROLE=NAME.")
+    return {role: name for role, _, name in pairs}
+
+
+scope = click.option("--scope", metavar="NAME", help="Which suite `latest` or `baseline` means.")
+cases = click.option("--cases", multiple=True, metavar="A,B", help="Only these cases.")
+models = click.option("--model", "models", multiple=True, metavar="ROLE=NAME", callback=_roles, help="Swap a model.")
+everything = click.option("--all", "everything", is_flag=True, help="List every case, however many.")
+allow_uncalibrated = click.option("--allow-uncalibrated", is_flag=True, help="Waive a missing calibration.")
+
+gate_rules = together(
+    click.option("--strict", is_flag=True, help="Any case that goes from pass to fail is a regression."),
+    click.option("--totals-only", is_flag=True, help="With 5 attempts or fewer, do not stop at single flips."),
+    click.option("--shared-cases", is_flag=True, help="When cases changed, go on with the unchanged ones."),
+    click.option(
+        "--accept-scene",
+        multiple=True,
+        type=click.Choice(["collection", "policy"]),
+        help="Go on across this deliberate change.",
+    ),
+    allow_uncalibrated,
+)
+ci_files = together(
+    click.option("--markdown", type=FILE, help="Write a pull request comment to this file."),
+    click.option("--junit", type=FILE, help="Write JUnit XML to this file."),
+)
+
+
+def gate_flags(flags: dict[str, Any]) -> "GateSettings":
+    from giteval.records.settings import GateSettings
+
+    return GateSettings(**flags)

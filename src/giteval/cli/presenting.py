@@ -1,0 +1,40 @@
+"""Prints what the workflows hand back. Commands import this late, since it pulls in the records."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from giteval.analysis.gate import Gate
+from giteval.analysis.text import counted
+from giteval.analysis.verdicts import exit_code
+from giteval.cli.output import Output
+from giteval.reports import as_json
+from giteval.reports.terminal import comparisons, results
+from giteval.reports.terminal.layout import dim, line, notes, paragraphs
+from giteval.store.commits import Commit
+from giteval.workflows.outcome import Outcome
+
+
+def committed(commit: Commit) -> list[str]:
+    return [dim(f"Committed {counted(commit.files, 'file')} as {commit.id[:7]}.")] if commit.id else []
+
+
+def outcome(
+    output: Output, made: Outcome, gate: Gate | None = None, *, decides: bool = True, everything: bool = False
+) -> None:
+    """`decides` is for the commands whose exit code tells how the cases did."""
+    evaluation = made.evaluation
+
+    def data() -> dict[str, Any]:
+        extra = {"commit": made.commit.id, "notices": made.notices, **({"gate": as_json.gate(gate)} if gate else {})}
+        return as_json.result(evaluation) | extra
+
+    def text() -> str:
+        shown = results.result(evaluation, made.notices, everything=everything, brief=bool(gate and gate.comparison))
+        return paragraphs([shown], committed(made.commit), [comparisons.gate(gate)] if gate else [])
+
+    output.finish(data, text, gate.exit_code if gate else exit_code(evaluation.summary) if decides else 0)
+
+
+def message(output: Output, data: dict[str, Any], lines: Iterable[str], notices: list[str], code: int = 0) -> None:
+    """For a result that a few plain lines can tell."""
+    output.finish(lambda: data | {"notices": notices}, lambda: paragraphs(map(line, lines), notes(notices)), code)

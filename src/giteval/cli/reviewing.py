@@ -1,0 +1,95 @@
+"""The conversation of `giteval review`."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.review_queue import Item
+from giteval.analysis.text import counted, quoted
+from giteval.cli.output import Output
+from giteval.reports import as_json
+from giteval.reports.terminal import judges
+from giteval.reports.terminal.layout import line, paragraphs
+from giteval.workflows.join import Disagreement
+from giteval.workflows.review import Ruling
+
+_VERDICTS = {"p": "pass", "f": "fail"}
+_MAX_LISTED = 30
+
+
+def from_options(
+    case: str | None,
+    attempt: int | None,
+    criterion: str | None,
+    verdict: str | None,
+    score: float | None,
+    reason: str | None,
+    same_answer: bool,
+) -> list[Ruling]:
+    decision = verdict or score
+    if decision is None and attempt is None and reason is None:
+        return []
+    if case is None or attempt is None or criterion is None or decision is None or reason is None:
+        raise click.UsageError("a review needs --case, --attempt, --criterion, --verdict (or --score) and --reason.")
+    return [Ruling(case, attempt, criterion, decision, reason, same_answer)]
+
+
+def _reason() -> str:
+    while not (reason := str(click.prompt("Reason", err=True)).strip()):
+        pass
+    return reason
+
+
+def walk(output: Output, items: list[Item]) -> list[Ruling]:
+    """Quitting, and Ctrl-C too, keeps what was decided so far."""
+    rulings = []
+    with suppress(click.Abort):
+        for position, item in enumerate(items, 1):
+            output.say("\n" + judges.item_in_full(item, position, len(items)) + "\n")
+            keys = click.Choice(["p", "f", "s", "q"], case_sensitive=False)
+            key = click.prompt("[p]ass, [f]ail, [s]kip, or [q]uit and save", type=keys, show_choices=False, err=True)
+            if key == "q":
+                break
+            if key in _VERDICTS:
+                reason = _reason()
+                rulings += [
+                    Ruling(item.case.id, slot, item.criterion.id, _VERDICTS[key], reason) for slot in item.slots
+                ]
+    return rulings
+
+
+def settler(output: Output) -> Callable[[Disagreement], Ruling]:
+    def ask(disagreement: Disagreement) -> Ruling:
+        attempt = disagreement.attempt
+        output.say(
+            paragraphs([line("They disagree on", disagreement), line("Answer:", quoted(attempt.answer or "", 2000))])
+        )
+        verdict: str | float
+        if disagreement.judgments[0].criterion:
+            verdict = _VERDICTS[
+                click.prompt("[p]ass or [f]ail", type=click.Choice(["p", "f"]), show_choices=False, err=True)
+            ]
+        else:
+            verdict = click.prompt("Score", type=click.FloatRange(0, 1), err=True)
+        return Ruling(attempt.case, attempt.slot, disagreement.subject, verdict, _reason())
+
+    return ask
+
+
+def report(output: Output, evaluation: Evaluation, items: list[Item], export: Path | None, *, listed: bool) -> None:
+    def text() -> str:
+        count = counted(len(items), "judgment")
+        if export:
+            then = f"`giteval review {evaluation.short} --import {export}`"
+            return line(f"Wrote {count} to {export}. Fill in `label`, then run {then}.")
+        if not items:
+            return "Nothing waits for review. --all takes every judgment."
+        if not listed:
+            return "Nothing was reviewed."
+        advice = "Run this in a terminal to walk them, or label them with --export FILE and --import FILE."
+        return paragraphs(judges.items(f"{count} to review", items[:_MAX_LISTED]), [advice])
+
+    output.finish(lambda: as_json.result(evaluation) | {"queue": list(map(as_json.item, items))}, text)

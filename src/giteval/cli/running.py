@@ -1,0 +1,86 @@
+"""Commands that call the agent, or get ready to."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from giteval.cli import options
+from giteval.cli.options import FILE, command
+from giteval.cli.output import Output
+
+
+@command("giteval check suite.yaml")
+@click.argument("suite", type=FILE)
+@options.cases
+@options.models
+def check(output: Output, suite: Path, cases: tuple[str, ...], models: dict[str, str]) -> None:
+    """Find every problem in a suite, and count the calls it would make."""
+    from giteval.analysis.text import counted
+    from giteval.cli import presenting
+    from giteval.workflows.check import check
+
+    checked = check(suite, output.store, cases=cases, models=models)
+    judging = f", and up to {counted(checked.judge_calls, 'judge call')}" if checked.judge_calls else ""
+    text = (
+        f"{checked.suite} is ready: {counted(checked.cases, 'case')}, {counted(checked.calls, 'agent call')}{judging}."
+    )
+    presenting.message(output, vars(checked), [text], checked.notices)
+
+
+@command("giteval run suite.yaml --gate")
+@click.argument("suite", type=FILE)
+@options.cases
+@options.models
+@click.option("--reuse", metavar="RUN", help="Keep this run's attempts where nothing has changed.")
+@click.option("--fresh", is_flag=True, help="Take no judgment over from the baseline.")
+@click.option("--gate", "gated", is_flag=True, help="Compare with the baseline, and exit as the gate does.")
+@options.gate_rules
+@options.ci_files
+def run(
+    output: Output,
+    suite: Path,
+    cases: tuple[str, ...],
+    models: dict[str, str],
+    reuse: str | None,
+    fresh: bool,
+    gated: bool,
+    markdown: Path | None,
+    junit: Path | None,
+    **flags: Any,
+) -> None:
+    """Run a suite, judge the answers and commit the records."""
+    from giteval.cli import presenting
+    from giteval.workflows.gate import gate_evaluation, write_ci_files
+    from giteval.workflows.run import run
+
+    if any(flags.values()) and not gated:
+        raise click.UsageError("the gate's options need --gate.")
+    made = run(suite, output.store, cases=cases, models=models, reuse=reuse, fresh=fresh)
+    gate = gate_evaluation(made.evaluation, options.gate_flags(flags)) if gated else None
+    write_ci_files(made.evaluation, gate, markdown=markdown, junit=junit)
+    presenting.outcome(output, made, gate)
+
+
+@command("giteval resume latest")
+@click.argument("run")
+@click.option("--replace-unknown", is_flag=True, help="Send again the calls that were in flight at a crash.")
+@click.option("--suite", type=FILE, help="Where the suite file is, if it has moved.")
+@options.scope
+def resume(output: Output, run: str, **choices: Any) -> None:
+    """Go on with a run, sending only what was never sent."""
+    from giteval.cli import presenting
+    from giteval.workflows.resume import resume
+
+    presenting.outcome(output, resume(run, output.store, **choices))
+
+
+@command("giteval seal latest")
+@click.argument("run")
+@options.scope
+def seal(output: Output, run: str, scope: str | None) -> None:
+    """Close an open run as it is."""
+    from giteval.cli import presenting
+    from giteval.workflows.resume import seal
+
+    presenting.outcome(output, seal(run, output.store, scope=scope), decides=False)

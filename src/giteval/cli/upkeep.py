@@ -1,0 +1,74 @@
+"""Commands that make the store and look after it."""
+
+from pathlib import Path
+
+import click
+
+from giteval.cli.options import command
+from giteval.cli.output import Output
+
+
+@command("giteval init --in-repo")
+@click.option("--in-repo", is_flag=True, help="Keep results beside the code, not in a repository of their own.")
+@click.option(
+    "--starter/--no-starter", default=None, help="Write a commented suite and an agent. By default, in an empty folder."
+)
+def init(output: Output, in_repo: bool, starter: bool | None) -> None:
+    """Make the store, eval-data/, and a suite to start from."""
+    from giteval.cli import presenting
+    from giteval.suites.text import shown
+    from giteval.workflows.upkeep import init
+
+    made = init(output.store, in_repo=in_repo, starter=starter)
+    kind = "a folder of this repository" if made.in_repo else "a git repository of its own"
+    lines = [f"{'Made the store' if made.created else 'The store is already at'} {shown(made.store)}, {kind}."]
+    data = {"store": str(made.store), "created": made.created, "in_repo": made.in_repo, "starter": made.starter}
+    if made.starter:
+        lines.append(f"Wrote {' and '.join(made.starter)} for you to edit.")
+    if Path("suite.yaml").exists():
+        lines.append("Next: giteval run suite.yaml")
+    else:
+        lines.append("Next: `giteval init --starter` writes a commented suite and an agent to edit.")
+    presenting.message(output, data, lines, made.notices)
+
+
+@command("giteval demo")
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+def demo(output: Output, folder: Path | None) -> None:
+    """Watch a bundled agent regress and get caught. No key, no network."""
+    from giteval.cli.demo import narrate
+
+    narrate(output, folder)
+
+
+@command("giteval verify --since origin/main")
+@click.option("--since", metavar="REF", help="Look at the history after this commit only.")
+@click.option("--only-new", is_flag=True, help="With --since: read only the runs that changed since then.")
+def verify(output: Output, since: str | None, only_new: bool) -> None:
+    """Check that no record was edited, deleted or left dangling."""
+    from giteval.analysis.text import counted
+    from giteval.cli import presenting
+    from giteval.reports import as_json
+    from giteval.workflows.upkeep import verify
+
+    if only_new and not since:
+        raise click.UsageError("--only-new needs --since REF.")
+    result = verify(output.store, since, only_new=only_new)
+    found = counted(len(result.problems), "problem") if result.problems else "no damage"
+    lines = [
+        *(f"{p.where} {p.message}" for p in result.problems),
+        f"Checked {counted(result.records, 'record')}: {found}.",
+    ]
+    data = vars(result) | {"ok": not result.problems, "problems": as_json.problems(result.problems)}
+    presenting.message(output, data, lines, result.notices, 1 if result.problems else 0)
+
+
+@command("giteval commit")
+def commit(output: Output) -> None:
+    """Commit records that were written but not yet committed."""
+    from giteval.cli import presenting
+    from giteval.workflows.upkeep import commit
+
+    made = commit(output.store)
+    lines = presenting.committed(made) or ["Every record is already committed."]
+    presenting.message(output, {"commit": made.id, "files": made.files}, lines, [])

@@ -1,0 +1,1 @@
+"""Projections of the records: terminal, JSON, Markdown and HTML."""

@@ -1,0 +1,76 @@
+"""A calibration, and judgments that wait for a person."""
+
+from collections.abc import Iterable, Iterator
+
+from giteval.analysis.calibration import judged_as, show_kappa
+from giteval.analysis.review_queue import Item
+from giteval.analysis.text import counted, preview, quoted
+from giteval.records.calibrations import Calibration
+from giteval.records.codec import as_text
+from giteval.reports import phrases
+from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table
+
+_MAX_DISAGREEMENTS = 8
+
+
+def _place(item: Item) -> str:
+    return f"{item.case.id}, attempt {', '.join(map(str, item.slots))}, {item.criterion.id}"
+
+
+def _ruling(item: Item) -> str:
+    judgment = item.judgment
+    score = "" if judgment.score is None else f" {judgment.score:.2f}"
+    return f"{judgment.verdict}{score}: {preview(judgment.reason, 400)}"
+
+
+def items(title: str, entries: list[Item]) -> Iterator[str]:
+    if entries:
+        yield line(bold(title))
+    for item in entries:
+        yield line(_place(item), dim(f"({item.concern})") if item.concern else "", indent=2)
+        yield line(dim(quoted(item.answer, 160)), indent=4)
+        yield line(_ruling(item), indent=4)
+
+
+def item_in_full(item: Item, position: int, total: int) -> str:
+    criterion, attempt = item.criterion, item.attempts[0].attempt
+    rows = [
+        ("Input", as_text(item.case.input)),
+        *(("Expected", gold) for gold in dict.fromkeys(item.case.expected or ())),
+    ]
+    rows += [("Context", preview(context.text, 300)) for context in (attempt.contexts or [])[:3]]
+    rule = criterion.judge or criterion.metric or f"{criterion.check} {as_text(criterion.value or '')}"
+    rows += [("Answer", item.answer), ("Criterion", rule), ("Judgment", _ruling(item))]
+    title = line(bold(f"[{position}/{total}] {_place(item)}"), dim(f"({item.concern})") if item.concern else "")
+    return paragraphs([title], table((dim(name), preview(text, 4000)) for name, text in rows))
+
+
+def calibration(record: Calibration, proposals: list[Item], samples: list[Item], notices: Iterable[str]) -> str:
+    result, confusion = record.agreement, record.agreement.confusion
+    interval = " (95% interval {:.2f} to {:.2f})".format(*result.interval) if result.interval else ""
+    title = f"{record.version.model} on {record.criterion}: kappa {show_kappa(result.kappa)}{interval}"
+    matrix = [
+        (f"labelled {label}", confusion[f"{label}_pass"], confusion[f"{label}_fail"]) for label in ("pass", "fail")
+    ]
+    rows = [
+        ("Examples", f"{result.examples:,}, of which {result.unscored:,} unscored; threshold {record.threshold:g}"),
+        ("Sensitivity", f"{phrases.share(result.sensitivity)} of good answers pass"),
+        ("Specificity", f"{phrases.share(result.specificity)} of bad answers fail"),
+        ("Judge", phrases.spending(record.spend)),
+    ]
+    wrong = [example for example in record.examples if judged_as(example, record.threshold) != example.label]
+    disagreements = [line(bold(counted(len(wrong), "disagreement")))] if wrong else []
+    for example in wrong[:_MAX_DISAGREEMENTS]:
+        score = "unscored" if example.score is None else f"scored {example.score:.2f}"
+        disagreements.append(
+            line(example.where, f"labelled {example.label}, {score}:", preview(example.reason, 200), indent=2)
+        )
+    return paragraphs(
+        [line(badge("pass" if result.passed else "fail"), bold(title)), *(line(r, indent=2) for r in result.reasons)],
+        table(matrix, ("", "judge passes", "judge fails")),
+        table((dim(name), text) for name, text in rows),
+        disagreements,
+        items("Label these next, with `giteval review latest --propose`", proposals),
+        items("Spot check: does each reason fit its score?", samples),
+        notes(notices),
+    )

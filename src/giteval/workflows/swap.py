@@ -1,0 +1,40 @@
+"""`giteval swap`: one run for each model in one role, with all else held fixed."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from giteval.analysis.swap import SwapReading, read_swap
+from giteval.errors import refusal
+from giteval.records.runs import Swap
+from giteval.store.location import find_store
+from giteval.workflows.outcome import StorePath
+from giteval.workflows.preflight import preflight
+from giteval.workflows.run import start
+
+
+def swap(
+    suite: Path, role: str, models: Sequence[str], store_path: StorePath = None, *, cases: Sequence[str] | None = None
+) -> tuple[SwapReading, list[str]]:
+    """`models` go from the weakest to the strongest. Also returns notices."""
+    if len(set(models)) < max(2, len(models)):
+        raise refusal("usage", "swap", "name two different models or more, the weakest first.")
+    store, swap_id, runs, notices = find_store(store_path), os.urandom(6).hex(), [], list[str]()
+    plans = [preflight(store, suite, cases, {role: model}) for model in models]
+    if not plans[0].adapter.can_use(role):
+        raise refusal("refused", "--role", f"this agent is never told the model for {role!r}, so no swap could matter.")
+    for position, plan in enumerate(plans):
+        outcome = start(store, plan, swap=Swap(id=swap_id, role=role, position=position))
+        evaluation = outcome.evaluation
+        runs.append(evaluation)
+        notices += outcome.notices
+        if evaluation.revision and evaluation.revision.stopped:
+            fix = f"`giteval resume {evaluation.short}` goes on with it."
+            raise refusal("stopped", f"the run with {models[position]}", f"{evaluation.revision.stopped} {fix}")
+        used = [judged.attempt.roles_used for judged in evaluation if judged.attempt.valid]
+        if used and all(roles is not None and role not in roles for roles in used):
+            fix = f"Have it read `models[{role!r}]` from its session or configuration."
+            raise refusal("refused", "--role", f"in run {evaluation.short} the agent never used {role!r}. {fix}")
+    if None in used:
+        notices.append(f"giteval cannot see whether this agent used the model that it was sent for {role!r}.")
+    return read_swap(role, runs), list(dict.fromkeys(notices))

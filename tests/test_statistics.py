@@ -1,0 +1,63 @@
+import itertools
+from fractions import Fraction
+
+import numpy
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from benchmarks import gate_power
+from giteval.analysis.statistics import Table, falls, fisher_fall, quantile, rate_change, tarone_level, total_fall
+
+
+@st.composite
+def tables(draw, most=3):
+    before, after = draw(st.integers(1, most)), draw(st.integers(1, most))
+    return Table(draw(st.integers(0, before)), before, draw(st.integers(0, after)), after)
+
+
+@given(tables(40))
+def test_fisher_agrees_with_scipy(table):
+    cells = [[table.after, table.n_after - table.after], [table.before, table.n_before - table.before]]
+    assert fisher_fall(table) == pytest.approx(stats.fisher_exact(cells, alternative="less").pvalue)
+
+
+@given(st.lists(tables(), min_size=1, max_size=3))
+def test_the_test_on_totals_agrees_with_brute_force(cases):
+    def deals(table):
+        passes = table.before + table.after
+        attempts = [1] * passes + [0] * (table.n_before + table.n_after - passes)
+        return [sum(hand) for hand in itertools.combinations(attempts, table.n_after)]
+
+    totals = [sum(deal) for deal in itertools.product(*map(deals, cases))]
+    exact = Fraction(sum(total <= sum(table.after for table in cases) for total in totals), len(totals))
+    assert total_fall(cases) == pytest.approx(float(exact))
+
+
+def test_with_one_attempt_it_is_mcnemars_test():
+    cases = [Table(1, 1, 0, 1)] * 249 + [Table(0, 1, 1, 1)] * 84 + [Table(1, 1, 1, 1)] * 500
+    assert total_fall(cases) == pytest.approx(stats.binomtest(84, 333, alternative="less").pvalue, rel=1e-9)
+
+
+def test_tarone_does_not_pay_for_cases_that_could_never_be_significant():
+    dropped, steady = Table(10, 10, 5, 10), Table(10, 10, 10, 10)
+    assert (tarone_level([dropped] + [steady] * 99), falls([dropped] + [steady] * 99)[0]) == (0.025, True)
+    assert not falls([dropped] + [Table(5, 10, 5, 10)] * 99)[0]
+
+
+@given(st.lists(st.floats(0, 100), min_size=1), st.floats(0, 1))
+def test_quantiles_agree_with_numpy(values, share):
+    assert quantile(sorted(values), share) == pytest.approx(numpy.quantile(values, share), abs=1e-9)
+
+
+def test_the_interval_covers_the_true_change():
+    random, rates = numpy.random.default_rng(0), numpy.linspace(0.3, 1, 30)
+    draws = (zip(random.binomial(10, rates), random.binomial(10, rates - 0.1), strict=True) for _ in range(300))
+    intervals = [rate_change([Table(int(a), 10, int(b), 10) for a, b in draw]) for draw in draws]
+    assert sum(low <= -0.1 <= high for _, low, high in intervals) >= 0.93 * 300
+
+
+def test_a_short_simulation_of_the_gate():
+    assert gate_power.alarms(gate_power.MIXED, gate_power.unchanged, 100) <= 0.06
+    assert gate_power.alarms(gate_power.MIXED, gate_power.one_breaks, 30) == 1

@@ -1,0 +1,291 @@
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support.project import GITEVAL, Project, messages
+
+
+@pytest.fixture
+def ready(project):
+    project.agent()
+    project.suite(["a", "b"])
+    project.write(".gitignore", "calls.log\n")
+    project.commit_all()
+    return project
+
+
+def test_records_are_named_by_their_bytes_and_readable(project):
+    project.recorded({"问题": ["你好"]})
+    files = {path: data for path, data in project.files().items() if path.suffix == ".json"}
+    assert {json.loads(data)["kind"] for data in files.values()} >= {"suite", "case", "run", "seal", "revision"}
+    for path, data in files.items():
+        record = json.loads(data)
+        assert path.stem == hashlib.sha256(data).hexdigest()[:16]
+        assert (record["format"], list(record)) == (1, sorted(record))
+        assert str(project.folder).encode() not in data
+    assert any("你好".encode() in data for data in files.values())
+
+
+def test_a_dedicated_store_is_its_own_repository_and_leaves_the_code_clean(bare, isolated):
+    bare.git("init", "-q")
+    (isolated / ".gitconfig").write_text("")
+    bare.git("config", "user.name", "Only Here")
+    bare.git("config", "user.email", "here@example.invalid")
+    bare.json("init", "--no-starter")
+    assert bare.git("status", "--porcelain") == ""
+    ran = bare.recorded({"a": ["no"]})
+    assert Project(bare.store).git("log", "--format=%an: %s").splitlines() == [
+        f"Only Here: Run s {ran['run'][-6:]}: 1 failed, 0 passed of 1 case",
+        "Only Here: Start the evaluation store",
+    ]
+    assert bare.json("init")["created"] is False
+
+
+def test_the_store_is_found_by_flag_then_variable_then_upwards(ready, monkeypatch):
+    ready.json("init", "--store", "../other")
+    ran = ready.run()
+    (ready.folder / "deep/er").mkdir(parents=True)
+    assert Project(ready.folder / "deep/er").json("show")["run"] == ran["run"]
+    monkeypatch.setenv("GITEVAL_STORE", "../other")
+    assert ready.json("log")["runs"] == []
+    assert len(ready.json("log", "--store", "eval-data")["runs"]) == 1
+
+
+def test_the_users_work_is_never_touched(ready):
+    ready.write("staged.txt", "staged")
+    ready.git("add", "staged.txt")
+    ready.write("staged.txt", "then edited")
+    ready.write("untracked.txt", "loose")
+    before = ready.git("status", "--porcelain"), ready.git("diff"), ready.git("diff", "--cached")
+    ready.run()
+    ready.json("baseline", "set", "latest")
+    assert (ready.git("status", "--porcelain"), ready.git("diff"), ready.git("diff", "--cached")) == before
+    assert all(name.startswith("eval-data/") for name in ready.git("diff", "--name-only", "HEAD~2", "HEAD").split("\n"))
+
+
+def test_a_run_pins_the_code_commit_and_whether_it_was_dirty(ready):
+    head = ready.git("rev-parse", "HEAD")
+    assert ready.records("run", ready.run()["run"])[0]["code"] == {"commit": head, "dirty": False}
+    ready.agent("def answer(q): return q")
+    assert ready.records("run", ready.run()["run"])[0]["code"]["dirty"] is True
+
+
+def test_runs_are_named_by_id_prefix_short_name_and_revision(ready):
+    first, second = ready.run(), ready.run()
+    again = ready.json("judge", first["run"])
+    assert ready.json("show", "latest")["run"] == second["run"]
+    assert ready.json("show", first["run"][:-1])["revision"] == again["revision"]
+    assert ready.json("show", f"{first['run'][-6:]}@{first['revision'][:6]}")["revision"] == first["revision"]
+    assert "2 runs start so" in ready.refused("show", "2")
+    assert [run["run"] for run in ready.json("log")["runs"]] == [second["run"], first["run"]]
+
+
+@pytest.mark.parametrize("committed", [False, True])
+@pytest.mark.parametrize("damage", ["edited", "deleted"])
+@pytest.mark.parametrize("folder", ["attempts", "revisions", "cases"])
+def test_verify_names_the_damaged_record(ready, folder, damage, committed):
+    ready.run()
+    victim = next(path for path in ready.files() if path.parent.name == folder)
+    victim.write_bytes(victim.read_bytes() + b" ") if damage == "edited" else victim.unlink()
+    if committed:
+        ready.commit_all()
+    [problem] = ready.json("verify", code=1)["problems"]
+    assert problem["where"] == victim.relative_to(ready.store).as_posix()
+    assert f"was {damage}" in problem["message"]
+
+
+def test_since_limits_how_far_back_verify_looks(ready):
+    shutil.rmtree(ready.store / "runs" / ready.run()["run"])
+    ready.commit_all("Lose a whole run")
+    ready.run()
+    assert "was deleted in commit" in messages(ready.json("verify", code=1))
+    ready.json("verify", "--since", "HEAD~2", code=1)
+    ready.json("verify", "--since", "HEAD~1", code=0)
+    assert "no such commit" in ready.refused("verify", "--since", "--output=x")
+
+
+def test_verify_finds_a_reference_that_was_never_committed(ready):
+    ready.git("checkout", "-q", "--detach")
+    ready.run()
+    next(path for path in ready.files() if path.parent.name == "judgments").unlink()
+    assert "dangling" in messages(ready.json("verify", code=1))
+
+
+def test_verify_sees_a_merge_that_dropped_records(ready):
+    ready.git("checkout", "-q", "-b", "side")
+    ready.run()
+    ready.git("checkout", "-q", "main")
+    ready.commit_all()
+    ready.git("merge", "-q", "-s", "ours", "side")
+    assert "was deleted" in messages(ready.json("verify", code=1))
+
+
+def test_an_edited_record_is_neither_shown_nor_committed(ready):
+    ready.run()
+    victim = next(path for path in ready.files() if path.parent.name == "judgments")
+    victim.write_bytes(victim.read_bytes().replace(b'"pass"', b'"fail"'))
+    assert "was edited" in ready.refused("review", "latest")
+    ready.json("baseline", "set", "latest")
+    assert ready.git("log", "--diff-filter=M", "--format=%h") == ""
+
+
+def test_a_newer_format_asks_for_an_upgrade(ready):
+    data = b'{"format": 2, "kind": "baseline"}'
+    ready.write(f"eval-data/baselines/{hashlib.sha256(data).hexdigest()[:16]}.json", data)
+    assert "upgrade giteval" in ready.refused("baseline", "list")
+
+
+def test_two_branches_merge_without_conflict(ready):
+    ready.git("checkout", "-q", "-b", "side")
+    ready.run()
+    ready.git("checkout", "-q", "main")
+    ready.run()
+    ready.git("merge", "-q", "side")
+    assert len(ready.json("log")["runs"]) == 2
+    assert ready.verifies()
+
+
+def test_a_clone_with_autocrlf_has_the_same_identities(ready):
+    ready.write("cases.csv", 'id,input,expected\na,"x\ny",x\n')
+    ready.write("docs/a.md", "# A\n\nText\n")
+    ready.suite("cases.csv", collection="docs", criteria=[{"check": "contains"}])
+    ready.commit_all()
+    ready.run()
+    ready.json("baseline", "set", "latest")
+    clone = ready.clone("windows", "-c", "core.autocrlf=true")
+    assert b"\r\n" in (clone.folder / "cases.csv").read_bytes()
+    gate = clone.run("--gate", code=0)["gate"]
+    assert (gate["comparable"], gate["agent_changes"], clone.verifies()) == (True, [], True)
+
+
+def test_a_shallow_clone_without_tags_gates_and_says_what_verify_could_not_do(ready):
+    ready.run()
+    tag = ready.json("baseline", "set", "latest")["tag"]
+    assert ready.git("cat-file", "-t", tag) == "tag"
+    clone = ready.clone("shallow", "--depth=1", "--no-tags")
+    assert clone.run("--gate", code=0)["gate"]["verdict"] == "no_change"
+    assert "could not check the history" in clone.cli("verify").out
+
+
+def test_a_linked_worktree_with_spaces_and_chinese_in_its_path(ready):
+    tree = Project(ready.folder.parent / "我的 tree [1]")
+    ready.git("worktree", "add", "-q", "-b", "side", tree.folder)
+    assert tree.run()["commit"] == ready.git("rev-parse", "side")
+    assert (tree.git("status", "--porcelain"), ready.json("log")["runs"], tree.verifies()) == ("", [], True)
+
+
+def test_a_store_that_is_a_submodule(bare):
+    bare.json("init", "--store", "../results", "--no-starter")
+    bare.git("init", "-q")
+    bare.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", "../results", "eval-data")
+    assert bare.recorded({"a": ["yes"]})["commit"] == Project(bare.store).git("rev-parse", "HEAD")
+    assert bare.verifies()
+
+
+def test_a_sparse_checkout_reads_from_git_and_commits_outside_its_cone(ready):
+    ready.run()
+    ready.json("baseline", "set", "latest")
+    ready.git("sparse-checkout", "set", "--cone", "eval-data/baselines")
+    assert not (ready.store / "runs").exists()
+    ran = ready.run("--gate", code=0)
+    assert ran["commit"]
+    assert (len(ready.json("log")["runs"]), ready.verifies()) == (2, True)
+
+
+def test_an_ignored_store_is_committed_without_strays(ready):
+    ready.write(".gitignore", "eval-data/\n*.json\n")
+    ready.write("eval-data/defs/.DS_Store", "junk")
+    ready.run()
+    assert ready.json("verify")["uncommitted"] == 0
+    assert "DS_Store" not in ready.git("ls-files")
+
+
+def start_merge_or_rebase(project, verb):
+    project.git("checkout", "-q", "-b", "side")
+    project.write("x", "side")
+    project.commit_all()
+    project.git("checkout", "-q", "main")
+    project.write("x", "main")
+    project.commit_all()
+    project.git(verb, "side", check=False)
+
+
+@pytest.mark.parametrize("state", ["detached", "merge", "rebase"])
+def test_records_wait_for_commit_when_git_is_busy(ready, state):
+    ready.git("checkout", "-q", "--detach") if state == "detached" else start_merge_or_rebase(ready, state)
+    head = ready.git("rev-parse", "HEAD")
+    ran = ready.run(code=0)
+    assert state in ran["notices"][0]
+    assert "giteval commit" in ran["notices"][0]
+    accepted = ready.json("baseline", "set", "latest")
+    assert (ready.git("rev-parse", "HEAD"), accepted["tag"], ready.run("--gate")["exit"]) == (head, None, 0)
+    assert state in ready.refused("commit")
+    ready.git("checkout", "-q", "main") if state == "detached" else ready.git(state, "--abort")
+    ready.json("commit")
+    assert ran["run"] in ready.git("log", "-1")
+    assert ready.git("tag").startswith("baseline/s/")
+    assert (ready.json("verify")["uncommitted"], ready.json("commit")["commit"]) == (0, None)
+
+
+def hook(project, name, script):
+    project.write(f"../hooks/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+    project.git("config", "core.hooksPath", project.folder.parent / "hooks")
+
+
+def test_a_refusing_hook_is_heard_and_nothing_stays_staged(ready):
+    hook(ready, "pre-commit", "echo not on a Friday >&2; exit 1")
+    ran = ready.run(code=0)
+    assert "not on a Friday" in ran["notices"][0]
+    assert (ready.git("diff", "--cached", "--name-only"), ready.json("show")["run"]) == ("", ran["run"])
+
+
+def test_being_called_from_a_hook(ready):
+    hook(ready, "pre-commit", f"{' '.join(GITEVAL)} run suite.yaml")
+    ready.write("x", "x")
+    ready.commit_all("Mine")
+    assert (ready.git("show", "--name-only", "--format=%s").split(), sorted(ready.calls())) == (
+        ["Mine", "x"],
+        ["a", "b"],
+    )
+
+
+def test_an_inherited_git_dir_does_not_misdirect_a_dedicated_store(bare, monkeypatch):
+    bare.git("init", "-q")
+    bare.json("init", "--no-starter")
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_DIR", str(bare.folder / ".git"))
+        patch.setenv("GIT_INDEX_FILE", str(bare.folder / ".git/index"))
+        ran = bare.recorded({"a": ["yes"]})
+    assert (ran["commit"], bare.git("ls-files")) == (Project(bare.store).git("rev-parse", "HEAD"), "")
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
+def test_commits_are_signed_when_the_user_signs(ready, isolated):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", isolated / "key"], check=True)
+    for key, value in (("gpg.format", "ssh"), ("user.signingkey", isolated / "key"), ("commit.gpgsign", "true")):
+        ready.git("config", key, value)
+    assert "SSH SIGNATURE" in ready.git("cat-file", "commit", ready.run()["commit"])
+
+
+def test_an_index_lock_is_never_deleted(ready, monkeypatch):
+    monkeypatch.setattr("giteval.store.commits._INDEX_PATIENCE", 0.2)
+    lock = ready.write(".git/index.lock", "")
+    assert "index.lock" in ready.run()["notices"][0]
+    assert lock.exists()
+
+
+def test_twenty_runs_at_once_all_commit(ready):
+    processes = [ready.spawn("run", "suite.yaml", "--json") for _ in range(20)]
+    results = [json.loads(process.communicate(timeout=200)[0]) for process in processes]
+    assert len({result["commit"] for result in results} - {None}) == 20
+    assert (ready.git("status", "--porcelain"), ready.verifies()) == ("", True)
+
+
+def test_git_eval_is_giteval(ready, monkeypatch):
+    monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
+    assert json.loads(ready.git("eval", "run", "suite.yaml", "--json"))["summary"]["pass"] == 2
