@@ -4,6 +4,7 @@ collection: docs/
 agent:
   langgraph: agent.py:graph
 attempts: 6 # The fewest at which the gate can tell one broken case from chance.
+metrics: [A, token_efficiency] # These need no judge.
 
 criteria: # For every case.
   - {id: no-staff-code, check: not_regex, value: 'CREW-\d+', red_line: true}

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.scorecard import are_apart, mean_of
 from giteval.analysis.verdicts import Decision, aggregate
 from giteval.records.definitions import Definitions
-from giteval.records.judgments import CaseResult, Judgment
+from giteval.records.judgments import CaseResult, Judgment, TrackMeans
 from giteval.records.runs import Attempt
+
+_NO_ANSWER = Decision("not_applicable")
 
 
 class Bindings:
@@ -31,7 +34,7 @@ class Bindings:
     def bind(self, attempt: str, name: str, digest: str, judgment: Judgment) -> None:
         (self.criteria if judgment.criterion else self.metrics)[attempt][name] = digest
         self._decisions[digest] = Decision(judgment.verdict, judgment.score)
-        if judgment.by != "checker":
+        if judgment.by != "checker" or (judgment.tracks and (len(judgment.tracks) > 1 or judgment.calls())):
             self._notable[digest] = judgment
 
     def _in_force(self) -> dict[str, Judgment]:
@@ -42,7 +45,7 @@ class Bindings:
         return sorted(digest for digest, judgment in self._in_force().items() if judgment.by == "person")
 
     def calls(self) -> list[str]:
-        return sorted({round_.call for j in self._in_force().values() for round_ in j.rounds or ()})
+        return sorted({call for judgment in self._in_force().values() for call in judgment.calls()})
 
     def unsteady(self, iqr_threshold: float) -> list[str]:
         return sorted(digest for digest, judgment in self._in_force().items() if (judgment.iqr or 0) > iqr_threshold)
@@ -59,4 +62,27 @@ class Bindings:
 
     def result(self, definitions: Definitions, case_id: str, attempts: Mapping[str, Attempt]) -> CaseResult:
         decisions = {attempt: self.decisions(attempt) for attempt in attempts}
-        return aggregate(definitions.cases[case_id], definitions.criteria_of(case_id), attempts, decisions)
+        result = aggregate(definitions.cases[case_id], definitions.criteria_of(case_id), attempts, decisions)
+        if not (names := definitions.suite.scorecard.metrics):
+            return result
+        scores = [self.metrics.get(digest, {}) for digest, attempt in attempts.items() if attempt.valid]
+        means = {
+            name: mean_of([self._decisions.get(bound.get(name, ""), _NO_ANSWER) for bound in scores]) for name in names
+        }
+        return result.model_copy(update={"metrics": means})
+
+    def tracks(self) -> dict[str, TrackMeans]:
+        pairs = defaultdict(list)
+        for bound in self.metrics.values():
+            for name, digest in bound.items():
+                tracks = (self._notable[digest].tracks if digest in self._notable else None) or {}
+                if len(tracks) == 2:
+                    pairs[name].append([Decision(tracks[key].state, tracks[key].score) for key in ("rule", "llm")])
+        return {
+            name: TrackMeans(
+                rule=mean_of([rule for rule, _ in found]),
+                llm=mean_of([llm for _, llm in found]),
+                apart=sum(are_apart(rule.score, llm.score) for rule, llm in found),
+            )
+            for name, found in pairs.items()
+        }

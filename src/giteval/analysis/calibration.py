@@ -26,13 +26,13 @@ def version_label(judge: Judge, prompt: str) -> str:
 
 
 def judge_version(definitions: Definitions, criterion: Criterion, model: str) -> JudgeVersion:
-    judge = definitions.judge
+    judge, custom = definitions.judge, definitions.suite.scorecard.custom.get(criterion.metric or "")
     assert judge is not None
     return JudgeVersion(
         model=model,
         params=next((known.params for known in judge.models() if known.name == model), {}),
         prompt=digest(judge.prompts[definitions.prompt_of(criterion) or "criterion"]),
-        rubric=criterion.judge if definitions.is_shared(criterion) else None,
+        rubric=custom.rubric if custom else criterion.judge if definitions.is_shared(criterion) else None,
         metric=criterion.metric,
     )
 
@@ -153,6 +153,7 @@ def standings(evaluation: Evaluation) -> list[Standing]:
     found = (
         standing(calibrations, definitions, definitions.criteria[name], model)
         for name, models in deciders.items()
+        if definitions.prompt_of(definitions.criteria[name])
         for model in models
     )
     return list(dict.fromkeys(found))

@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Literal
 
 from giteval.analysis import statistics
+from giteval.analysis.calibration import version_label
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
-from giteval.analysis.scene import Scene, agent_changes, judge_changes, scene_between
+from giteval.analysis.scene import Scene, agent_changes, judge_changes, scene_between, scorecard_changes
 from giteval.analysis.statistics import Table
 from giteval.analysis.verdicts import Decision, aggregate
+from giteval.records.definitions import Definitions
 from giteval.records.judgments import CaseResult, Judgment, Mean, Spend, Tally
 
 Cause = Literal["agent", "judge", "human", "unknown"]
@@ -204,6 +206,25 @@ class Comparison:
     def metrics(self) -> dict[str, tuple[Mean | None, Mean | None]]:
         old, new = (side.metrics_over(self.scene.cases.shared) for side in (self.before, self.after))
         return {name: (old.get(name), new.get(name)) for name in {**new, **old}}
+
+    @cached_property
+    def metric_changes(self) -> list[str]:
+        """What differs in how the metrics were measured, which could move them with no change in the agent."""
+        old, new = self.before.definitions, self.after.definitions
+        was, now = old.suite.scorecard, new.suite.scorecard
+        if not (was.metrics and now.metrics):
+            return []
+
+        def how(side: Definitions) -> dict[str, object]:
+            prompts = sorted(filter(None, map(side.metric_prompt, set(was.metrics) & set(now.metrics))))
+            judge = side.judge if prompts else None
+            card = side.suite.scorecard
+            label = [version_label(judge, prompt) for prompt in prompts] if judge else None
+            return {"the metrics": " ".join(card.metrics), "weights": card.weights, "the judge": str(label)}
+
+        return [f"{key} changed" for key, value in how(old).items() if how(new)[key] != value] + scorecard_changes(
+            old, new, now.metrics
+        )
 
     @cached_property
     def unseen_drop(self) -> float:

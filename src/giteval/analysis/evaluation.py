@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from giteval.analysis.scorecard import scorecard_over
 from giteval.analysis.statistics import spend
 from giteval.analysis.verdicts import aggregate, attempt_verdict, summarise, total
 from giteval.records.definitions import Agent, Collection, Criterion, Definitions
@@ -154,7 +155,7 @@ class Evaluation:
         return self.metrics_over(self.cases)
 
     def metrics_over(self, cases: Iterable[str]) -> dict[str, Mean]:
-        return {}
+        return scorecard_over(self.definitions.suite.scorecard, [self.cases[name].metrics for name in cases])
 
     def bindings(self, attempt: str) -> dict[str, str]:
         return self.revision.bindings.get(attempt, {}) if self.revision else {}

@@ -165,9 +165,12 @@ def _limits(comparison: Comparison, settings: GateSettings) -> Iterator[tuple[bo
                 True,
                 f"The {name} rose from {form.format(old)} to {form.format(new)}, past `gate.{key}` of {limit:.0%}.",
             )
+    measured = comparison.after.definitions.suite.scorecard.metrics
     for metric, drop in settings.max_metric_drop.items():
         was, now = comparison.metrics.get(metric, (None, None))
         if not (was and now) or was.mean is None or now.mean is None or now.pending:
             yield False, f"`gate.max_metric_drop` cannot be checked, because {metric} is missing or pending."
+        elif changes := [c for c in comparison.metric_changes if metric not in measured or c != "the metrics changed"]:
+            yield False, f"`gate.max_metric_drop` cannot be checked until both are judged alike: {'; '.join(changes)}."
         elif round(was.mean - now.mean, 12) > drop:
             yield True, f"{metric} fell from {was.mean:.3f} to {now.mean:.3f}, past `gate.max_metric_drop` of {drop:g}."

@@ -1,6 +1,6 @@
 """What differs between two results: in the scene, which must match, and in the agent and the judge."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
@@ -8,6 +8,7 @@ from giteval.analysis.text import counted, listed, preview
 from giteval.records.base import Json
 from giteval.records.codec import as_text
 from giteval.records.definitions import Agent, Collection, Definitions
+from giteval.records.metrics import METRICS
 from giteval.records.settings import Policy
 
 # Tags only sort cases for the reader, and criteria are compared by value.
@@ -15,6 +16,7 @@ _CASE_FIELDS = (
     *("input", "expected", "sources", "entities", "aliases"),
     *("multi_hop", "metadata", "attempts", "passes"),
 )
+_SETTINGS_OF = {"A": ("merge", "top_k"), "D": ("limits", "timings", "counters")}
 
 
 @dataclass(frozen=True)
@@ -125,20 +127,35 @@ def agent_changes(before: Agent, after: Agent) -> list[str]:
 
 
 def judge_changes(before: Definitions, after: Definitions, cases: Iterable[str]) -> list[str]:
-    """Changes to the judge that could move a verdict on these cases."""
-    used = {after.prompt_of(criterion) for name in cases for criterion in after.criteria_of(name)}
-    prompts = sorted(name for name in used if name)
+    """Changes to the judge, or to how metrics are scored, that could move a verdict on these cases."""
+    criteria = [after.criteria[digest] for digest in {d for name in cases for d in after.cases[name].criteria}]
+    metrics = {criterion.metric for criterion in criteria if criterion.metric}
 
-    def version(definitions: Definitions) -> dict[str, Json]:
-        judge = definitions.judge
-        if not (judge and prompts):
+    def judge(side: Definitions) -> dict[str, Json]:
+        prompts = {side.prompt_of(criterion) for criterion in criteria}
+        if side.judge is None or prompts <= {None}:
             return {}
-        texts = {name: judge.prompts.get(name) for name in prompts}
+        texts = {name: text for name, text in side.judge.prompts.items() if name in prompts}
+        model = side.judge.model
         return {
-            "model": judge.model.name,
-            "params": judge.model.params,
+            "model": model.name,
+            "params": model.params,
             "prompts": texts,
-            "context_chars": judge.context_chars,
+            "context_chars": side.judge.context_chars,
         }
 
-    return differences(version(before), version(after), "judge")
+    return differences(judge(before), judge(after), "judge") + scorecard_changes(before, after, metrics)
+
+
+def scorecard_changes(before: Definitions, after: Definitions, metrics: Container[str]) -> list[str]:
+    """Changes to the settings that these metrics depend on."""
+
+    def settings(side: Definitions) -> dict[str, Json]:
+        card = side.suite.scorecard
+        dimensions = {metric.dimension for metric in METRICS.values() if metric.name in metrics}
+        keys = [key for dimension in dimensions for key in _SETTINGS_OF.get(dimension, ())]
+        custom = {name: metric.model_dump() for name, metric in card.custom.items() if name in metrics}
+        embedding = {"embedding": card.embedding and card.embedding.name} if "context_recall" in metrics else {}
+        return card.model_dump(include=set(keys)) | custom | embedding
+
+    return differences(settings(before), settings(after))

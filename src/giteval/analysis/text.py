@@ -6,9 +6,28 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+from giteval.records.base import Input
+from giteval.records.codec import as_text
+
 HAN = r"\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 _HAN = re.compile(f"[{HAN}]")
 _ASCII_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_TOKEN = re.compile(rf"(?:(?<![^\s(])-)?\d+(?:[.,]\d+)*|[{HAN}]|(?:(?![{HAN}])[^\W\d_])+")
+_SENTENCE_END = re.compile(
+    r"(?<=[。！？；])(?![。！？”’」』])|(?<=[。！？][”’」』])|\n+"
+    r"|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs|No)\.)(?<!\bMrs\.)(?<!^\d\.)(?<!\n\d\.)\s+(?![a-z])"
+)
+_FUNCTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """about am an and any are as at be been but by can could did do does for from had has have he her his how
+        if in into is it its many may me much my no not of on or our she should so than that the their them then there
+        these they this to us was we were what when where which who whom whose why will with would you your""",
+    )
+)
+_CHINESE_FUNCTION_WORDS = re.compile(
+    "为什么|什么|怎么|怎样|如何|多少|哪些|哪里|请问|[的了是在和与吗呢吧啊哪谁几个这那有被把我你他她它们]"
+)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
 
 
@@ -65,3 +84,40 @@ def listed(names: Iterable[str], limit: int = 5) -> str:
 def names_source(reference: str, source: str) -> bool:
     """Whether `reference`, a document or `document#block`, lies within `source`."""
     return reference == source or reference.startswith(f"{source}#")
+
+
+def tokens(text: str) -> list[re.Match[str]]:
+    """Numbers, words, and Chinese characters one by one."""
+    return list(_TOKEN.finditer(text))
+
+
+def words(text: str) -> list[str]:
+    return _TOKEN.findall(fold(text))
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for part in _SENTENCE_END.split(text) if any(char.isalnum() for char in part)]
+
+
+def content_words(text: str) -> set[str]:
+    """Words that carry meaning. One Chinese character says too little, so neighbours are taken in pairs."""
+    latin = {word for word in words(text) if not has_han(word) and word not in _FUNCTION_WORDS and len(word) > 1}
+    runs = re.findall(f"[{HAN}]+", _CHINESE_FUNCTION_WORDS.sub(" ", text))
+    return latin | {run[start : start + 2] for run in runs for start in range(max(1, len(run) - 1))}
+
+
+def mentions(text: str, name: str) -> bool:
+    """Whether `name` is in `text`, and not merely as part of a longer name."""
+    return bool(name) and re.search(rf"(?<![A-Za-z0-9_-]){re.escape(name)}(?![A-Za-z0-9_-])", text) is not None
+
+
+def question_in(case_input: Input) -> str:
+    """The text of an input: all of a mapping's values, or a chat's last user message."""
+    if isinstance(case_input, list):
+        asked = [message for message in case_input if message.get("role") == "user"] or case_input
+        return as_text(asked[-1].get("content", ""))
+    return case_input if isinstance(case_input, str) else " ".join(map(as_text, case_input.values()))

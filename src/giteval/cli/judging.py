@@ -15,6 +15,8 @@ from giteval.cli.output import Output
 @click.argument("run")
 @click.option("--suite", type=FILE, help="Judge by this file's criteria, gold and judge, not the run's own.")
 @click.option("--fresh", is_flag=True, help="Ask the judge again for everything.")
+@options.cases
+@options.metric_choice
 @options.scope
 def judge(output: Output, run: str, **choices: Any) -> None:
     """Judge stored answers again, without calling the agent."""
@@ -110,3 +112,16 @@ def calibrate(output: Output, suite: Path, criterion: str, gold: Path | None, fa
         ),
         0 if result.passed else 1,
     )
+
+
+@command("giteval metrics")
+def metrics(output: Output) -> None:
+    """List the metrics, and what each needs."""
+    from giteval.records.metrics import METRICS
+    from giteval.reports.terminal.scorecards import catalogue
+
+    rows = [
+        {"code": m.code, "name": m.name, "rule": m.has_rule, "llm": bool(m.prompt), "needs": m.needs}
+        for m in METRICS.values()
+    ]
+    output.finish(lambda: {"metrics": rows}, catalogue)

@@ -16,7 +16,7 @@ from giteval.version import __version__
 _SECTIONS = {
     "Start": [upkeep.init, upkeep.demo],
     "Run": [running.check, running.run, running.resume, running.seal],
-    "Judge": [judging.judge, judging.review, judging.calibrate],
+    "Judge": [judging.judge, judging.review, judging.calibrate, judging.metrics],
     "Compare": [comparing.baseline, comparing.compare, comparing.gate, comparing.swap],
     "Read": [reading.show, reading.log],
     "Keep the store": [upkeep.verify, upkeep.commit],

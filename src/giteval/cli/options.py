@@ -66,6 +66,25 @@ gate_rules = together(
     ),
     allow_uncalibrated,
 )
+_metric_options = together(
+    click.option("--metrics", multiple=True, metavar="A,B4,mrr", help="Dimensions, codes or names, or `all`."),
+    click.option("--merge", type=click.Choice(["rule_only", "llm_only", "max", "min", "avg"]), help="For A1 to A9."),
+)
+
+
+def metric_choice(function: Function) -> Function:
+    """Adds `--metrics` and `--merge`, and hands them over as `choice`."""
+
+    @_metric_options
+    @functools.wraps(function)
+    def with_choice(*arguments: Any, metrics: tuple[str, ...], merge: Any, **others: Any) -> None:
+        from giteval.suites.scorecards import MetricChoice
+
+        function(*arguments, choice=MetricChoice(metrics, merge), **others)
+
+    return with_choice
+
+
 ci_files = together(
     click.option("--markdown", type=FILE, help="Write a pull request comment to this file."),
     click.option("--junit", type=FILE, help="Write JUnit XML to this file."),

@@ -14,13 +14,14 @@ from giteval.cli.output import Output
 @click.argument("suite", type=FILE)
 @options.cases
 @options.models
-def check(output: Output, suite: Path, cases: tuple[str, ...], models: dict[str, str]) -> None:
+@options.metric_choice
+def check(output: Output, suite: Path, **choices: Any) -> None:
     """Find every problem in a suite, and count the calls it would make."""
     from giteval.analysis.text import counted
     from giteval.cli import presenting
     from giteval.workflows.check import check
 
-    checked = check(suite, output.store, cases=cases, models=models)
+    checked = check(suite, output.store, **choices)
     judging = f", and up to {counted(checked.judge_calls, 'judge call')}" if checked.judge_calls else ""
     text = (
         f"{checked.suite} is ready: {counted(checked.cases, 'case')}, {counted(checked.calls, 'agent call')}{judging}."
@@ -32,6 +33,7 @@ def check(output: Output, suite: Path, cases: tuple[str, ...], models: dict[str,
 @click.argument("suite", type=FILE)
 @options.cases
 @options.models
+@options.metric_choice
 @click.option("--reuse", metavar="RUN", help="Keep this run's attempts where nothing has changed.")
 @click.option("--fresh", is_flag=True, help="Take no judgment over from the baseline.")
 @click.option("--gate", "gated", is_flag=True, help="Compare with the baseline, and exit as the gate does.")
@@ -42,6 +44,7 @@ def run(
     suite: Path,
     cases: tuple[str, ...],
     models: dict[str, str],
+    choice: Any,
     reuse: str | None,
     fresh: bool,
     gated: bool,
@@ -56,7 +59,7 @@ def run(
 
     if any(flags.values()) and not gated:
         raise click.UsageError("the gate's options need --gate.")
-    made = run(suite, output.store, cases=cases, models=models, reuse=reuse, fresh=fresh)
+    made = run(suite, output.store, cases=cases, models=models, choice=choice, reuse=reuse, fresh=fresh)
     gate = gate_evaluation(made.evaluation, options.gate_flags(flags)) if gated else None
     write_ci_files(made.evaluation, gate, markdown=markdown, junit=junit)
     presenting.outcome(output, made, gate)

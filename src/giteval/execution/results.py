@@ -123,7 +123,11 @@ def _step_fields(step: Step, positions: dict[int, int], recording: Recording) ->
 
 
 def _totals(steps: list[dict[str, Json]]) -> dict[str, Json]:
-    totals: dict[str, Json] = {}
+    by_name: dict[str, dict[str, float]] = {}
+    for step in steps:
+        total = by_name.setdefault(step["name"], {"count": 0, "seconds": 0})
+        total.update(count=total["count"] + 1, seconds=round(total["seconds"] + (step["duration"] or 0), 6))
+    totals: dict[str, Json] = {"step_totals": by_name}
     if usages := [step["usage"] for step in steps if step["usage"]]:
         keys = [key for key in ("input_tokens", "output_tokens", "total_tokens") if all(key in u for u in usages)]
         totals["usage"] = {key: sum(usage[key] for usage in usages) for key in keys}

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import orjson
 
-from giteval.analysis.text import exact_match, listed, names_source, preview, quoted, token_f1
+from giteval.analysis.text import exact_match, listed, mentions, names_source, preview, quoted, token_f1
 from giteval.judging.sample import Finding, Sample, against, decided
 from giteval.records.codec import as_text
 from giteval.records.definitions import Case, Criterion
@@ -190,7 +190,9 @@ class Cites(Check):
     def __call__(self, sample: Sample) -> Finding:
         citations = sample.attempt.citations
         for source in self._sources:
-            if any(names_source(c, source) for c in citations or ()) or (citations is None and sample.names(source)):
+            if any(names_source(c, source) for c in citations or ()) or (
+                citations is None and mentions(sample.answer, source)
+            ):
                 return decided(True, f"cites {source}")
         return decided(False, f"cites {listed(citations or ['nothing'], 3)}, not {' or '.join(self._sources[:3])}")
 

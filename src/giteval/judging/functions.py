@@ -103,6 +103,11 @@ class CheckBuilder:
         self._base = base
         self._functions: dict[tuple[str, str | None], UserFunction] = {}
 
+    def function(self, target: str, code: str | None) -> UserFunction:
+        if (target, code) not in self._functions:
+            self._functions[target, code] = load_function(self._base, target, code)
+        return self._functions[target, code]
+
     def build(self, criterion: Criterion, case: Case) -> Check:
         name = criterion.check or ""
         if name in BUILT_IN:
@@ -110,9 +115,8 @@ class CheckBuilder:
         if name == "python":
             if not isinstance(criterion.value, str):
                 raise CheckError("a python check needs `value: file.py:function`.")
-            if (key := (criterion.value, criterion.code)) not in self._functions:
-                self._functions[key] = load_function(self._base, *key)
-            return FunctionCheck(criterion, case, self._functions[key], f"python/{(criterion.code or '')[:12]}")
+            function = self.function(criterion.value, criterion.code)
+            return FunctionCheck(criterion, case, function, f"python/{(criterion.code or '')[:12]}")
         if name not in _plugins():
             raise CheckError(f"unknown check {name!r}. {nearest(name, [*BUILT_IN, 'python', *_plugins()])}")
         entry = _plugins()[name]

@@ -16,17 +16,22 @@ def subject_key(subject: Criterion | str) -> str:
 @dataclass
 class Memory:
     calls: dict[tuple[str, int], JudgeCall] = field(default_factory=dict)
+    # Calls that may not answer a question again.
+    spent: set[tuple[str, int]] = field(default_factory=set)
     # By subject, input and attempt. An attempt of None means any attempt with that input.
     reviews: dict[tuple[str, str | None, str | None], Judgment] = field(default_factory=dict)
     # What users' own functions returned, by subject and attempt.
     results: dict[tuple[str, str], Judgment] = field(default_factory=dict)
 
-    def review_of(self, subject: str, input_digest: str, attempt: str) -> Judgment | None:
-        return self.reviews.get((subject, input_digest, attempt)) or self.reviews.get((subject, input_digest, None))
+    def recall(self, subject: str, input_digest: str, attempt: str) -> Judgment | None:
+        review = self.reviews.get((subject, input_digest, attempt)) or self.reviews.get((subject, input_digest, None))
+        return review or self.results.get((subject, attempt))
 
     def learn_calls(self, calls: list[JudgeCall]) -> None:
-        """What is learnt later wins."""
-        self.calls.update({(call.request, call.round): call for call in calls})
+        """What is learnt later wins, unless it is a failure."""
+        for call in calls:
+            if not call.error or (call.request, call.round) not in self.calls:
+                self.calls[call.request, call.round] = call
 
     def learn_bound_calls(self, evaluation: Evaluation) -> None:
         bound = evaluation.revision.calls if evaluation.revision else []

@@ -3,11 +3,14 @@
 import asyncio
 import queue
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from giteval.judging.client import JudgeClient
 from giteval.judging.questions import Question
+from giteval.records.base import Json
 from giteval.records.definitions import Judge
 from giteval.records.judgments import JudgeCall
 from giteval.runtime.background import on_loop
@@ -16,8 +19,25 @@ from giteval.runtime.progress import progress
 from giteval.runtime.signals import POLL_SECONDS
 
 
+@dataclass(frozen=True)
+class Plan:
+    """The questions that a judgment needs answered, and how its fields follow from the answers."""
+
+    questions: list[Question]
+    decide: Callable[["Panel | None"], dict[str, Json]]
+
+
+class Request(NamedTuple):
+    question: Question
+    # Fallback models whose earlier answers will not do.
+    distrusted: Container[str] = ()
+
+
 class Panel:
-    """`keep` stores a call and gives its hash. Once `stop` is set, nothing more is asked."""
+    """`keep` stores a call and gives its hash. Once `stop` is set, nothing more is asked.
+
+    `spent` are the known calls that may not answer a question again, as under `--fresh`.
+    """
 
     def __init__(
         self,
@@ -26,24 +46,25 @@ class Panel:
         known: Mapping[tuple[str, int], JudgeCall],
         keep: Callable[[JudgeCall, bool], str],
         stop: threading.Event,
+        spent: Container[tuple[str, int]] = (),
     ) -> None:
         self._judge, self._client, self._keep, self._stop = judge, client, keep, stop
-        self._calls = dict(known)
+        self._calls, self._spent = dict(known), spent
         self.made: list[JudgeCall] = []
 
-    def _missing(self, question: Question, distrusted: set[str]) -> list[int]:
+    def _missing(self, question: Question, distrusted: Container[str]) -> list[int]:
         models = {model.name: model.params for model in self._judge.models() if model.name not in distrusted}
         numbers = range(1, question.rounds + 1)
-        known = {n: call for n in numbers if (call := self._calls.get((question.request, n)))}
+        keys = [(question.request, n) for n in numbers]
+        known = {key[1]: self._calls[key] for key in keys if key in self._calls and key not in self._spent}
         known = {n: call for n, call in known.items() if call.error or models.get(call.model) == call.params}
         usable = {n for n, call in known.items() if question.is_usable(call)}
         # Enough usable rounds have decided it, so a round that failed beside them is not paid for again.
         settled = known.keys() if len(usable) >= question.quorum else usable
         return [n for n in numbers if n not in settled]
 
-    def hear(self, questions: Iterable[tuple[Question, set[str]]]) -> None:
-        """Each question comes with the fallback models whose earlier answers will not do."""
-        wanted = {(q.request, n): q for q, distrusted in questions for n in self._missing(q, distrusted)}
+    def hear(self, requests: Iterable[Request]) -> None:
+        wanted = {(q.request, n): q for q, distrusted in requests for n in self._missing(q, distrusted)}
         for key in wanted:
             self._calls.pop(key, None)
         if not wanted or self._stop.is_set():

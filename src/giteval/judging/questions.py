@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from giteval.analysis.statistics import quantile
+from giteval.analysis.text import sentences
 from giteval.judging.parsing import Reading, UnusableError
 from giteval.judging.sample import Sample
 from giteval.records.base import Input, Json
@@ -29,6 +30,10 @@ class JudgeInput:
     rubric: str | None = None
     # Whether `contexts` or `fused_context` were shortened to fit.
     cut: bool = False
+
+    @property
+    def sentences(self) -> list[str]:
+        return sentences(self.answer)
 
     @classmethod
     def of(cls, sample: Sample, rubric: str | None = None) -> "JudgeInput":
@@ -58,7 +63,8 @@ class JudgeInput:
         return replace(self, contexts=shortened, fused_context=fused and fused[:limit], cut=True)
 
 
-PROMPT_VARIABLES = frozenset({*JudgeInput.__dataclass_fields__, "data"})
+_SHOWN = frozenset({*JudgeInput.__dataclass_fields__, "sentences"})
+PROMPT_VARIABLES = _SHOWN | {"data"}
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ class Question:
 
 def render(source: str, shown: JudgeInput) -> list[dict[str, str]]:
     """A template's `system` and `user` blocks, or all of it as the user's message."""
-    used = {name: getattr(shown, name) for name in sorted(variables_of(source) & vars(shown).keys())}
+    used = {name: getattr(shown, name) for name in sorted(variables_of(source) & _SHOWN)}
     # Made from the data, so the data cannot hold it and close its own tag.
     fence = digest(used)[:8]
 

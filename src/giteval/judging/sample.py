@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from giteval.analysis.text import question_in
 from giteval.analysis.verdicts import reaches
 from giteval.records.base import Input, Json
 from giteval.records.codec import digest
@@ -24,6 +25,8 @@ _FROM_ATTEMPT = (
     *("latency", "cost", "usage", "timings", "counters", "metadata"),
 )
 FIELDS = (*_FROM_CASE, *_FROM_ATTEMPT)
+# All that a judge may be shown, whatever today's prompt uses, so that it does not change with the judge.
+JUDGE_READS = ("answer", "contexts", "fused_context", "entities", "citations", "hops", "expected")
 
 
 @dataclass(frozen=True)
@@ -44,24 +47,24 @@ class Sample:
         return self.attempt.answer or ""
 
     @property
+    def question(self) -> str:
+        return question_in(self.case.input)
+
+    @property
     def hops(self) -> int:
         """The answer's `[StepN]` markers, or else the searches and tool calls that were traced."""
         traced = self.attempt.trace_summary or {}
         marked = set(re.findall(r"(?i)\[step ?(\d+)\]", self.answer))
         return len(marked) or max(traced.get("retrieval", 0), traced.get("tool", 0))
 
-    def names(self, source: str) -> bool:
-        """Whether the answer's own text names this source, and not a longer name that holds it."""
-        return re.search(rf"(?<![A-Za-z0-9_/-]){re.escape(source)}(?![A-Za-z0-9_-])", self.answer) is not None
-
     def field(self, name: str) -> Json:
         """As plain data."""
         if name in _FROM_CASE:
             return getattr(self.case, _FROM_CASE[name])
-        value = getattr(self.attempt, name)
-        if name == "contexts" and value is not None:
-            return [context.model_dump() for context in value]
-        return value.model_dump() if name == "usage" and value else value
+        value = self.hops if name == "hops" else getattr(self.attempt, name)
+        if value and name in ("contexts", "usage", "step_totals"):
+            return self.attempt.model_dump(include={name})[name]
+        return value
 
     def digest(self, names: tuple[str, ...]) -> str:
         """Equal for two samples exactly when they have the same question and agree on these fields."""

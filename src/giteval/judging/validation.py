@@ -9,7 +9,8 @@ from giteval.errors import nearest
 from giteval.judging.checks import CheckError
 from giteval.judging.functions import CheckBuilder
 from giteval.judging.questions import PROMPT_VARIABLES, JudgeInput, render
-from giteval.records.definitions import Case, Criterion, Definitions, Judge
+from giteval.records.definitions import Case, Criterion, Definitions
+from giteval.records.metrics import METRICS, metrics_named
 from giteval.runtime.templating import variables_of
 
 
@@ -25,7 +26,7 @@ def criterion_problems(definitions: Definitions, base: Path, *, judge_declared: 
     for digest, case in [*pairs, *((digest, stand_in) for digest in definitions.criteria if digest not in used)]:
         uses[digest] += 1
         try:
-            _validate(definitions.criteria[digest], case, builder, judge_declared)
+            _validate(definitions, definitions.criteria[digest], case, builder, judge_declared)
         except CheckError as error:
             found.setdefault((digest, str(error)), []).append(case.id)
     for (digest, message), cases in found.items():
@@ -34,24 +35,44 @@ def criterion_problems(definitions: Definitions, base: Path, *, judge_declared: 
         yield digest, f"criterion {definitions.criteria[digest].id!r}{scope}: {message}"
 
 
-def _validate(criterion: Criterion, case: Case, builder: CheckBuilder, judge_declared: bool) -> None:
+def _validate(
+    definitions: Definitions, criterion: Criterion, case: Case, builder: CheckBuilder, has_judge: bool
+) -> None:
+    custom, metric = definitions.suite.scorecard.custom, criterion.metric
     if criterion.check:
         builder.build(criterion, case)
-    elif criterion.value is not None or criterion.ignore_case:
+        return
+    if criterion.value is not None or criterion.ignore_case:
         raise CheckError("`value` and `ignore_case` belong to a `check`. Remove them.")
-    elif criterion.metric:
-        raise CheckError(f"unknown metric {criterion.metric!r}.")
-    elif not judge_declared:
+    if metric and metric not in METRICS and metric not in custom:
+        limit = "A criterion takes one metric; `gate.max_metric_drop` can hold a dimension or `overall`."
+        raise CheckError(
+            limit if metrics_named(metric) else f"unknown metric {metric!r}. {nearest(metric, [*METRICS, *custom])}"
+        )
+    by_rule = metric and (METRICS[metric].has_rule if metric in METRICS else custom[metric].python)
+    if not by_rule and not has_judge:
         raise CheckError("it needs an LLM judge. Add one to the suite, as in `judge: {model: deepseek/deepseek-chat}`.")
 
 
-def judge_problems(judge: Judge) -> Iterator[str]:
+def custom_metric_problems(definitions: Definitions, base: Path) -> Iterator[tuple[str, str]]:
+    for name, metric in definitions.suite.scorecard.custom.items():
+        try:
+            if metric.python:
+                CheckBuilder(base).function(metric.python, metric.code)
+        except CheckError as error:
+            yield name, f"metric {name!r}: {error}"
+
+
+def judge_problems(definitions: Definitions) -> Iterator[str]:
+    if (judge := definitions.judge) is None:
+        return
+    used = {"criterion", *map(definitions.metric_prompt, definitions.suite.scorecard.metrics)}
     for model in judge.models():
         if model.api_key_env and not os.environ.get(model.api_key_env):
             yield f"the environment variable {model.api_key_env} is not set. Export it."
     chunk = {"text": "x", "source": None, "block": None}
     samples = JudgeInput("x", "x", rubric="x"), JudgeInput("x", "x", [chunk], "x", ["x"], ["x"], 1, ["x"], "x")
-    for name, source in judge.prompts.items():
+    for name, source in ((name, text) for name, text in judge.prompts.items() if name in used):
         try:
             for unknown in sorted(variables_of(source) - PROMPT_VARIABLES):
                 advice = nearest(unknown, PROMPT_VARIABLES)

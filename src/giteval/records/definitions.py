@@ -1,11 +1,13 @@
 """Frozen definitions: what was asked, of whom, over which documents, and by which rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from giteval.records.base import Frozen, Hash, Input, Json, Record, Scope
-from giteval.records.settings import DEFAULT_MIN, GateSettings
+from giteval.records.codec import hash_record
+from giteval.records.metrics import METRICS
+from giteval.records.settings import DEFAULT_MIN, GateSettings, Merge
 
 
 class Criterion(Record):
@@ -50,6 +52,41 @@ class Case(Record):
     criteria: list[Hash]
 
 
+class JudgeModel(Frozen):
+    name: str
+    params: dict[str, Json] = {}
+    api_base: str | None = None
+    api_key_env: str | None = None
+
+
+class CustomMetric(Frozen):
+    python: str | None = None
+    code: Hash | None = None
+    rubric: str | None = None
+    dimension: str | None = None
+
+
+class Scorecard(Frozen):
+    metrics: list[str] = []
+    merge: Merge = "max"
+    top_k: int = 15
+    weights: dict[str, float] = {"A": 0.40, "B": 0.35, "C": 0.25, "D": 0}
+    limits: dict[str, float] = {
+        "stage2": 30,
+        "stage3": 60,
+        "stage4": 40,
+        "latency": 90,
+        "neo4j_queries": 20,
+        "pg_queries": 15,
+    }
+    metric_attempts: int | None = None
+    # The node or tool that feeds each timing and counter.
+    timings: dict[str, str] = {}
+    counters: dict[str, str] = {}
+    embedding: JudgeModel | None = None
+    custom: dict[str, CustomMetric] = {}
+
+
 class Suite(Record):
     FOLDER = "defs/suites"
     kind: Literal["suite"] = "suite"
@@ -59,15 +96,10 @@ class Suite(Record):
     # The criteria that the suite gives to every case. Each case lists them too.
     criteria: list[Hash] = []
     judge: Hash | None = None
+    scorecard: Scorecard = Scorecard()
     gate: GateSettings = GateSettings()
+    trace_url: str | None = None
     redact: list[str] = []
-
-
-class JudgeModel(Frozen):
-    name: str
-    params: dict[str, Json] = {}
-    api_base: str | None = None
-    api_key_env: str | None = None
 
 
 class Judge(Record):
@@ -155,12 +187,30 @@ class Definitions:
     def is_shared(self, criterion: Criterion) -> bool:
         return any(self.criteria[digest] == criterion for digest in self.suite.criteria)
 
+    def metric_prompt(self, name: str) -> str | None:
+        if custom := self.suite.scorecard.custom.get(name):
+            return "criterion" if custom.rubric else None
+        return METRICS[name].prompt if name in METRICS else None
+
     def prompt_of(self, criterion: Criterion) -> str | None:
         """The name of the judge's prompt that decides it, if one does."""
-        return "criterion" if criterion.judge else None
+        if self.judge is None or criterion.check:
+            return None
+        if criterion.metric is None:
+            return "criterion"
+        by_rule = criterion.metric in METRICS and METRICS[criterion.metric].has_rule
+        return None if by_rule and self.suite.scorecard.merge == "rule_only" else self.metric_prompt(criterion.metric)
 
     def runs_user_code(self, subject: Criterion | str) -> bool:
-        return isinstance(subject, Criterion) and subject.code is not None
+        metric = subject if isinstance(subject, str) else subject.metric
+        owner = self.suite.scorecard.custom.get(metric) if metric else subject
+        return getattr(owner, "code", None) is not None
+
+    def with_rules(self, *, scorecard: Scorecard | None = None, judge: Judge | None = None) -> "Definitions":
+        judge = judge or self.judge
+        changes = {"scorecard": scorecard or self.suite.scorecard, "judge": hash_record(judge) if judge else None}
+        suite = self.suite.model_copy(update=changes)
+        return self if suite == self.suite else replace(self, hash=hash_record(suite), suite=suite, judge=judge)
 
     def records(self) -> list[Record]:
         """In an order that stores each record before anything points to it."""

@@ -46,6 +46,9 @@ class Track(Frozen):
     state: Literal["scored", "pending", "not_applicable"]
     score: float | None = None
     reason: str
+    evidence: dict[str, Json] | None = None
+    # The embedding call that a rule track needed.
+    call: Hash | None = None
 
 
 class Review(Frozen):
@@ -77,9 +80,12 @@ class Judgment(Record):
     rounds: list[Round] | None = None
     iqr: float | None = None
     tracks: dict[str, Track] | None = None
-    evidence: dict[str, Json] | None = None
     warnings: list[str] | None = None
     review: Review | None = None
+
+    def calls(self) -> list[str]:
+        embeddings = [track.call for track in (self.tracks or {}).values() if track.call]
+        return [round_.call for round_ in self.rounds or ()] + embeddings
 
 
 class Tally(Frozen):
@@ -98,6 +104,14 @@ class Mean(Frozen):
     scored: int = 0
     pending: int = 0
     not_applicable: int = 0
+    # Set on a dimension or `overall` that lacks one of its parts.
+    partial: bool | None = None
+
+
+class TrackMeans(Frozen):
+    rule: Mean
+    llm: Mean
+    apart: int
 
 
 class CaseResult(Frozen):
@@ -158,6 +172,8 @@ class Revision(Record):
     reviews: list[Hash] = []
     calls: list[Hash] = []
     unsteady: list[Hash] = []
+    # For each metric with two tracks: the mean of each, and on how many attempts they are far apart.
+    tracks: dict[str, TrackMeans] = {}
     withheld_traces: list[Hash] = []
     # Set when a resume ran under other budgets than the run's.
     policy: Policy | None = None

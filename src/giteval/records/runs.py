@@ -59,6 +59,11 @@ class Context(Frozen):
     def reference(self) -> str | None:
         return f"{self.source}#{self.block}" if self.source and self.block else self.source
 
+    @property
+    def addresses(self) -> set[str]:
+        """Every name that this chunk answers to: its block's and its document's."""
+        return {self.reference or "", self.source, self.source.partition("#")[0]} if self.source else set()
+
 
 class Usage(Frozen):
     input_tokens: int | None = Field(None, ge=0, lt=2**48)
@@ -103,6 +108,11 @@ class Trace(Record):
     cut: bool = False
 
 
+class StepTotal(Frozen):
+    count: int
+    seconds: float
+
+
 class Attempt(Record):
     """One try at one case. `slot` counts from 1 to N; a replacement has the slot of what it replaces."""
 
@@ -136,8 +146,9 @@ class Attempt(Record):
     trace_status: TraceStatus = "missing"
     # Set under `keep_traces: failures`: the trace is committed only once something needs it.
     trace_optional: bool | None = None
-    # Steps by kind. Judging reads this and never the trace, which may be withheld.
+    # Steps by kind and by name. Judging reads these and never the trace, which may be withheld.
     trace_summary: dict[str, int] | None = None
+    step_totals: dict[str, StepTotal] | None = None
     trace_id: str | None = None
 
     @property

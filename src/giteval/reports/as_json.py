@@ -56,6 +56,7 @@ def result(evaluation: Evaluation) -> dict[str, Json]:
         "criteria": {name: tally.model_dump() for name, tally in evaluation.criteria.items()},
         "metrics": _means(evaluation.metrics),
         "metric_counts": {name: value.model_dump(exclude={"mean"}) for name, value in evaluation.metrics.items()},
+        "metric_tracks": {name: both.model_dump() for name, both in revision.tracks.items()} if revision else {},
         "pass_hat_k": {str(k): pass_hat(cases, k) for k in ks},
         "pass_at_k": {str(k): pass_at(cases, k) for k in ks},
         "spend": evaluation.spend.model_dump(),

@@ -139,7 +139,7 @@ def acceptance(baseline: Baseline) -> str:
 
 def caveats(evaluation: Evaluation) -> list[str]:
     """What a reader must know before trusting the figures."""
-    run, revision, seal, judge = evaluation.run, evaluation.revision, evaluation.seal, evaluation.definitions.judge
+    run, revision, seal = evaluation.run, evaluation.revision, evaluation.seal
     notes = [f"The run stopped early. {preview(revision.stopped, 500)}"] if revision and revision.stopped else []
     if seal and seal.changed_documents:
         notes.append(f"The collection changed during the run: {listed(seal.changed_documents)}.")
@@ -149,8 +149,18 @@ def caveats(evaluation: Evaluation) -> list[str]:
         notes.append(f"{counted(len(evaluation.homes), 'attempt')} reused from {listed(run.carried)}.")
     if run.policy.max_cost and evaluation.spend.priced < sum(case.valid for case in evaluation.cases.values()):
         notes.append("Some calls have no known cost, so `max_cost` could not count them.")
-    if judge and revision and revision.deciders:
-        if judge.rounds in (None, 1) and any(evaluation.definitions.criteria[c].judge for c in revision.deciders):
+    return notes + _judging_caveats(evaluation)
+
+
+def _judging_caveats(evaluation: Evaluation) -> list[str]:
+    revision, definitions, judge = evaluation.revision, evaluation.definitions, evaluation.definitions.judge
+    notes, metrics = [], definitions.suite.scorecard.metrics
+    if judge is None and any(map(definitions.metric_prompt, metrics)):
+        notes.append("The suite has no judge, so rule tracks stand alone and LLM metrics do not apply.")
+    if pending := [name for name in metrics if evaluation.metrics[name].pending]:
+        notes.append(f"Some scores of {listed(pending)} are pending and are in no mean; `giteval judge` tries again.")
+    if judge and revision and revision.calls:
+        if judge.rounds == 1 or (not judge.rounds and any(definitions.criteria[c].judge for c in revision.deciders)):
             notes.append("The judge ran one round, so its jitter was not measured; `rounds: 3` measures it.")
         if others := {model for models in revision.deciders.values() for model in models} - {judge.model.name}:
             notes.append(f"The fallback judge {listed(others)} answered some calls.")

@@ -104,3 +104,12 @@ def price(model: str, usage: Usage) -> float | None:
 
 def as_messages(case_input: Input) -> list[dict[str, Json]]:
     return case_input if isinstance(case_input, list) else [{"role": "user", "content": as_text(case_input)}]
+
+
+async def embed(
+    endpoint: Endpoint, texts: list[str], params: dict[str, Json], timeout: float
+) -> tuple[list[list[float]], float | None]:
+    """The vectors, and what they cost if that is known."""
+    response = await load_litellm().aembedding(**{**params, **endpoint.arguments(), "input": texts, "timeout": timeout})
+    ordered = sorted(response.data, key=lambda item: item["index"])
+    return [item["embedding"] for item in ordered], response._hidden_params.get("response_cost") or None

@@ -4,10 +4,12 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable
+from typing import TypeVar
 from urllib.parse import quote
 
-from giteval.records.base import Json
-from giteval.records.codec import R
+from giteval.records.base import Frozen, Json
+
+F = TypeVar("F", bound=Frozen)
 
 MIN_LENGTH = 12
 _STRUCTURE = {"kind", "id", "type", "check", "metric", "criteria", "code", "pins"}
@@ -125,7 +127,7 @@ class Masker:
             return {self.text(key): self._field(key, item) for key, item in value.items()}
         return value
 
-    def record(self, record: R) -> R:
+    def record(self, record: F) -> F:
         """Masks what a user wrote in a definition. A pattern must not touch the hashes that link records."""
         written = record.model_dump(exclude=_STRUCTURE)
         masked = {name: self.json(value) for name, value in written.items()}

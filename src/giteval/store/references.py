@@ -42,7 +42,7 @@ def _groups(record: Record) -> list[Group]:
         case Judgment():
             groups: list[Group] = [
                 (Criterion, [record.criterion], None),
-                (JudgeCall, [round_.call for round_ in record.rounds or []], None),
+                (JudgeCall, record.calls(), None),
             ]
             if review := record.review:
                 groups += [(Attempt, [review.attempt], review.run), (Judgment, [review.overrules], review.run)]

@@ -10,6 +10,7 @@ from giteval.errors import GitevalError, Problem
 from giteval.records.base import Input
 from giteval.records.codec import digest, hash_record
 from giteval.records.definitions import Case, Criterion
+from giteval.records.metrics import metrics_named
 from giteval.runtime.secrets import Masker
 from giteval.runtime.usercode import CodeError, fingerprint
 from giteval.suites.json_reader import parse_json, read_json
@@ -121,7 +122,8 @@ class CaseBuilder:
             self.problems.append(Problem(where(fields, "value"), f"{label}{error}"))
             return None
         criterion = Criterion(
-            **spec.model_dump(include={"check", "judge", "metric", "min", "ignore_case", "red_line"}),
+            **spec.model_dump(include={"check", "judge", "min", "ignore_case", "red_line"}),
+            metric=named[0] if len(named := metrics_named(spec.metric or "")) == 1 else spec.metric,
             id=spec.id or spec.check or spec.metric or "judge",
             value=_as_typed(value),
             code=code,

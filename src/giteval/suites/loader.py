@@ -8,7 +8,7 @@ from pathlib import Path
 from giteval.errors import GitevalError, Problem, invalid_plan, nearest
 from giteval.records.base import Input
 from giteval.records.codec import hash_record
-from giteval.records.definitions import Collection, Definitions, Judge, Suite
+from giteval.records.definitions import Collection, Definitions, Judge, Scorecard, Suite
 from giteval.records.settings import Policy
 from giteval.runtime.secrets import Masker
 from giteval.suites.agents import DeclaredAgent, declare_agent, read_recorded
@@ -18,6 +18,7 @@ from giteval.suites.judges import freeze_judge
 from giteval.suites.layouts import CASES
 from giteval.suites.places import Fields, where
 from giteval.suites.schema import AgentSpec, OutsideIndex, SuiteSpec
+from giteval.suites.scorecards import freeze_scorecard
 from giteval.suites.tables import Reading, read_table
 from giteval.suites.text import shown
 from giteval.suites.validation import validate
@@ -73,7 +74,8 @@ def load_suite(file: Path, *, answers_only: bool = False) -> LoadedSuite:
         if spec.judge:
             short = isinstance(document["judge"], dict) and isinstance(document["judge"].get("fallback"), str)
             judge = freeze_judge(spec.judge, path.parent, where(document, "judge", "prompt"), short_fallback=short)
-    keys = [model.api_key_env for model in judge.models() if model.api_key_env] if judge else []
+    models = [spec.judge, spec.judge and spec.judge.fallback, spec.embedding]
+    keys = [model.api_key_env for model in models if model and model.api_key_env]
     masker = Masker(spec.redact, keys + (agent.variables if agent else []))
     builder = CaseBuilder(path.parent, masker, spec.attempts, spec.passes, problems)
     builder.add_shared(document)
@@ -83,10 +85,11 @@ def load_suite(file: Path, *, answers_only: bool = False) -> LoadedSuite:
         rows = _case_rows(document, path.parent, reading, notices)
     for row in rows:
         builder.add_case(row)
+    scorecard = freeze_scorecard(spec, document, path.parent, builder.criteria.values(), masker, problems)
     loaded = LoadedSuite(
         path=path,
         document=document,
-        definitions=_freeze(spec, builder, masker.record(judge) if judge else None),
+        definitions=_freeze(spec, builder, masker.record(judge) if judge else None, scorecard),
         inputs=builder.inputs,
         policy=spec.policy,
         agent=agent,
@@ -137,13 +140,15 @@ def _case_rows(document: Fields, base: Path, reading: Reading, notices: list[str
     return cases
 
 
-def _freeze(spec: SuiteSpec, builder: CaseBuilder, judge: Judge | None) -> Definitions:
+def _freeze(spec: SuiteSpec, builder: CaseBuilder, judge: Judge | None, scorecard: Scorecard) -> Definitions:
     suite = Suite(
         name=spec.suite,
         description=builder.masker.text(spec.description) if spec.description else None,
         cases=[hash_record(case) for case in builder.cases.values()],
         criteria=builder.shared,
         judge=hash_record(judge) if judge else None,
+        scorecard=scorecard,
+        trace_url=builder.masker.json(spec.trace_url),
         gate=spec.gate,
         # A pattern that is the secret itself must not be stored as it is.
         redact=[builder.masker.text(pattern) for pattern in spec.redact],

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from giteval.records.base import SCOPE_PATTERN, Frozen, Input, Json
-from giteval.records.settings import GateSettings, Policy
+from giteval.records.settings import GateSettings, Merge, Policy
 from giteval.suites.places import as_json
 
 MAX_ATTEMPTS = 10_000
@@ -173,6 +173,7 @@ class JudgeSpec(JudgeModelSpec):
         None, description="Answers when the first model cannot."
     )
     prompt: str = Field("v1", description="A built-in version, or the path of a template of your own.")
+    prompts: dict[str, str] = Field({}, description="Templates of your own for metrics, by the prompt's name.")
     rounds: int | None = Field(None, ge=1, le=25, description="Unset: 1 for criteria, 3 for metrics.")
     iqr_threshold: float = Field(0.3, ge=0, le=1, description="Rounds further apart than this warn.")
     context_chars: int = Field(6000, ge=100, description="Characters of context that the judge sees.")
@@ -182,6 +183,16 @@ class JudgeSpec(JudgeModelSpec):
     retries: int = Field(2, ge=0, le=20, description="Further requests after a failure.")
     backoff: float = Field(2, ge=0, description="Seconds before the first retry; it doubles.")
     jitter: float = Field(3, ge=0, description="Up to this many seconds are added to each wait.")
+
+
+Dimension = Literal["A", "B", "C", "D"]
+Limit = Literal["stage2", "stage3", "stage4", "latency", "neo4j_queries", "pg_queries"]
+
+
+class CustomMetricSpec(Frozen):
+    python: str | None = Field(None, description="file.py:function, returning 0 to 1, or None if it does not apply.")
+    rubric: str | None = Field(None, description="What the LLM judge should score.")
+    dimension: Dimension | None = Field(None, description="The dimension that it counts in, if any.")
 
 
 class OutsideIndex(Frozen):
@@ -206,6 +217,21 @@ class SuiteSpec(Frozen):
     sheet: str | None = Field(None, description="The sheet of an xlsx file of cases.")
     expected_lines: Literal["text", "list"] | None = Field(
         None, description="Whether an `expected` cell of several lines is one answer or a list."
+    )
+    metrics: Texts = Field([], description="`all`, dimensions (A to D), codes or names.")
+    merge: Merge = Field("max", description="How the rule and LLM tracks of A1 to A9 are merged.")
+    top_k: int = Field(15, ge=1, description="How many chunks the metrics at K look at.")
+    weights: dict[Dimension, Annotated[float, Field(ge=0)]] = Field({}, description="Of dimensions in `overall`.")
+    limits: dict[Limit, Annotated[float, Field(gt=0)]] = Field({}, description="Where a cost metric reaches 0.")
+    timings: dict[Literal["stage2", "stage3", "stage4"], str] = Field({}, description="The node or tool to time.")
+    counters: dict[Literal["neo4j_queries", "pg_queries"], str] = Field({}, description="The node or tool to count.")
+    metric_attempts: Count | None = Field(None, description="Observed LLM metrics cover only this many attempts.")
+    embedding: Annotated[JudgeModelSpec, _short_form("model", JudgeModelSpec)] | None = Field(
+        None, description="A litellm embedding model, the last resort in matching entities."
+    )
+    custom_metrics: dict[str, CustomMetricSpec] = Field({}, description="Metrics of your own, by name.")
+    trace_url: Annotated[str, Field(pattern=r"^https?://.*\{trace_id\}")] | None = Field(
+        None, description="Where your own tracing shows a trace, with {trace_id} in it."
     )
     gate: GateSettings = GateSettings()
     redact: Annotated[list[Annotated[str, AfterValidator(_pattern)]], BeforeValidator(_listed)] = Field(

@@ -30,7 +30,7 @@ _SHAPES = {
 
 def validate(model: type[M], fields: Fields, problems: list[Problem], label: str = "") -> M | None:
     """Keys that are wrong are reported and left out. None means that the model cannot do without one."""
-    data = {key: value for key, value in fields.items() if not _is_unset(key, value)}
+    data = _without_unset(model, fields)
     for first in (True, False):
         try:
             return model.model_validate(data)
@@ -41,6 +41,17 @@ def validate(model: type[M], fields: Fields, problems: list[Problem], label: str
             wrong = {error["loc"][0] for error in errors}
             data = {key: value for key, value in data.items() if key not in wrong}
     return None
+
+
+def _without_unset(model: type[BaseModel], fields: dict[str, Any]) -> dict[str, Any]:
+    """A key with no value is as if it were not there, in nested blocks too but not in free-form data."""
+    data = {key: value for key, value in fields.items() if not _is_unset(key, value)}
+    for key in data.keys() & model.model_fields.keys():
+        annotation = model.model_fields[key].annotation
+        inner = next(_models_in(annotation), None) if isinstance(data[key], dict) else None
+        if inner and typing.get_origin(annotation) is not dict:
+            data[key] = _without_unset(inner, data[key])
+    return data
 
 
 def _is_unset(key: str, value: Any) -> bool:

@@ -11,9 +11,9 @@ from giteval.analysis.review_queue import Item
 from giteval.analysis.statistics import spend
 from giteval.errors import Problem, invalid_plan, nearest, refusal
 from giteval.judging.client import JudgeClient
-from giteval.judging.panel import Panel
-from giteval.judging.rubrics import READS, plan_criterion
-from giteval.judging.sample import Sample
+from giteval.judging.panel import Panel, Request
+from giteval.judging.planning import Planner
+from giteval.judging.sample import JUDGE_READS, Sample
 from giteval.records.base import now
 from giteval.records.calibrations import Calibration, Example
 from giteval.records.definitions import Criterion, Definitions
@@ -66,8 +66,11 @@ def calibrate(
     if model is None:
         raise invalid_plan(suite.where("judge"), "--fallback needs a `fallback` in the judge block.")
     labelled = _from_file(suite, criteria, gold) if gold else _from_reviews(store, suite.definitions, criteria)
-    # No fallback may answer here: the result would not be this model's.
-    alone = replace(suite.definitions, judge=judge.model_copy(update={"model": model, "fallback": None}))
+    # Neither a fallback nor a rule track may decide here: the result would not be this model's.
+    alone = suite.definitions.with_rules(
+        judge=judge.model_copy(update={"model": model, "fallback": None}),
+        scorecard=suite.definitions.suite.scorecard.model_copy(update={"merge": "llm_only"}),
+    )
     earlier = store.all(Calibration)
     examples, calls, made = _score(store, suite, alone, labelled, earlier)
     version, threshold = judge_version(suite.definitions, criteria[0], model.name), criteria[0].threshold
@@ -155,7 +158,7 @@ def _from_reviews(store: Store, definitions: Definitions, criteria: list[Criteri
     labelled: dict[tuple[object, str], _Labelled] = {}
     for found in _reviewed(store, definitions.suite.name):
         if (key := (found.criterion.id, found.criterion.judge, found.criterion.metric)) in current:
-            labelled.setdefault((key, found.sample.digest(READS)), replace(found, criterion=current[key]))
+            labelled.setdefault((key, found.sample.digest(JUDGE_READS)), replace(found, criterion=current[key]))
     if not labelled:
         fix = "Give --gold FILE, or label some with `giteval review latest --propose`."
         raise refusal("refused", "--gold", f"the store has no reviews of {criteria[0].id!r}. {fix}")
@@ -175,11 +178,12 @@ def _score(
     # Calibrating again is how drift is found, so only calls that a crash left over are used again.
     used = {digest for record in earlier.values() for digest in record.calls}
     left_over = {(c.request, c.round): c for digest, c in store.all(JudgeCall).items() if digest not in used}
-    plans = [plan_criterion(definitions, item.criterion, item.sample) for item in labelled]
+    planner = Planner(definitions, suite.base, suite.masker)
+    plans = [planner.for_criterion(item.criterion, item.sample.case).plan(item.sample) for item in labelled]
     with stop_requests() as stop:
         client = JudgeClient(judge, suite.masker, None)
         panel = Panel(judge, client, left_over, lambda call, new: store.put(call, durable=new), stop)
-        panel.hear((question, set()) for plan in plans for question in plan.questions)
+        panel.hear(Request(question) for plan in plans for question in plan.questions)
         if stop.is_set():
             raise refusal("interrupted", "calibrate", "it was interrupted. The calls so far are kept for next time.")
     if panel.made and all(call.error for call in panel.made):
@@ -189,7 +193,7 @@ def _score(
     examples = [
         Example(
             where=item.where,
-            digest=item.sample.digest(READS),
+            digest=item.sample.digest(JUDGE_READS),
             input=item.sample.case.input,
             answer=item.sample.answer,
             label=item.label,

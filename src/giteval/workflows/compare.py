@@ -5,14 +5,15 @@ from dataclasses import replace
 from giteval.analysis.comparison import Comparison
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate import Gate, decide
-from giteval.records.codec import hash_record
+from giteval.records.definitions import Scorecard
 from giteval.records.settings import GateSettings
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.workflows.judge import rejudge as judge_again
 from giteval.workflows.outcome import StorePath
-from giteval.workflows.revising import masker_for, suite_path
+from giteval.workflows.revising import masker_for
+from giteval.workflows.scoring import frozen_scoring
 
 
 def with_flags(settings: GateSettings, flags: GateSettings | None) -> GateSettings:
@@ -41,7 +42,7 @@ def compare(
     after = catalog.resolve(store, second, scope)
     before = catalog.resolve(store, first, scope or after.run.scope)
     comparison = Comparison(before, after)
-    if rejudge and comparison.judge_changes and after.definitions.judge:
+    if rejudge and comparison.judge_changes:
         comparison = Comparison(before, after, _under_newer_judge(store, before, after))
     settings = with_flags(after.definitions.suite.gate, flags)
     return decide(after, comparison, settings, unjudged(before) + unjudged(after))
@@ -49,11 +50,13 @@ def compare(
 
 def _under_newer_judge(store: Store, before: Evaluation, after: Evaluation) -> Evaluation:
     """A revision like any other, so that nobody pays for it twice. No baseline moves."""
-    older, newer = before.definitions, after.definitions
-    assert newer.judge is not None
-    judge = newer.judge.model_copy(
-        update={"prompts": (older.judge.prompts if older.judge else {}) | newer.judge.prompts}
-    )
-    suite = older.suite.model_copy(update={"judge": hash_record(judge)})
-    definitions = replace(older, hash=hash_record(suite), suite=suite, judge=judge)
-    return judge_again(store, before, definitions, suite_path(store, before).parent, masker_for(definitions)).evaluation
+    definitions = before.definitions.with_rules(judge=after.definitions.judge, scorecard=_scorecard(before, after))
+    return judge_again(
+        store, before, definitions, replace(frozen_scoring(store, before), masker=masker_for(definitions))
+    ).evaluation
+
+
+def _scorecard(before: Evaluation, after: Evaluation) -> Scorecard:
+    """The newer settings, for the metrics that the older run has."""
+    older, newer = before.definitions.suite.scorecard, after.definitions.suite.scorecard
+    return newer.model_copy(update={"metrics": older.metrics, "custom": older.custom | newer.custom})

@@ -1,6 +1,6 @@
 """Everything that can be known to be wrong before a call is made. It writes nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +9,13 @@ from giteval.errors import GitevalError, Problem, nearest
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.registry import load_agent
 from giteval.execution.session import Setting
-from giteval.judging.validation import criterion_problems, judge_problems
+from giteval.judging.validation import criterion_problems, custom_metric_problems, judge_problems
 from giteval.records.definitions import Agent, Case
 from giteval.runtime.usercode import forget_changed_code
 from giteval.store.repository import Repository
 from giteval.store.store import NO_IDENTITY, Store
-from giteval.suites.loader import LoadedSuite, load_suite
+from giteval.suites.loader import LoadedSuite, collecting, load_suite
+from giteval.suites.scorecards import MetricChoice, with_choice
 from giteval.suites.text import shown
 
 
@@ -33,14 +34,17 @@ class Plan:
         return sum(self.adapter.can_answer(c.id, slot) for c in self.cases for slot in range(1, c.attempts + 1))
 
 
-def load_rules(path: Path, *, answers_only: bool) -> LoadedSuite:
+def load_rules(path: Path, choice: MetricChoice | None = None, *, answers_only: bool) -> LoadedSuite:
     """The suite, with the problems of its criteria and judge added to its own."""
     forget_changed_code()
     suite = load_suite(path, answers_only=answers_only)
+    with collecting(suite.problems):
+        suite.definitions = with_choice(suite.definitions, choice or MetricChoice(), keep_others=False)
     found = criterion_problems(suite.definitions, suite.base, judge_declared=bool(suite.document.get("judge")))
     suite.problems += [Problem(suite.criterion_places[digest], message) for digest, message in found]
-    if judge := suite.definitions.judge:
-        suite.problems += [Problem(suite.where("judge"), f"judge: {message}") for message in judge_problems(judge)]
+    custom = custom_metric_problems(suite.definitions, suite.base)
+    suite.problems += [Problem(suite.where("custom_metrics", name), message) for name, message in custom]
+    suite.problems += [Problem(suite.where("judge"), f"judge: {text}") for text in judge_problems(suite.definitions)]
     return suite
 
 
@@ -53,17 +57,26 @@ def refuse_problems(problems: list[Problem]) -> None:
         raise GitevalError("invalid_plan", sorted(problems, key=position))
 
 
+def select_cases(names: Sequence[str] | None, known: Collection[str], problems: list[Problem]) -> set[str]:
+    """What `--cases` picks. Commas separate ids, unless an id itself holds one."""
+    if not names or not known:
+        return set(known)
+    wanted = {part for name in names for part in ([name] if name in known else filter(None, name.split(",")))}
+    unknown = sorted(wanted - set(known)) if wanted else [""]
+    problems += [Problem("--cases", f"there is no case {name!r}. {nearest(name, known)}") for name in unknown]
+    return wanted
+
+
 def preflight(
-    store: Store | None, path: Path, cases: Sequence[str] | None = None, models: Mapping[str, str] | None = None
+    store: Store | None,
+    path: Path,
+    cases: Sequence[str] | None = None,
+    models: Mapping[str, str] | None = None,
+    choice: MetricChoice | None = None,
 ) -> Plan:
-    suite = load_rules(path, answers_only=False)
-    problems, known = suite.problems, suite.definitions.cases
-    # An id may itself hold a comma.
-    wanted = {part for name in cases or () for part in ([name] if name in known else filter(None, name.split(",")))}
-    if cases and known:
-        unknown = sorted(wanted - known.keys()) if wanted else [""]
-        problems += [Problem("--cases", f"the suite has no case {name!r}. {nearest(name, known)}") for name in unknown]
-    chosen = [case for name, case in known.items() if not cases or name in wanted]
+    suite = load_rules(path, choice, answers_only=False)
+    problems, wanted = suite.problems, select_cases(cases, suite.definitions.cases, suite.problems)
+    chosen = [case for name, case in suite.definitions.cases.items() if name in wanted]
     problems += _leaks(suite, store)
     if (store.repository if store else Repository(suite.base)).author is None:
         problems.append(Problem("git", NO_IDENTITY))

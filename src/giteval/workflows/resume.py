@@ -18,13 +18,12 @@ from giteval.workflows.revising import (
     Draft,
     commit_revision,
     holding,
-    masker_for,
     publish,
-    score,
     store_definitions,
     suite_path,
 )
 from giteval.workflows.run import execute, harness_changes, seal_run, start
+from giteval.workflows.scoring import frozen_scoring, score
 
 
 def resume(
@@ -76,6 +75,8 @@ def _same_plan(store: Store, evaluation: Evaluation, suite: Path | None) -> Plan
         raise GitevalError(
             "changed", [*(Problem(where, f"since it started, {c}") for c in changes), Problem(where, fix)]
         )
+    # The run may have been given other metrics than the file lists.
+    plan.suite.definitions = plan.suite.definitions.with_rules(scorecard=evaluation.definitions.suite.scorecard)
     return plan
 
 
@@ -93,5 +94,5 @@ def seal(name: str, store_path: StorePath = None, *, scope: str | None = None) -
             complete = sum(attempt.valid for attempt in attempts.values()) == evaluation.planned
             seal_run(store, evaluation, attempts, suite, complete=complete)
         draft = Draft(store, evaluation, evaluation.definitions, list(evaluation.cases), attempts)
-        score(draft, path.parent, masker_for(evaluation.definitions), stop)
+        score(draft, frozen_scoring(store, evaluation), stop)
         return publish(draft, journal, "seal")

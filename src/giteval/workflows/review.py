@@ -9,6 +9,7 @@ from giteval.analysis import review_queue
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.review_queue import Item
+from giteval.analysis.verdicts import reaches
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import now
 from giteval.records.calibrations import Calibration
@@ -121,18 +122,19 @@ def publish_rulings(
     action: str,
     joins: Sequence[str] = (),
 ) -> Outcome:
-    masker, made, problems = masker_for(parent.definitions), dict[tuple[str, str], Judgment](), []
+    masker, made, problems = masker_for(parent.definitions), dict[tuple[str, str, bool], Judgment](), []
     for ruling in rulings:
         try:
-            for target, judgment in _judgments(parent, ruling, store.author):
-                if made.get((target.hash, ruling.criterion), judgment).verdict != judgment.verdict:
+            for target, name, judgment in _judgments(parent, ruling, store.author):
+                is_metric = judgment.criterion is None
+                if made.get((target.hash, name, is_metric), judgment).verdict != judgment.verdict:
                     raise refusal("refused", ruling.where, "an earlier row gives this attempt the other label.")
-                made[target.hash, ruling.criterion] = judgment
+                made[target.hash, name, is_metric] = judgment
         except GitevalError as error:
             problems += error.problems
     if problems:
         raise GitevalError("refused", problems)
-    for (attempt, subject), judgment in made.items():
+    for (attempt, subject, _), judgment in made.items():
         judgment = judgment.model_copy(update={"reason": masker.text(settle_text(judgment.reason))})
         bindings.bind(attempt, subject, store.put(judgment, parent.run.id, durable=True), judgment)
     attempts = {digest: parent.attempt(digest) for case in parent.cases.values() for digest in case.attempts}
@@ -141,7 +143,7 @@ def publish_rulings(
     return publish(draft, journal, action, joins=list(joins), checker=parent.revision.checker)
 
 
-def _judgments(parent: Evaluation, ruling: Ruling, author: str) -> Iterator[tuple[JudgedAttempt, Judgment]]:
+def _judgments(parent: Evaluation, ruling: Ruling, author: str) -> Iterator[tuple[JudgedAttempt, str, Judgment]]:
     def refuse(message: str) -> GitevalError:
         return refusal("refused", ruling.where, message)
 
@@ -160,9 +162,26 @@ def _judgments(parent: Evaluation, ruling: Ruling, author: str) -> Iterator[tupl
     if not ruling.reason.strip():
         raise refuse("a review needs a reason.")
     alike = [a for a in answered if a.attempt.answer == named.attempt.answer and ruling.criterion in bound(a.hash)]
+    if parent.judgment(bound(named.hash)[ruling.criterion]).verdict == "not_applicable":
+        raise refuse(f"{ruling.criterion} does not apply to that attempt, so it can have no score.")
+
+    def overrule(target: JudgedAttempt, overruled: str, verdict: str, score: float | None = None) -> Judgment:
+        fields = parent.judgment(overruled).model_dump(include={"criterion", "metric", "input"})
+        signed = Review(author=author, reviewed_at=now(), run=parent.run.id, attempt=target.hash, overrules=overruled)
+        fields |= {"verdict": verdict, "score": score, "reason": ruling.reason, "review": signed}
+        return Judgment(by="person", version="review/1", **fields)
+
     for target in alike if ruling.same_answer else [named]:
         overruled = bound(target.hash)[ruling.criterion]
-        fields = parent.judgment(overruled).model_dump(include={"criterion", "metric", "input"})
-        fields |= {"verdict": "scored", "score": ruling.verdict} if is_score else {"verdict": ruling.verdict}
-        signed = Review(author=author, reviewed_at=now(), run=parent.run.id, attempt=target.hash, overrules=overruled)
-        yield target, Judgment(by="person", version="review/1", reason=ruling.reason, review=signed, **fields)
+        if isinstance(ruling.verdict, str):
+            yield target, ruling.criterion, overrule(target, overruled, ruling.verdict)
+            continue
+        yield target, ruling.criterion, overrule(target, overruled, "scored", ruling.verdict)
+        # A criterion on this metric follows the person's score.
+        for criterion in (c for c, _ in target.judgments if c.metric == ruling.criterion):
+            verdict = "pass" if reaches(ruling.verdict, criterion.threshold) else "fail"
+            yield (
+                target,
+                criterion.id,
+                overrule(target, parent.bindings(target.hash)[criterion.id], verdict, ruling.verdict),
+            )

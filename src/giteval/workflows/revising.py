@@ -1,6 +1,5 @@
-"""The end of every workflow that makes a revision: judge, write it and its page, and commit."""
+"""The end of every workflow that makes a revision: write it and its page, and commit."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,20 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from giteval.analysis.bindings import Bindings
-from giteval.analysis.calibration import standing, standings
+from giteval.analysis.calibration import standings
 from giteval.analysis.comparison import Comparison
 from giteval.analysis.evaluation import Evaluation, by_case
 from giteval.analysis.gate import decide
-from giteval.analysis.scene import judge_changes
 from giteval.analysis.statistics import spend
 from giteval.analysis.verdicts import AGGREGATION
 from giteval.judging.checks import CHECKER
-from giteval.judging.client import JudgeClient
-from giteval.judging.memory import Memory
-from giteval.judging.panel import Panel
-from giteval.judging.scoring import Scorer
 from giteval.records.base import now
-from giteval.records.calibrations import Calibration
 from giteval.records.definitions import Definitions
 from giteval.records.judgments import JudgeCall, Revision
 from giteval.records.runs import Attempt, Seal
@@ -63,68 +56,8 @@ def suite_path(store: Store, evaluation: Evaluation) -> Path:
 
 
 def masker_for(definitions: Definitions) -> Masker:
-    models = definitions.judge.models() if definitions.judge else []
-    return Masker(definitions.suite.redact, [model.api_key_env for model in models if model.api_key_env])
-
-
-def _recall(draft: Draft, *, fresh: bool, same_rules: bool) -> Memory:
-    """What is learnt later wins: the baseline, then the run's own past, then what a crash left."""
-    store, parent, memory = draft.store, draft.parent, Memory()
-    source = parent.run.resume_of or parent.run.reuse_of
-    previous = catalog.open_run(store, source, any_head=True) if source and not parent.revision else parent
-    own_calls = list(store.all(JudgeCall, parent.run.id).values()) if draft.definitions.judge else []
-    if not fresh:
-        memory.learn_calls(own_calls)
-        if baseline := catalog.sole_baseline(store, parent.run.scope):
-            memory.learn_bound_calls(baseline)
-            new_judge = judge_changes(baseline.definitions, draft.definitions, draft.cases)
-            memory.learn_precedents(baseline, checks_only=bool(new_judge))
-        memory.learn_bound_calls(previous)
-        if same_rules:
-            memory.learn_results(previous)
-    memory.learn_reviews(previous, inherited=not fresh)
-    left_by_crash = [call for call in own_calls if call.after == parent.revision_hash and not call.error]
-    memory.learn_calls(sorted(left_by_crash, key=lambda call: call.asked_at))
-    return memory
-
-
-def _distrusted(store: Store, definitions: Definitions) -> dict[str, set[str]]:
-    """Where a fallback with no calibration of its own answered, the first model is asked again."""
-    judge = definitions.judge
-    if judge is None or judge.fallback is None:
-        return {}
-    calibrations, name = store.all(Calibration), judge.fallback.name
-    return {
-        digest: {name}
-        for digest, criterion in definitions.criteria.items()
-        if definitions.prompt_of(criterion)
-        and standing(calibrations, definitions, criterion, name).state != "calibrated"
-    }
-
-
-def score(
-    draft: Draft,
-    base: Path,
-    masker: Masker,
-    stop: threading.Event,
-    *,
-    fresh: bool = False,
-    same_rules: bool = True,
-    distrust_fallback: bool = False,
-) -> None:
-    """Fills in the draft's bindings. Once `stop` is set, what still needs a model stays pending."""
-    store, run, definitions = draft.store, draft.parent.run.id, draft.definitions
-    memory = _recall(draft, fresh=fresh, same_rules=same_rules)
-    scorer = Scorer(definitions, base, memory, masker, lambda record: store.put(record, run))
-    grouped = by_case(draft.attempts)
-    for name in draft.cases:
-        scorer.score_case(definitions.cases[name], grouped.get(name, {}))
-    panel = None
-    if judge := definitions.judge:
-        client = JudgeClient(judge, masker, draft.parent.revision_hash)
-        panel = Panel(judge, client, memory.calls, lambda call, new: store.put(call, run, durable=new), stop)
-    draft.bindings = scorer.finish(panel, _distrusted(store, definitions) if distrust_fallback else {})
-    draft.calls = panel.made if panel else []
+    models = [*(definitions.judge.models() if definitions.judge else []), definitions.suite.scorecard.embedding]
+    return Masker(definitions.suite.redact, [model.api_key_env for model in models if model and model.api_key_env])
 
 
 def publish(draft: Draft, journal: Journal, action: str, **details: Any) -> Outcome:
@@ -158,6 +91,7 @@ def publish(draft: Draft, journal: Journal, action: str, **details: Any) -> Outc
         reviews=bindings.reviews(),
         calls=bindings.calls(),
         unsteady=bindings.unsteady(judge.iqr_threshold) if judge else [],
+        tracks=bindings.tracks(),
         withheld_traces=withheld,
         author=store.author,
         created_at=now(),

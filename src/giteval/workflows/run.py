@@ -23,11 +23,13 @@ from giteval.store.repository import Repository
 from giteval.store.store import Store
 from giteval.suites.collection import snapshot
 from giteval.suites.loader import LoadedSuite
+from giteval.suites.scorecards import MetricChoice
 from giteval.version import __version__
 from giteval.workflows.ledger import RunLedger
 from giteval.workflows.outcome import Outcome, StorePath
 from giteval.workflows.preflight import Plan, preflight
-from giteval.workflows.revising import Draft, publish, score
+from giteval.workflows.revising import Draft, publish
+from giteval.workflows.scoring import Scoring, score
 
 
 def run(
@@ -36,11 +38,12 @@ def run(
     *,
     cases: Sequence[str] | None = None,
     models: Mapping[str, str] | None = None,
+    choice: MetricChoice | None = None,
     reuse: str | None = None,
     fresh: bool = False,
 ) -> Outcome:
     store = find_store(store_path)
-    plan = replace(preflight(store, suite, cases, models), fresh=fresh)
+    plan = replace(preflight(store, suite, cases, models, choice), fresh=fresh)
     if reuse is None:
         return start(store, plan)
     source = catalog.resolve(store, reuse, plan.suite.definitions.suite.name, any_head=True)
@@ -128,7 +131,7 @@ def execute(
         if complete and not evaluation.sealed:
             seal_run(store, evaluation, attempts, suite, complete=True)
         draft = Draft(store, evaluation, suite.definitions, [case.id for case in plan.cases], attempts)
-        score(draft, suite.base, suite.masker, stop, fresh=plan.fresh)
+        score(draft, Scoring(suite.base, suite.masker, fresh=plan.fresh), stop)
         policy = None if suite.policy == record.policy else suite.policy
         outcome = publish(draft, journal, action, stopped=None if complete else stopped, policy=policy)
         outcome.interrupted = stop.is_set()

@@ -49,7 +49,7 @@ def _figures(comparison: Comparison) -> list[str]:
     rows = [("Pass rate", phrases.rate_change(comparison))]
     rows += [(name, f"{old} → {new}") for name, old, new in phrases.spend_changes(comparison)]
     means = [(name, phrases.mean(old), phrases.mean(new)) for name, (old, new) in comparison.metrics.items()]
-    rows += [(name, f"{old} → {new}") for name, old, new in means if old != new or name == "overall"]
+    rows += [(name, f"{old} → {new}") for name, old, new in means if old != new]
     for name, changes in (
         ("Agent", comparison.agent_changes or ["no pinned change"]),
         ("Judge", comparison.judge_changes),
@@ -69,6 +69,8 @@ def gate(decision: Gate, *, everything: bool = False) -> str:
     hints = [f"{len(unshared) - limit:,} more cases differ. --all lists them."] if len(unshared) > limit else []
     if comparison and comparison.judge_changes and not comparison.rejudged and comparison.flips:
         hints.append("Where a cause is unknown, `giteval compare --rejudge` settles it.")
+    if comparison and comparison.metric_changes:
+        hints.append(f"The metrics were not measured alike: {'; '.join(comparison.metric_changes)}.")
     return paragraphs(
         [line(badge(decision.verdict), bold(decision.after.run.scope)), *(line(r, indent=2) for r in decision.reasons)],
         _moves(decision, everything),

@@ -9,6 +9,7 @@ from giteval.records.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult
 from giteval.reports import phrases
 from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table
+from giteval.reports.terminal.scorecards import scorecard
 
 MAX_CASES = 12
 _MAX_CRITERIA = 12
@@ -72,6 +73,7 @@ def result(
         [line(bold(f"{evaluation.run.scope}: {explanation.headline(evaluation)}"))],
         [] if brief else _attention(evaluation, everything),
         _figures(evaluation),
+        [] if brief else scorecard(evaluation),
         notes([*phrases.caveats(evaluation), *notices, *_next_steps(evaluation)]),
     )
 
