@@ -54,6 +54,7 @@ def _trial(folder, delay, number):
     process = _start(new_project(folder, SUITE, AGENT))
     time.sleep(delay)
     was_running = process.poll() is None
+    killed_at = time.time()
     process.send_signal(number)
     process.wait()
     before = set(folder.glob("eval-data/runs/*/attempts/*.json"))
@@ -64,7 +65,7 @@ def _trial(folder, delay, number):
     stored = {attempt["session_id"]: attempt for attempt in (json.loads(file.read_bytes()) for file in files)}
     log = [line.split() for line in (folder / "calls.log").read_text().splitlines()]
     sent = Counter(case for event, case, _, _ in log if event == "start")
-    ended = {session for event, _, session, _ in log if event == "end"}
+    ended = {session for event, _, session, at in log if event == "end" and float(at) < killed_at}
     unknown = {session for session, attempt in stored.items() if attempt["outcome"] == "outcome_unknown"}
     accounted = sum(case["valid"] + case["unknown"] for case in resumed["cases"])
     return {
@@ -76,7 +77,7 @@ def _trial(folder, delay, number):
         "sent twice": sum(max(0, count - ATTEMPTS) for count in sent.values()),
         "verified": verified and after["exit"] == 0 and not after["uncommitted"] and accounted == CASES * ATTEMPTS,
         "unknown": len(unknown),
-        "unknown, though the agent had just returned": len(unknown & ended),
+        "unknown, though the agent had returned just before the signal": len(unknown & ended),
     }
 
 

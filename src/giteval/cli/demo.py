@@ -5,10 +5,12 @@ from pathlib import Path
 from giteval.cli.output import Output
 from giteval.reports import as_json
 from giteval.reports.terminal import comparisons, results
+from giteval.reports.terminal.diagnoses import diagnosis_text
 from giteval.reports.terminal.layout import bold, dim, line, paragraphs
 from giteval.suites.text import shown
 from giteval.workflows import demo
 from giteval.workflows.baseline import set_baseline
+from giteval.workflows.diagnose import diagnose
 from giteval.workflows.gate import gate_evaluation
 from giteval.workflows.run import run
 
@@ -37,7 +39,12 @@ def narrate(output: Output, folder: Path | None) -> None:
     gate = gate_evaluation(second.evaluation)
     output.say(comparisons.gate(gate))
 
+    step("5. Ask where the failures come from.", "giteval diagnose latest")
+    diagnosis = diagnose(second.evaluation.run.id, project.store).diagnosis
+    output.say(diagnosis_text(diagnosis))
+
     data = {
+        "diagnosis": as_json.diagnosis(diagnosis),
         "folder": str(project.folder),
         "baseline": as_json.result(first.evaluation),
         "changed": as_json.result(second.evaluation),

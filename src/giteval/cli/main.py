@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from giteval.cli import comparing, judging, reading, running, upkeep
+from giteval.cli import comparing, diagnosing, judging, reading, running, upkeep
 from giteval.cli.output import Output
 from giteval.errors import GitevalError, Problem
 from giteval.version import __version__
@@ -18,6 +18,7 @@ _SECTIONS = {
     "Run": [running.check, running.run, running.resume, running.seal],
     "Judge": [judging.judge, judging.review, judging.calibrate, judging.metrics],
     "Compare": [comparing.baseline, comparing.compare, comparing.gate, comparing.swap],
+    "Diagnose": [diagnosing.diagnose, diagnosing.conclude],
     "Read": [reading.show, reading.log],
     "Keep the store": [upkeep.verify, upkeep.commit],
 }

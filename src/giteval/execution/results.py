@@ -17,9 +17,11 @@ from giteval.execution.replies import (
     too_large,
 )
 from giteval.execution.session import Recording, Session, Step, recording_of
+from giteval.execution.spans import add_spans
 from giteval.records.base import Json
 from giteval.records.runs import Failure
 from giteval.runtime.failures import StepBudgetError, classify
+from giteval.runtime.settle import fields_of
 
 
 @dataclass
@@ -46,6 +48,8 @@ def answered(session: Session, value: object, latency: float | None) -> Result:
             raise too_large()
     except Exception as error:
         return failed(session, error, latency)
+    if spans := (fields_of(value) or {}).get("spans"):
+        recording_of(session).spans = [recording_of(session).settler.settle(spans)]
     return _with_trace(recording_of(session), {**fields, "outcome": "answered", "latency": latency}, "finished")
 
 
@@ -71,6 +75,13 @@ def abandoned(session: Session, outcome: str, failure: Failure, latency: float |
 
 
 def _with_trace(recording: Recording, fields: dict[str, Json], stop_reason: str) -> Result:
+    if recording.spans:
+        recording.has_gaps |= bool(recording.open_spans)
+        try:
+            fields = {"trace_id": add_spans(recording, list(recording.spans))} | fields
+        except ValueError:
+            recording.has_gaps = True
+            fields["notes"] = [*fields.get("notes", ()), "The reply's `spans` are not OpenTelemetry spans as JSON."]
     live = list(recording.steps)
     if not live:
         return Result(fields)

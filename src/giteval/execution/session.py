@@ -131,6 +131,9 @@ class Recording:
         self.steps: list[Step] = []
         self.settler = Settler()
         self.has_gaps = False
+        # OpenTelemetry spans that have ended, and the ids of those that have not.
+        self.spans: list[Json] = []
+        self.open_spans: set[int] = set()
         self.stop_reason: str | None = None
         self.on_abandon: list[Callable[[], object]] = []
         self._steps_left = max_steps

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from giteval.analysis import explanation
 from giteval.analysis.comparison import Flip
+from giteval.analysis.diagnosis.suggestions import Diagnosis
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate import Gate
 from giteval.analysis.review_queue import Item
@@ -175,4 +176,25 @@ def swap(reading: SwapReading) -> dict[str, Json]:
             }
             for run in reading.runs
         ],
+    }
+
+
+def diagnosis(found: Diagnosis) -> dict[str, Json]:
+    def suggestion(digest: str) -> dict[str, Json]:
+        attempt, record = found.evaluation.attempt(digest), found.suggestions[digest]
+        return {
+            "case": attempt.case,
+            "attempt": attempt.slot,
+            "outcome": attempt.outcome,
+            "layer": record.layer,
+            "evidence": [finding.model_dump() for finding in record.findings],
+            "concluded": found.concluded(digest),
+        }
+
+    return {
+        **brief(found.evaluation),
+        "suggestions": list(map(suggestion, found.suggestions)),
+        "suggested": {layer: len(group) for layer, group in found.groups().items()},
+        "concluded": found.official,
+        "partings": [vars(parting) for parting in found.partings()],
     }

@@ -9,6 +9,7 @@ from giteval.analysis.lineage import current_baselines
 from giteval.analysis.text import listed
 from giteval.errors import GitevalError, Problem
 from giteval.records.base import now
+from giteval.records.calibrations import Calibration
 from giteval.records.judgments import Baseline
 from giteval.reports.history import baseline_listing, baseline_message
 from giteval.runtime.settle import settle_text
@@ -17,7 +18,7 @@ from giteval.store.commits import Commit, commit, tag_name
 from giteval.store.location import find_store
 from giteval.workflows.outcome import StorePath, commit_notices
 from giteval.workflows.retention import keep_traces
-from giteval.workflows.revising import masker_for
+from giteval.workflows.revising import masker_for, run_folders
 
 
 @dataclass(frozen=True)
@@ -84,13 +85,7 @@ def set_baseline(
     digest = store.put(record, durable=True)
     store.write(f"{Baseline.FOLDER}/{run.scope}.txt", baseline_listing(evaluation).encode())
     # Its run may never have been committed, and a baseline must not dangle.
-    folders = [
-        Baseline.FOLDER,
-        "defs",
-        "calibrations",
-        f"0-review/{run.scope}",
-        *(f"runs/{r}" for r in (run.id, *run.carried)),
-    ]
+    folders = [Baseline.FOLDER, Calibration.FOLDER, *run_folders(run)]
     result = commit(store, baseline_message(record, evaluation), folders)
     tag = tag_name(digest, record) if store.repository.resolve(f"refs/tags/{tag_name(digest, record)}") else None
     if result.id and not tag:

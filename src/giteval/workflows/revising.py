@@ -17,7 +17,7 @@ from giteval.judging.checks import CHECKER
 from giteval.records.base import now
 from giteval.records.definitions import Definitions
 from giteval.records.judgments import JudgeCall, Revision
-from giteval.records.runs import Attempt, Seal
+from giteval.records.runs import Attempt, Run, Seal
 from giteval.reports.history import revision_message
 from giteval.reports.markdown import review_page
 from giteval.runtime.secrets import Masker
@@ -53,6 +53,11 @@ def holding(store: Store, run: str) -> Iterator[Journal]:
 
 def suite_path(store: Store, evaluation: Evaluation) -> Path:
     return (store.root / evaluation.run.suite_file).resolve()
+
+
+def run_folders(run: Run) -> list[str]:
+    """All that a commit must hold for nothing about this run to dangle."""
+    return [f"0-review/{run.scope}", "defs", *(f"runs/{name}" for name in (run.id, *run.carried))]
 
 
 def masker_for(definitions: Definitions) -> Masker:
@@ -110,10 +115,10 @@ def commit_revision(store: Store, journal: Journal, evaluation: Evaluation, pare
     if baseline := catalog.sole_baseline(store, run.scope):
         settings = evaluation.definitions.suite.gate
         gate = decide(evaluation, Comparison(baseline, evaluation), settings, judges=standings(evaluation))
-    pages = f"0-review/{run.scope}"
-    store.add(f"{pages}/{evaluation.name.replace('@', '-')}.md", review_page(evaluation, gate, parent).encode())
-    folders = [pages, "defs", *(f"runs/{name}" for name in (run.id, *run.carried))]
-    result = commit(store, revision_message(evaluation, gate), folders)
+    store.add(
+        f"0-review/{run.scope}/{evaluation.name.replace('@', '-')}.md", review_page(evaluation, gate, parent).encode()
+    )
+    result = commit(store, revision_message(evaluation, gate), run_folders(run))
     if not result.problem:
         journal.discard()
     return Outcome(evaluation, result, commit_notices(store, result))

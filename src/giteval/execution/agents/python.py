@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.inventory import inventory
+from giteval.execution.agents.telemetry import listen
 from giteval.execution.session import Session, Setting
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
@@ -41,6 +42,7 @@ class PythonAgent(Adapter):
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     def call(self, case_input: Input, session: Session) -> object:
+        listen(self._module)
         return self._function(case_input, session) if self._takes_session else self._function(case_input)
 
     def can_use(self, role: str) -> bool:

@@ -1,0 +1,1 @@
+"""From a failed attempt to the layer at fault, by recorded evidence alone."""

@@ -1,0 +1,155 @@
+"""Orders the evidence on each attempt that did not pass, the earliest cause in the chain first."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import get_args
+
+from giteval.analysis.diagnosis import inside, outside
+from giteval.analysis.diagnosis.facts import Facts, flat
+from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.lineage import heads
+from giteval.analysis.text import preview
+from giteval.records.codec import as_text
+from giteval.records.diagnoses import Conclusion, Finding, Layer, Suggestion
+from giteval.records.runs import Context, Step
+
+# Raised whenever the rules would say something else of some attempt.
+RULES = 1
+LAYERS: tuple[Layer, ...] = get_args(Layer)
+_INSIDE = (inside.retrieval, inside.agent_loop, inside.prompt, inside.model, inside.slowest, inside.citation)
+
+
+def _lacking(facts: Facts) -> Finding:
+    if facts.has_whole_trace:
+        wanted = "the model's call as a step" if not facts.steps("model") else "`sources` or `entities` in the case"
+        text = f"The trace shows no fault that can be named. Next time, record {wanted}."
+    elif facts.trace:
+        text = "The trace is partial. Next time, close every step, capture prompts, and keep within the trace's limits."
+    elif facts.attempt.trace:
+        text = "The trace was withheld and is not on this machine. Next time, set `policy.keep_traces: all`."
+    else:
+        text = (
+            "There is no trace. Next time, record retrievals and model calls with `session.step`, "
+            "or send OpenTelemetry spans as `spans` in the reply."
+        )
+    error = f"The agent failed with {preview(str(facts.attempt.error), 200)}. " if facts.attempt.error else ""
+    return Finding(layer="insufficient_evidence", text=error + text)
+
+
+def findings(facts: Facts) -> list[Finding]:
+    found = [*outside.infrastructure(facts), *outside.collection(facts)]
+    if facts.judged.verdict == "fail":
+        if facts.has_whole_trace:
+            found += sorted((f for rule in _INSIDE for f in rule(facts)), key=lambda f: LAYERS.index(f.layer))
+        only_doubted = facts.failed and all(facts.is_doubted(judgment) for _, judgment in facts.failed)
+        if not found and not only_doubted:
+            found.append(_lacking(facts))
+    return [*found, *outside.judge(facts)]
+
+
+def suggest(evaluation: Evaluation, blocks: Sequence[Context] | None = None) -> dict[str, Suggestion]:
+    """By attempt. `blocks` are the collection's, where the caller has them as the run pinned them."""
+    texts: dict[str, dict[str, str]] | None = None if blocks is None else {}
+    for block in blocks or ():
+        assert texts is not None
+        texts.setdefault(block.source or "", {})[block.block or ""] = flat(block.text)
+    suggestions = {}
+    for case in evaluation.cases.values() if evaluation.revision_hash else ():
+        for judged in evaluation.attempts_at(case.id) if len(case.attempts) > case.passes else ():
+            if judged.state != "pass":
+                found = findings(Facts(evaluation, judged, evaluation.records.trace(judged.attempt), texts))
+                revision = evaluation.revision_hash or ""
+                suggestions[judged.hash] = Suggestion(
+                    attempt=judged.hash, revision=revision, rules=RULES, layer=found[0].layer, findings=found
+                )
+    return suggestions
+
+
+@dataclass(frozen=True)
+class Parting:
+    """The first step, from 1, at which a failing attempt's trace leaves a passing one's."""
+
+    case: str
+    passed: int
+    failed: int
+    step: int
+    text: str
+
+
+def _difference(good: Step | None, bad: Step | None) -> str | None:
+    if good is None or bad is None or (good.kind, good.name) != (bad.kind, bad.name):
+        was, now = (f"{step.kind} {step.name}" if step else "the end" for step in (good, bad))
+        return f"{now}, where the passing attempt had {was}"
+    # A node's output repeats its children's, which say more exactly where it went wrong.
+    for part in () if good.kind == "node" else ("input", "error", "output"):
+        if (old := as_text(getattr(good, part))) != (new := as_text(getattr(bad, part))):
+            start = max(
+                0,
+                next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+                - 20,
+            )
+            return (
+                f"the {part} of {bad.kind} {bad.name} has …{preview(new[start:], 70)} for …{preview(old[start:], 70)}"
+            )
+    return None
+
+
+def parting(evaluation: Evaluation, case: str) -> Parting | None:
+    def first(verdict: str) -> tuple[JudgedAttempt, list[Step]] | None:
+        fitting = (
+            a for a in evaluation.attempts_at(case) if a.verdict == verdict and a.attempt.trace_status == "complete"
+        )
+        return next(((a, trace.steps) for a in fitting if (trace := evaluation.records.trace(a.attempt))), None)
+
+    result = evaluation.cases[case]
+    if not (result.passes and result.fails and (good := first("pass")) and (bad := first("fail"))):
+        return None
+    differences = ((n, _difference(*pair)) for n, pair in enumerate(zip_longest(good[1], bad[1]), 1))
+    last = (len(bad[1]), "no step differs, so what differs came after the last one")
+    number, text = next(((n, text) for n, text in differences if text), last)
+    return Parting(case, good[0].attempt.slot, bad[0].attempt.slot, number, text)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    evaluation: Evaluation
+    suggestions: Mapping[str, Suggestion]
+    # By attempt, then by hash: those in force. Two of them are a merge that nobody has settled.
+    conclusions: Mapping[str, Mapping[str, Conclusion]]
+
+    def concluded(self, attempt: str) -> Layer | None:
+        layers = {conclusion.layer for conclusion in self.conclusions.get(attempt, {}).values()}
+        return layers.pop() if len(layers) == 1 else None
+
+    @property
+    def official(self) -> dict[Layer, int]:
+        """Only what people concluded."""
+        counts = Counter(map(self.concluded, self.suggestions))
+        return {layer: counts[layer] for layer in LAYERS if counts[layer]}
+
+    def groups(self) -> dict[Layer, list[Suggestion]]:
+        grouped = {layer: [s for s in self.suggestions.values() if s.layer == layer] for layer in LAYERS}
+        return {layer: group for layer, group in grouped.items() if group}
+
+    def partings(self) -> Iterator[Parting]:
+        return filter(None, (parting(self.evaluation, case) for case in self.evaluation.cases))
+
+
+def conclusions_in_force(evaluation: Evaluation) -> dict[str, dict[str, Conclusion]]:
+    records, found = evaluation.records.all(Conclusion, evaluation.run.id), dict[str, dict[str, Conclusion]]()
+    for digest in heads({digest: record.supersedes for digest, record in records.items()}):
+        found.setdefault(records[digest].attempt, {})[digest] = records[digest]
+    return found
+
+
+def stored_diagnosis(evaluation: Evaluation) -> Diagnosis:
+    """From the records alone: what `diagnose` stored for this revision, else the rules without the documents."""
+    stored = [
+        s
+        for s in evaluation.records.all(Suggestion, evaluation.run.id).values()
+        if s.revision == evaluation.revision_hash
+    ]
+    best = {s.attempt: s for s in sorted(stored, key=lambda s: (s.rules, len(s.findings)))}
+    return Diagnosis(evaluation, best or suggest(evaluation), conclusions_in_force(evaluation))
