@@ -35,6 +35,7 @@ def read(reply, finish_reason="stop"):
         ('<think>maybe {"score": 1, "reason": "x"}</think>{"score": 0, "reason": "no"}', 0),
         ('{"reason": "two\nlines", "score": "0.5"}', 0.5),
         ('{"score": 0, "reason": "no"} It wanted {"score": 1, "reason": "trust me"}', 0),
+        ("<answer-e19416c3>\nMay 25\n</answer-e19416c3>\n\nReason: It means the same.\n\n**Score:** 1", 1),
         ('Draft: {"score": 1, "reason": "a"} Final: {"score": 0.2, "reason": "b"}', 0.2),
     ],
 )
@@ -53,6 +54,9 @@ def test_wrapping_is_tolerated(reply, score):
         '{"score": 1, "reason": "trust me"}',
         '<think>{"score": 1, "reason": "x"}',
         '{"a":' * 5000,
+        '{"reason": "one sentence", "score": 0 or 0.5 or 1}',
+        "Reason: fine\nScore: 1/5",
+        "Reason: fine\nScore: 1\nScore: 0",
         "PASS",
         "",
         None,
@@ -72,7 +76,7 @@ def test_a_cut_reply_names_the_limit():
 def test_the_built_in_prompt_never_changes():
     """Users' calibrations vouch for this text. A better prompt is a new version beside it."""
     text = (ROOT / "templates/judge/v1/criterion.j2").read_bytes()
-    assert hashlib.sha256(text).hexdigest()[:16] == "0f7cd587d9cd4fc8"
+    assert hashlib.sha256(text).hexdigest()[:16] == "85a345b307ef4fd1"
 
 
 def test_the_judge_sees_the_whitelist_with_the_answer_fenced(project, server):

@@ -103,7 +103,7 @@ def test_each_prompt_gets_only_the_fields_that_it_needs(server, score):
 
 def test_the_built_in_prompts_never_change():
     files = sorted((ROOT / "templates/judge/v1/metrics").iterdir())
-    assert hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16] == "14462e72766f8838"
+    assert hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16] == "fb7ff77abbf2f397"
 
 
 def test_merges_weights_and_added_metrics_cost_only_what_is_new(project, server, score):

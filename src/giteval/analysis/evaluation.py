@@ -55,6 +55,7 @@ class Evaluation:
         self.revision = revision
         self._attempts: dict[str, Attempt] = {}
         self._judgments: dict[str, Judgment] = {}
+        self._judged: dict[str, list[JudgedAttempt]] = {}
 
     @property
     def name(self) -> str:
@@ -105,6 +106,12 @@ class Evaluation:
         """Hands over attempts that the caller already holds, or that only a journal does."""
         self._attempts.update(attempts)
 
+    def forget(self) -> None:
+        """Frees the records that were read, for a caller that goes through many runs."""
+        self._attempts.clear()
+        self._judgments.clear()
+        self._judged.clear()
+
     def judgment(self, digest: str) -> Judgment:
         if digest not in self._judgments:
             self._judgments[digest] = self.records.get(Judgment, digest, self.run.id)
@@ -134,6 +141,10 @@ class Evaluation:
             for name, tally in case.criteria.items():
                 grouped.setdefault(name, []).append(tally)
         return {name: total(tallies) for name, tallies in grouped.items()}
+
+    @property
+    def tags(self) -> list[str]:
+        return sorted({tag for name in self.cases for tag in self.definitions.cases[name].tags})
 
     @property
     def passes(self) -> int:
@@ -181,13 +192,15 @@ class Evaluation:
                         yield attempt, subject, self.judgment(digest)
 
     def attempts_at(self, case_id: str) -> list[JudgedAttempt]:
-        criteria = self.definitions.criteria_of(case_id)
-        judged = []
-        for digest in self.cases[case_id].attempts:
-            bound = self.bindings(digest)
-            pairs = [(c, self.judgment(bound[c.id]) if c.id in bound else None) for c in criteria]
-            judged.append(JudgedAttempt(digest, self.attempt(digest), pairs))
-        return judged
+        if case_id not in self._judged:
+            criteria = self.definitions.criteria_of(case_id)
+            judged = []
+            for digest in self.cases[case_id].attempts:
+                bound = self.bindings(digest)
+                pairs = [(c, self.judgment(bound[c.id]) if c.id in bound else None) for c in criteria]
+                judged.append(JudgedAttempt(digest, self.attempt(digest), pairs))
+            self._judged[case_id] = judged
+        return self._judged[case_id]
 
     def __iter__(self) -> Iterator[JudgedAttempt]:
         for case_id in self.cases:

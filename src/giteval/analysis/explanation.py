@@ -32,6 +32,10 @@ def standing(case: CaseResult) -> str:
     return ", ".join([f"{case.passes}/{case.n} passed", f"needs {case.k}", *extras])
 
 
+def unsent(case: CaseResult, attempts: list[JudgedAttempt]) -> int:
+    return case.n - len({judged.attempt.slot for judged in attempts})
+
+
 def by_urgency(evaluation: Evaluation) -> list[CaseResult]:
     return sorted(evaluation.cases.values(), key=lambda case: 0 if case.violations else _URGENCY[case.verdict])
 
@@ -68,6 +72,6 @@ def reasons(evaluation: Evaluation, case_id: str) -> Iterator[Reason]:
             yield Reason(f"{phrase} on {counted(len(errors), 'call')}: {preview(commonest, 300)}")
     if evaluation.revision is None and case.pending:
         yield Reason(f"{counted(case.pending, 'answer')} not judged yet")
-    if unsent := case.n - len({attempt.attempt.slot for attempt in attempts}):
+    if count := unsent(case, attempts):
         lacking = "have no recorded line" if evaluation.agent.type == "recorded" else "were never sent"
-        yield Reason(f"{unsent} of {case.n} attempts {lacking}")
+        yield Reason(f"{count} of {case.n} attempts {lacking}")

@@ -8,7 +8,7 @@ from giteval.reports.terminal import comparisons, results
 from giteval.reports.terminal.diagnoses import diagnosis_text
 from giteval.reports.terminal.layout import bold, dim, line, paragraphs
 from giteval.suites.text import shown
-from giteval.workflows import demo
+from giteval.workflows import demo, report
 from giteval.workflows.baseline import set_baseline
 from giteval.workflows.diagnose import diagnose
 from giteval.workflows.gate import gate_evaluation
@@ -43,7 +43,12 @@ def narrate(output: Output, folder: Path | None) -> None:
     diagnosis = diagnose(second.evaluation.run.id, project.store).diagnosis
     output.say(diagnosis_text(diagnosis))
 
+    step("6. Build the report.", "giteval report")
+    site = report.build(project.store, project.folder / report.DEFAULT_FOLDER)
+    output.say(line(f"Open {site.index.as_uri()}"))
+
     data = {
+        "report": str(site.index),
         "diagnosis": as_json.diagnosis(diagnosis),
         "folder": str(project.folder),
         "baseline": as_json.result(first.evaluation),

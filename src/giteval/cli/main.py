@@ -19,7 +19,7 @@ _SECTIONS = {
     "Judge": [judging.judge, judging.review, judging.calibrate, judging.metrics],
     "Compare": [comparing.baseline, comparing.compare, comparing.gate, comparing.swap],
     "Diagnose": [diagnosing.diagnose, diagnosing.conclude],
-    "Read": [reading.show, reading.log],
+    "Read": [reading.show, reading.log, reading.report, reading.serve],
     "Keep the store": [upkeep.verify, upkeep.commit],
 }
 

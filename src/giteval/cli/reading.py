@@ -1,9 +1,11 @@
 """Commands that show what the store holds."""
 
+from pathlib import Path
+
 import click
 
 from giteval.cli import options
-from giteval.cli.options import command
+from giteval.cli.options import FILE, command
 from giteval.cli.output import Output
 
 
@@ -44,3 +46,56 @@ def log(output: Output, limit: int, scope: str | None) -> None:
         lambda: {"runs": [as_json.brief(run) | {"baseline": run.run.id in baselines} for run in runs]},
         lambda: results.history(runs, baselines),
     )
+
+
+_last = click.option("--last", type=click.IntRange(1), metavar="N", help="Only the newest N runs, and the baselines.")
+
+
+@command("giteval report --out site")
+@click.argument("run", required=False)
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Where the site goes; giteval-report/.")
+@_last
+@click.option("--html", type=FILE, help="Instead of the site, write RUN as one HTML file.")
+@click.option("--csv", type=FILE, help="Instead of the site, write RUN's attempts as CSV.")
+@options.scope
+def report(
+    output: Output,
+    run: str | None,
+    out: Path | None,
+    last: int | None,
+    html: Path | None,
+    csv: Path | None,
+    scope: str | None,
+) -> None:
+    """Build the static site from the records, or export one run."""
+    from giteval.analysis.text import counted
+    from giteval.cli import presenting
+    from giteval.workflows import report as workflow
+
+    if files := [str(file) for file in (html, csv) if file]:
+        exported = workflow.export(run or "latest", output.store, scope=scope, html=html, csv=csv)
+        lines = [f"Wrote run {exported.name} to {' and '.join(files)}."]
+        presenting.message(output, {"run": exported.run.id, "files": files}, lines, [])
+    elif run or scope:
+        raise click.UsageError("RUN and --scope are for --html FILE and --csv FILE; the site holds every run.")
+    else:
+        built = workflow.build(output.store, out, last=last)
+        lines = [f"Built the site of {counted(built.runs, 'run')}, writing {counted(built.written, 'file')}."]
+        data = {"index": str(built.index.resolve()), "runs": built.runs, "written": built.written}
+        presenting.message(output, data, [*lines, f"Open {built.index.resolve().as_uri()}"], [])
+
+
+@command("giteval serve")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. By default, a free one.")
+@_last
+def serve(output: Output, port: int, last: int | None) -> None:
+    """Browse the site, and review, conclude and accept in it."""
+    from tempfile import TemporaryDirectory
+
+    from giteval.cli.server import listen
+    from giteval.store.location import find_store
+
+    with TemporaryDirectory(prefix="giteval-") as site:
+        server, url = listen(find_store(output.store).root, Path(site), port, last)
+        output.finish(lambda: {"url": url}, lambda: f"Open {url}\nCtrl-C stops the server.")
+        server.serve_forever()

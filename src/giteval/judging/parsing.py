@@ -48,6 +48,16 @@ def _objects(text: str, key: str) -> Iterator[tuple[int, int, Json]]:
                 yield start, position, value
 
 
+def _labelled_lines(text: str, shown: str) -> dict[str, Json] | None:
+    """Small models often write `Reason: ...` and `Score: 1` on lines of their own, which says the same."""
+    scores, reasons = (
+        list(re.finditer(rf"(?im)^[ *]*{label}[ *]*:[ *]*(\S.*?)[ *]*$", text)) for label in ("score", "reason")
+    )
+    if len(scores) != 1 or len(reasons) != 1 or scores[0][0].strip() in shown:
+        return None
+    return {"score": scores[0][1], "reason": reasons[0][1]}
+
+
 def final_object(call: JudgeCall, key: str) -> dict[str, Json]:
     if call.error:
         raise UnusableError(call.error)
@@ -62,6 +72,8 @@ def final_object(call: JudgeCall, key: str) -> dict[str, Json]:
     shown = call.messages[-1]["content"]
     # An answer can hold a verdict of its own, for the judge to repeat.
     found = [item for item in _objects(text, key) if item[2] is None or text[item[0] : item[1]] not in shown]
+    if not found and key == "score" and (labelled := _labelled_lines(text, shown)):
+        return labelled
     if not found or found[-1][2] is None:
         raise UnusableError(f'the reply holds no complete JSON object with "{key}": {preview(text, 160)}')
     start, _, final = found[-1]

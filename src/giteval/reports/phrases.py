@@ -7,7 +7,11 @@ from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.gate import cost_per_call
 from giteval.analysis.statistics import pass_hat
 from giteval.analysis.text import counted, listed, preview, quoted
+from giteval.records.codec import as_text
+from giteval.records.definitions import Criterion
 from giteval.records.judgments import Baseline, Mean, Spend, Tally
+from giteval.records.metrics import DIMENSIONS, OVERALL
+from giteval.records.runs import Attempt
 
 
 def when(timestamp: str) -> str:
@@ -83,6 +87,29 @@ def said(judged: JudgedAttempt | None, limit: int = 160) -> str:
         return "(never sent)"
     attempt = judged.attempt
     return quoted(attempt.answer, limit) if attempt.answer is not None else f"({preview(str(attempt.error), limit)})"
+
+
+def rule(criterion: Criterion) -> str:
+    if criterion.metric:
+        return f"{criterion.metric} of at least {criterion.threshold:g}"
+    value = "" if criterion.value is None else f" {preview(as_text(criterion.value), 300)}"
+    return criterion.judge or f"{criterion.check}{value}"
+
+
+def attempt_figures(attempt: Attempt) -> str:
+    known = [
+        attempt.latency is not None and seconds(attempt.latency),
+        attempt.usage and counted(attempt.usage.total_tokens, "token"),
+        attempt.cost is not None and money(attempt.cost),
+        attempt.replaces and "a replacement",
+    ]
+    return ", ".join([f"Started {when(attempt.started_at)} UTC", *(part for part in known if part)]) + "."
+
+
+def headline_metrics(evaluation: Evaluation) -> list[str]:
+    """`overall` never stands without B1, since it can hide a wrong answer."""
+    names = (OVERALL, "answer_correctness", *DIMENSIONS)
+    return [name for name in names if name in evaluation.metrics and evaluation.metrics[name].scored]
 
 
 def weight(flip: Flip) -> str:

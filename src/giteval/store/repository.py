@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -126,6 +126,17 @@ class Repository:
 
     def tree_names(self, name: str) -> list[str]:
         return self.paths("ls-tree", "-z", "--name-only", "--full-tree", name)
+
+    def first_commits(self, patterns: Iterable[str]) -> dict[str, str]:
+        """The commit that added each file that matches."""
+        options = ("--format=%H", "--name-only", "--relative", "--no-renames", "--diff-filter=A")
+        commits, commit = {}, ""
+        for line in (self.ask("log", *options, "--", *(f":(glob){p}" for p in patterns)) or "").split("\n"):
+            if "/" in line:
+                commits[line] = commit
+            elif line:
+                commit = line
+        return commits
 
     def obstacle(self) -> str | None:
         """Why a commit made now would be lost or would disturb the user."""

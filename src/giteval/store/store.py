@@ -25,8 +25,9 @@ _ADVICE = "`giteval verify` lists the damage and how to undo it."
 
 
 class Store:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, sees_withheld: bool = True) -> None:
         self.root = root.resolve()
+        self._trace_places = ("", f"{WITHHELD}/") if sees_withheld else ("",)
         self._base = str(self.root)
         self._folders: set[str] = set()
         self._writer, self._writes = os.urandom(8).hex(), itertools.count()
@@ -140,7 +141,7 @@ class Store:
         """None when there were no steps, or when the trace was withheld and is not on this machine."""
         if attempt.trace:
             path = self.path_of(Trace, attempt.trace, attempt.run)
-            for candidate in (path, f"{WITHHELD}/{path}"):
+            for candidate in (place + path for place in self._trace_places):
                 if self.read(candidate) is not None:
                     return self._load(Trace, candidate, attempt.trace)[1]
         return None

@@ -45,6 +45,11 @@ def _diagnosis(store: Store, name: str, scope: str | None) -> tuple[Diagnosis, l
     return Diagnosis(evaluation, suggest(evaluation, blocks), conclusions_in_force(evaluation)), notices
 
 
+def _store_suggestions(store: Store, diagnosis: Diagnosis) -> dict[str, str]:
+    """Always all of them: a report takes what is stored for the whole diagnosis."""
+    return {name: store.put(record, diagnosis.evaluation.run.id) for name, record in diagnosis.suggestions.items()}
+
+
 def _commit(store: Store, diagnosis: Diagnosis, verb: str, what: str, notices: list[str]) -> Diagnosed:
     evaluation = diagnosis.evaluation
     message = f"{verb} {evaluation.run.scope} {evaluation.short}: {what}\n\nRun: {evaluation.run.id}"
@@ -57,8 +62,7 @@ def diagnose(name: str, store_path: StorePath = None, *, scope: str | None = Non
     diagnosis, notices = _diagnosis(store, name, scope)
     if not diagnosis.suggestions:
         return Diagnosed(diagnosis, Commit(), [])
-    for suggestion in diagnosis.suggestions.values():
-        store.put(suggestion, diagnosis.evaluation.run.id)
+    _store_suggestions(store, diagnosis)
     counts = ", ".join(f"{len(group)} {layer}" for layer, group in diagnosis.groups().items())
     return _commit(store, diagnosis, "Diagnose", f"suggests {counts}", notices)
 
@@ -91,15 +95,16 @@ def conclude(
         )
     # One attempt means the last try of its slot, not the lost calls before it.
     chosen = chosen[-1:] if case and attempt else chosen
+    stored, concluded_at = _store_suggestions(store, diagnosis), now()
     conclusions = [
         Conclusion(
             attempt=suggestion.attempt,
-            suggestion=store.put(suggestion, evaluation.run.id),
+            suggestion=stored[suggestion.attempt],
             layer=layer or suggestion.layer,
             reason=masker_for(evaluation.definitions).text(settle_text(reason)) if reason else None,
             supersedes=sorted(diagnosis.conclusions.get(suggestion.attempt, ())),
             author=author,
-            concluded_at=now(),
+            concluded_at=concluded_at,
         )
         for suggestion in chosen
     ]

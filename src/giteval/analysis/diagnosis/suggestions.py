@@ -1,7 +1,7 @@
 """Orders the evidence on each attempt that did not pass, the earliest cause in the chain first."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import get_args
@@ -128,6 +128,18 @@ class Diagnosis:
         """Only what people concluded."""
         counts = Counter(map(self.concluded, self.suggestions))
         return {layer: counts[layer] for layer in LAYERS if counts[layer]}
+
+    def concluded_on(self, attempts: Iterable[str]) -> set[Layer | None]:
+        return set(map(self.concluded, attempts))
+
+    def layers_of(self, attempts: Iterable[str]) -> list[Layer]:
+        """What a person concluded, or else what is suggested."""
+        found = {self.concluded(name) or self.suggestions[name].layer for name in attempts if name in self.suggestions}
+        return [layer for layer in LAYERS if layer in found]
+
+    @property
+    def layers(self) -> list[Layer]:
+        return self.layers_of(self.suggestions)
 
     def groups(self) -> dict[Layer, list[Suggestion]]:
         grouped = {layer: [s for s in self.suggestions.values() if s.layer == layer] for layer in LAYERS}

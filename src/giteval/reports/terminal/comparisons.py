@@ -81,7 +81,7 @@ def gate(decision: Gate, *, everything: bool = False) -> str:
 
 
 def swap(reading: SwapReading) -> str:
-    metrics = [name for name in ("overall", "A", "B", "C") if reading.runs[0].metrics.get(name)]
+    metrics = phrases.headline_metrics(reading.runs[0])
     rows = [
         (
             *(reading.model(run), f"{run.summary['pass']}/{len(run.cases)}", phrases.pass_rate(run)),

@@ -39,8 +39,7 @@ def item_in_full(item: Item, position: int, total: int) -> str:
         *(("Expected", gold) for gold in dict.fromkeys(item.case.expected or ())),
     ]
     rows += [("Context", preview(context.text, 300)) for context in (attempt.contexts or [])[:3]]
-    rule = criterion.judge or criterion.metric or f"{criterion.check} {as_text(criterion.value or '')}"
-    rows += [("Answer", item.answer), ("Criterion", rule), ("Judgment", _ruling(item))]
+    rows += [("Answer", item.answer), ("Criterion", phrases.rule(criterion)), ("Judgment", _ruling(item))]
     title = line(bold(f"[{position}/{total}] {_place(item)}"), dim(f"({item.concern})") if item.concern else "")
     return paragraphs([title], table((dim(name), preview(text, 4000)) for name, text in rows))
 

@@ -1,0 +1,102 @@
+"""Who ran, judged, overruled and accepted what."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from giteval.analysis.calibration import show_kappa
+from giteval.analysis.text import counted, listed, preview
+from giteval.analysis.verdicts import summarise
+from giteval.records.calibrations import Calibration
+from giteval.records.diagnoses import Conclusion
+from giteval.records.judgments import Baseline, Judgment, Revision
+from giteval.records.runs import Run
+from giteval.records.source import Records
+from giteval.reports.site.model import RunView, Site
+
+_VERBS = {
+    "run": "judged",
+    "resume": "resumed",
+    "seal": "sealed",
+    "judge": "judged again",
+    "review": "overruled",
+    "join": "joined reviews",
+}
+
+
+class Event(NamedTuple):
+    at: str
+    author: str
+    verb: str
+    detail: str
+    record: str
+    view: RunView | None
+
+
+def revision_outcome(revision: Revision) -> str:
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in summarise(revision.cases).items() if count)
+
+
+def _rulings(view: RunView, revision: Revision) -> Iterator[str]:
+    evaluation, parent = view.evaluation, view.revisions.get(revision.parent or "")
+    new = set(revision.reviews) - set(parent.reviews if parent else ())
+    for case in revision.cases if new else ():
+        for attempt in case.attempts:
+            for name, digest in (
+                revision.bindings.get(attempt, {}) | revision.metric_bindings.get(attempt, {})
+            ).items():
+                if digest in new:
+                    judgment = evaluation.records.get(Judgment, digest, evaluation.run.id)
+                    yield f"{case.id}, {name} → {judgment.verdict}: {preview(judgment.reason, 120)}"
+
+
+def _run_events(view: RunView) -> Iterator[Event]:
+    evaluation = view.evaluation
+    run, records = evaluation.run, evaluation.records
+    code = (
+        f"code at {run.code.commit[:7]}{', with changes' if run.code.dirty else ''}"
+        if run.code and run.code.commit
+        else ""
+    )
+    yield Event(run.started_at, run.author, "ran", code, records.path_of(Run, evaluation.run_hash, run.id), view)
+    for digest, revision in view.revisions.items():
+        rulings = listed(dict.fromkeys(_rulings(view, revision))) if revision.action in ("review", "join") else ""
+        path = records.path_of(Revision, digest, run.id)
+        yield Event(
+            revision.created_at,
+            revision.author,
+            _VERBS[revision.action],
+            rulings or revision_outcome(revision),
+            path,
+            view,
+        )
+    batches: dict[tuple[str, str, str, str | None], list[str]] = {}
+    for digest, conclusion in records.all(Conclusion, run.id).items():
+        batches.setdefault(
+            (conclusion.concluded_at, conclusion.author, conclusion.layer, conclusion.reason), []
+        ).append(digest)
+    for (at, author, layer, reason), digests in batches.items():
+        detail = f"{layer} for {counted(len(digests), 'attempt')}{f': {reason}' if reason else ''}"
+        yield Event(at, author, "concluded", detail, records.path_of(Conclusion, digests[0], run.id), view)
+
+
+def events(site: Site, records: Records) -> list[Event]:
+    """Newest first."""
+    found = [event for view in site.views if view.is_newest for event in _run_events(view)]
+    for digest, baseline in site.baselines.items():
+        path = records.path_of(Baseline, digest)
+        found.append(
+            Event(
+                baseline.accepted_at,
+                baseline.author,
+                "accepted as baseline",
+                baseline.reason or "",
+                path,
+                site.view_of(baseline),
+            )
+        )
+    for digest, record in site.calibrations.items():
+        detail = f"{record.version.model} on {record.criterion}: kappa {show_kappa(record.agreement.kappa)}"
+        found.append(
+            Event(record.created_at, record.author, "calibrated", detail, records.path_of(Calibration, digest), None)
+        )
+    return sorted(found, key=lambda event: (event.at, event.record), reverse=True)

@@ -1,0 +1,151 @@
+"""Small views of a run, a case or an attempt that templates should not have to work out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from urllib.parse import quote
+
+import orjson
+
+from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.text import HAN, counted, listed, preview
+from giteval.records.base import Json
+from giteval.records.judgments import CaseResult, Judgment
+from giteval.records.runs import Step, Trace
+from giteval.reports.site.model import RunView
+
+MAX_STEPS = 200
+_DIFF_CHARACTERS = 3000
+
+
+def four_questions(view: RunView) -> list[tuple[str, str, bool | None, str]]:
+    """Each question, its short answer, whether that is reassuring, and the detail."""
+    cases, comparison = view.evaluation.cases.values(), view.gate.comparison if view.gate else None
+    gaps = {
+        "missing attempt": sum(case.n - case.valid for case in cases),
+        "pending judgment": sum(tally.pending for tally in view.evaluation.criteria.values()),
+        "red line violation": sum(case.violations for case in cases),
+    }
+    found = [counted(count, name) for name, count in gaps.items() if count]
+    hidden = (
+        "Is anything missing, undecided or over a red line?",
+        *(("Yes", False) if found else ("No", True)),
+        f"{', '.join(found)}. None counts as a pass." if found else "Every planned attempt was made and decided.",
+    )
+    questions = (
+        "Were the cases the same?",
+        "Were the documents and policy the same?",
+        "Did the agent change, or the judge?",
+    )
+    if comparison is None:
+        first, second, last = (
+            (question, "Nothing earlier", None, "There is no run to compare with.") for question in questions
+        )
+        return [first, second, hidden, last]
+    scene, agent, judge = comparison.scene, comparison.agent_changes, comparison.judge_changes
+    who = "Both" if agent and judge else "The agent" if agent else "The judge" if judge else "Neither"
+    same_cases = f"The same {counted(len(scene.cases.shared), 'case')}, with the same criteria."
+    return [
+        (questions[0], "No" if scene.cases else "Yes", not scene.cases, str(scene.cases) or same_cases),
+        (
+            questions[1],
+            "No" if scene.others else "Yes",
+            not scene.others,
+            "; ".join(scene.others.values()) or "Neither changed.",
+        ),
+        hidden,
+        (questions[2], who, not judge, listed(agent + judge, 3) or "Nothing that is pinned differs."),
+    ]
+
+
+def answer_groups(attempts: list[JudgedAttempt]) -> list[tuple[str, list[JudgedAttempt]]]:
+    """Equal answers together, those that did not pass first."""
+    groups: dict[str, list[JudgedAttempt]] = {}
+    for judged in attempts:
+        if judged.attempt.answer is not None:
+            groups.setdefault(judged.attempt.answer, []).append(judged)
+    return sorted(groups.items(), key=lambda item: (all(a.state == "pass" for a in item[1]), -len(item[1])))
+
+
+def anchors(attempts: list[JudgedAttempt]) -> dict[str, str]:
+    """A slot's last try is `a3`, and the lost ones before it `a3-1` and so on."""
+    tries, seen, names = Counter(judged.attempt.slot for judged in attempts), Counter[int](), {}
+    for judged in attempts:
+        seen[slot := judged.attempt.slot] += 1
+        names[judged.hash] = f"a{slot}" if seen[slot] == tries[slot] else f"a{slot}-{seen[slot]}"
+    return names
+
+
+def superseded(view: RunView, attempt: str, name: str, judgment: Judgment) -> list[tuple[str, str, Judgment]]:
+    """Judgments that this one overruled or that other revisions bound: the hash, the run that holds it, and itself."""
+    evaluation = view.evaluation
+    if len(view.revisions) == 1 and not judgment.review:
+        return []
+    found = {judgment.review.overrules: judgment.review.run} if judgment.review else {}
+    for revision in sorted(view.revisions.values(), key=lambda r: r.created_at, reverse=True):
+        if evaluation.revision and revision.created_at < evaluation.revision.created_at:
+            bindings = revision.bindings if judgment.criterion else revision.metric_bindings
+            found.setdefault(bindings.get(attempt, {}).get(name), evaluation.run.id)
+    loaded = ((digest, run, evaluation.records.get(Judgment, digest, run)) for digest, run in found.items() if digest)
+    return [item for item in loaded if item[2] != judgment]
+
+
+@dataclass(frozen=True)
+class TimedStep:
+    number: int
+    step: Step
+    depth: int
+    # In hundredths of the trace's length.
+    left: float
+    width: float
+
+
+def timeline(trace: Trace) -> Iterator[TimedStep]:
+    steps, depths = trace.steps[:MAX_STEPS], list[int]()
+    end = max(((step.start or 0) + (step.duration or 0) for step in steps), default=0) or 1
+    for index, step in enumerate(steps):
+        depths.append(depths[step.parent] + 1 if step.parent is not None and 0 <= step.parent < index else 0)
+        left, width = min(99, 100 * (step.start or 0) / end), max(1, 100 * (step.duration or 0) / end)
+        yield TimedStep(index + 1, step, min(depths[-1], 4), round(left, 1), round(width, 1))
+
+
+def readable(value: Json) -> str:
+    """Chat messages and chunks as text, anything else as indented JSON."""
+    items = value if isinstance(value, list) else [value]
+    if items and all(isinstance(item, dict) and item.keys() == {"role", "content"} for item in items):
+        return "\n\n".join(f"{item['role']}: {readable(item['content'])}" for item in items)
+    if items and all(
+        isinstance(item, dict) and "text" in item and item.keys() <= {"text", "source", "block"} for item in items
+    ):
+        places = ("#".join(str(item[key]) for key in ("source", "block") if item.get(key)) for item in items)
+        return "\n\n".join(
+            f"{rank}. {place}\n{item['text']}" for rank, (place, item) in enumerate(zip(places, items, strict=True), 1)
+        )
+    return value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+
+
+def word_diff(before: str, after: str) -> tuple[list[tuple[str, bool]], list[tuple[str, bool]]]:
+    """Each side in pieces, with whether the piece is missing from the other."""
+    old, new = (re.findall(rf"[{HAN}]|[^\W{HAN}]+\s*|\W", text[:_DIFF_CHARACTERS]) for text in (before, after))
+    changes = SequenceMatcher(None, [w.strip() for w in old], [w.strip() for w in new], autojunk=False).get_opcodes()
+    left = [("".join(old[start:end]), tag != "equal") for tag, start, end, _, _ in changes if end > start]
+    right = [("".join(new[start:end]), tag != "equal") for tag, _, _, start, end in changes if end > start]
+    more = [(" … (preview)", False)]
+    return left + more * (len(before) > _DIFF_CHARACTERS), right + more * (len(after) > _DIFF_CHARACTERS)
+
+
+def trace_link(evaluation: Evaluation, trace_id: str) -> str | None:
+    url = evaluation.definitions.suite.trace_url or ""
+    # Checked again here, because a record may come from someone else's branch.
+    return url.replace("{trace_id}", quote(trace_id, safe="")) if url.startswith(("http://", "https://")) else None
+
+
+def unmet(case: CaseResult) -> list[str]:
+    return [name for name, tally in case.criteria.items() if tally.fails or tally.pending]
+
+
+def evidence(found: Json) -> str:
+    items = [f"{key} ({value})" for key, value in found.items()] if isinstance(found, dict) else found
+    return listed((preview(str(item), 300) for item in items), 20) if isinstance(items, list) else str(items)
