@@ -14,7 +14,7 @@ from giteval.errors import GitevalError, Problem
 from giteval.version import __version__
 
 _SECTIONS = {
-    "Start": [upkeep.init, upkeep.demo],
+    "Start": [upkeep.init, upkeep.demo, upkeep.import_cases, upkeep.schema],
     "Run": [running.check, running.run, running.resume, running.seal],
     "Judge": [judging.judge, judging.review, judging.calibrate, judging.metrics],
     "Compare": [comparing.baseline, comparing.compare, comparing.gate, comparing.swap],
@@ -44,7 +44,8 @@ def giteval(output: Output, store: str | None) -> None:
     """Find out whether your LLM agent got worse, with every fact kept in git.
 
     \b
-    New here? Try:  giteval demo
+    New here?          giteval demo
+    Shell completion:  eval "$(_GITEVAL_COMPLETE=bash_source giteval)"  (or zsh_source, fish_source)
     """
     output.store = store
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from giteval.cli.options import command
+from giteval.cli.options import FILE, command
 from giteval.cli.output import Output
 
 
@@ -72,3 +72,35 @@ def commit(output: Output) -> None:
     made = commit(output.store)
     lines = presenting.committed(made) or ["Every record is already committed."]
     presenting.message(output, {"commit": made.id, "files": made.files}, lines, [])
+
+
+@command("giteval import promptfoo-tests.csv --out suite.yaml", name="import")
+@click.argument("file", type=FILE)
+@click.option("--out", type=FILE, required=True, metavar="SUITE", help="The suite file to write.")
+@click.option("--encoding", metavar="NAME", help="Of FILE, if not UTF-8.")
+def import_cases(output: Output, file: Path, out: Path, encoding: str | None) -> None:
+    """Make a suite from promptfoo, Ragas, DeepEval, OpenAI Evals or Inspect."""
+    from giteval.analysis.text import counted
+    from giteval.cli import presenting
+    from giteval.workflows.importing import import_cases
+
+    made, files = import_cases(file, out, encoding=encoding)
+    lines = [f"Wrote {counted(len(made.cases), 'case')} from {made.tool} to {' and '.join(map(str, files))}."]
+    lines += [*(f"Not translated: {text}" for text in made.untranslated), f"Next: giteval check {out}"]
+    data = {
+        "cases": len(made.cases),
+        "untranslated": made.untranslated,
+        "tool": made.tool,
+        "answers": len(made.answers),
+    }
+    presenting.message(output, data, lines, made.notices)
+
+
+@command("giteval schema > suite.schema.json")
+def schema(output: Output) -> None:
+    """Print the JSON Schema of a suite file, for editors."""
+    import json
+
+    from giteval.suites.schema import json_schema
+
+    output.finish(json_schema, lambda: json.dumps(json_schema(), indent=2))

@@ -17,7 +17,7 @@ from giteval.suites.tables import Reading, read_table
 from giteval.suites.validation import validate
 
 _ONLY_FOR = {
-    "isolate": ("python", "langgraph"),
+    "isolate": ("python", "langgraph", "plugin"),
     "state": ("langgraph",),
     "reply": ("command",),
     "prompt": ("model",),

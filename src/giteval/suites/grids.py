@@ -148,6 +148,8 @@ def _rows(lines: list[Line], file: str, score: HeaderScore, *, ragged: bool) -> 
         if any(cell.strip() for cell in cells[len(header) :]) or (len(cells) < len(header) and not ragged):
             fix = "Name every column." if ragged else "Quote cells that hold the separator, and remove notes."
             message = f"this row has {len(cells)} cells, and the header has {len(header)}. {fix}"
+            if len(header) < len(cells) <= len(lines[start][1]):
+                message = f"this row has {cells[-1][:40]!r} in a column with no name. Mend the row, or name the column."
             problems.append(Problem(f"{file}:{number}", message))
         padded = cells + [""] * len(header)
         rows.append(Fields(file, number).like({name: Cell(padded[i]) for i, name in enumerate(header) if name}))

@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic.json_schema import GenerateJsonSchema
 
 from giteval.records.base import SCOPE_PATTERN, Frozen, Input, Json
 from giteval.records.settings import GateSettings, Merge, Policy
@@ -138,7 +139,7 @@ def _short_form(key: str, model: type[Frozen]) -> BeforeValidator:
     )
 
 
-AGENT_TYPES = ("python", "langgraph", "http", "command", "model", "recorded")
+AGENT_TYPES = ("python", "langgraph", "http", "command", "model", "recorded", "plugin")
 
 
 class AgentSpec(Frozen):
@@ -150,6 +151,7 @@ class AgentSpec(Frozen):
     recorded: Annotated[FileSpec, _short_form("file", FileSpec)] | None = Field(
         None, description="A file of answers that were made elsewhere."
     )
+    plugin: str | None = Field(None, description="An agent that an installed package offers.")
     models: dict[str, str] = Field({}, description="Models by role; `--model ROLE=NAME` swaps one.")
     params: Params = Field({}, description="Pinned parameters, such as temperature.")
     pins: Texts = Field([], description="Files and folders whose hashes identify this agent.")
@@ -234,6 +236,21 @@ class SuiteSpec(Frozen):
         None, description="Where your own tracing shows a trace, with {trace_id} in it."
     )
     gate: GateSettings = GateSettings()
-    redact: Annotated[list[Annotated[str, AfterValidator(_pattern)]], BeforeValidator(_listed)] = Field(
-        [], description="Regular expressions for further secrets to mask."
-    )
+    redact: Annotated[
+        list[Annotated[str, AfterValidator(_pattern)]], BeforeValidator(_listed, json_schema_input_type=str | list[str])
+    ] = Field([], description="Regular expressions for further secrets to mask.")
+
+
+class _ForEditors(GenerateJsonSchema):
+    """An editor reads `007` and `no` as YAML 1.2 does, where giteval keeps them as text."""
+
+    def str_schema(self, schema: Any) -> dict[str, Any]:
+        return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema() -> dict[str, Json]:
+    schema = SuiteSpec.model_json_schema(schema_generator=_ForEditors)
+    return {"$schema": _ForEditors.schema_dialect, **schema, "title": "giteval suite"}

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from types import ModuleType
 
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.inventory import inventory
@@ -32,14 +33,17 @@ class PythonAgent(Adapter):
 
     def __init__(self, agent: Agent, setting: Setting) -> None:
         super().__init__(agent, setting)
-        target = agent.settings["python"]
-        function, self._module = load(setting.base, target)
+        target = agent.settings[agent.type]
+        function, self._module = self._load(target)
         if not callable(function):
             hint = " For a graph, write `langgraph:`." if hasattr(function, "get_graph") else ""
             raise AgentError(f"{target} is not a function.{hint}")
         self._function: Callable[..., object] = function
         self._takes_session = _takes_session(function, target)
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+    def _load(self, target: str) -> tuple[object, ModuleType]:
+        return load(self.setting.base, target)
 
     def call(self, case_input: Input, session: Session) -> object:
         listen(self._module)

@@ -16,6 +16,7 @@ _ADAPTERS = {
     "langgraph": ("graph", "GraphAgent"),
     "http": ("http", "HttpAgent"),
     "command": ("command", "CommandAgent"),
+    "plugin": ("plugin", "PluginAgent"),
     "model": ("model", "ModelAgent"),
 }
 

@@ -1,0 +1,25 @@
+"""`plugin: NAME`: a function that another package offers under the entry point group `giteval.agents`."""
+
+from importlib import metadata
+from types import ModuleType
+
+from giteval.errors import nearest
+from giteval.execution.agents.base import AgentError
+from giteval.execution.agents.python import PythonAgent
+from giteval.records.base import Json
+
+
+class PluginAgent(PythonAgent):
+    def _load(self, target: str) -> tuple[object, ModuleType]:
+        offered = {entry.name: entry for entry in metadata.entry_points(group="giteval.agents")}
+        if target not in offered:
+            raise AgentError(f"no installed package offers the agent {target!r}. {nearest(target, offered)}")
+        self._entry = offered[target]
+        try:
+            return self._entry.load(), ModuleType(target)
+        except Exception as error:
+            raise AgentError(f"{self._entry.value} does not import: {error}") from None
+
+    def describe(self) -> dict[str, Json]:
+        package = self._entry.dist
+        return {"clients": {package.name: {"version": package.version}}} if package else {}

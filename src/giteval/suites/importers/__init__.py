@@ -1,0 +1,1 @@
+"""Reads the case files of other tools."""
