@@ -16,7 +16,9 @@ IDENTITY = {
 
 
 def environment():
-    return {name: value for name, value in os.environ.items() if name != "GITEVAL_STORE"} | IDENTITY
+    return {
+        name: value for name, value in os.environ.items() if name not in ("GITEVAL_STORE", "PYTHONDONTWRITEBYTECODE")
+    } | IDENTITY
 
 
 def giteval(folder, *arguments):

@@ -74,7 +74,8 @@ def test_faithfulness_beside_people_and_ragas(project, judge, public_data):
         for r in read_lines(public_data / "mtrag/labels.jsonl")
         if 0 < len("".join(questions[r["id"]]["contexts"])) < 2000
     ]
-    rows = rows[::2][:12]
+    # Short answers, so that a small model on a CPU can list their claims.
+    rows = [row for row in rows if len(row["answer"]) < 260][:16]
     cases = [
         {"id": str(n), "input": questions[r["id"]]["question"], "expected": questions[r["id"]]["answers"]}
         for n, r in enumerate(rows)
@@ -82,7 +83,7 @@ def test_faithfulness_beside_people_and_ragas(project, judge, public_data):
     answers = {
         str(n): [{"answer": r["answer"], "contexts": questions[r["id"]]["contexts"]}] for n, r in enumerate(rows)
     }
-    judge = judge | {"params": {"temperature": 0, "max_tokens": 160}}
+    judge = judge | {"params": {"temperature": 0, "max_tokens": 300}}
     ran = project.recorded(
         answers, cases=cases, criteria=[{"check": "token_f1"}], judge=judge, metrics=["faithfulness"]
     )

@@ -1,5 +1,6 @@
 """The `giteval` command. Commands import their workflow when they run, so that `--help` is instant."""
 
+import gc
 import os
 import sys
 import threading
@@ -20,7 +21,7 @@ _SECTIONS = {
     "Compare": [comparing.baseline, comparing.compare, comparing.gate, comparing.swap],
     "Diagnose": [diagnosing.diagnose, diagnosing.conclude],
     "Read": [reading.show, reading.log, reading.report, reading.serve],
-    "Keep the store": [upkeep.verify, upkeep.commit],
+    "Keep the store": [upkeep.verify, upkeep.commit, upkeep.archive],
 }
 
 
@@ -72,6 +73,8 @@ def invoke(arguments: Sequence[str], output: Output) -> int:
 
 
 def main() -> NoReturn:
+    # Records hold no cycles, and at the default threshold the collector walks them again and again.
+    gc.set_threshold(50_000)
     code = invoke(sys.argv[1:], Output(owns_process=True))
     # An agent may have left a thread that never ends, and the interpreter would wait for it.
     watchdog = threading.Timer(2, os._exit, [code])

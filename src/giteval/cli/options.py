@@ -51,6 +51,9 @@ def _roles(context: click.Context, parameter: click.Parameter, values: tuple[str
 scope = click.option("--scope", metavar="NAME", help="Which suite `latest` or `baseline` means.")
 cases = click.option("--cases", multiple=True, metavar="A,B", help="Only these cases.")
 models = click.option("--model", "models", multiple=True, metavar="ROLE=NAME", callback=_roles, help="Swap a model.")
+ray = click.option(
+    "--ray", is_flag=False, flag_value="local", metavar="[ADDRESS]", help="Run attempts on a Ray cluster."
+)
 everything = click.option("--all", "everything", is_flag=True, help="List every case, however many.")
 allow_uncalibrated = click.option("--allow-uncalibrated", is_flag=True, help="Waive a missing calibration.")
 

@@ -15,7 +15,8 @@ from giteval.workflows.outcome import Outcome
 
 
 def committed(commit: Commit) -> list[str]:
-    return [dim(f"Committed {counted(commit.files, 'file')} as {commit.id[:7]}.")] if commit.id else []
+    growth = f"the repository grew by {commit.kibibytes:,} KiB"
+    return [dim(f"Committed {counted(commit.files, 'file')} as {commit.id[:7]}; {growth}.")] if commit.id else []
 
 
 def outcome(
@@ -25,7 +26,12 @@ def outcome(
     evaluation = made.evaluation
 
     def data() -> dict[str, Any]:
-        extra = {"commit": made.commit.id, "notices": made.notices, **({"gate": as_json.gate(gate)} if gate else {})}
+        extra = {
+            "commit": made.commit.id,
+            "growth_kib": made.commit.kibibytes,
+            "notices": made.notices,
+            **({"gate": as_json.gate(gate)} if gate else {}),
+        }
         return as_json.result(evaluation) | extra
 
     def text() -> str:

@@ -36,6 +36,7 @@ def check(output: Output, suite: Path, **choices: Any) -> None:
 @options.metric_choice
 @click.option("--reuse", metavar="RUN", help="Keep this run's attempts where nothing has changed.")
 @click.option("--fresh", is_flag=True, help="Take no judgment over from the baseline.")
+@options.ray
 @click.option("--gate", "gated", is_flag=True, help="Compare with the baseline, and exit as the gate does.")
 @options.gate_rules
 @options.ci_files
@@ -47,6 +48,7 @@ def run(
     choice: Any,
     reuse: str | None,
     fresh: bool,
+    ray: str | None,
     gated: bool,
     markdown: Path | None,
     junit: Path | None,
@@ -59,7 +61,7 @@ def run(
 
     if any(flags.values()) and not gated:
         raise click.UsageError("the gate's options need --gate.")
-    made = run(suite, output.store, cases=cases, models=models, choice=choice, reuse=reuse, fresh=fresh)
+    made = run(suite, output.store, cases=cases, models=models, choice=choice, reuse=reuse, fresh=fresh, ray=ray)
     gate = gate_evaluation(made.evaluation, options.gate_flags(flags)) if gated else None
     write_ci_files(made.evaluation, gate, markdown=markdown, junit=junit)
     presenting.outcome(output, made, gate)
@@ -69,6 +71,7 @@ def run(
 @click.argument("run")
 @click.option("--replace-unknown", is_flag=True, help="Send again the calls that were in flight at a crash.")
 @click.option("--suite", type=FILE, help="Where the suite file is, if it has moved.")
+@options.ray
 @options.scope
 def resume(output: Output, run: str, **choices: Any) -> None:
     """Go on with a run, sending only what was never sent."""

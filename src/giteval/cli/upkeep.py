@@ -104,3 +104,16 @@ def schema(output: Output) -> None:
     from giteval.suites.schema import json_schema
 
     output.finish(json_schema, lambda: json.dumps(json_schema(), indent=2))
+
+
+@command("giteval archive --keep 10")
+@click.option("--keep", type=click.IntRange(0), default=10, show_default=True, help="Newest runs that stay on disk.")
+@click.option("--restore", is_flag=True, help="Bring every run back.")
+def archive(output: Output, keep: int, restore: bool) -> None:
+    """Take old runs off the disk. Commands still read them from git."""
+    from giteval.cli import presenting
+    from giteval.workflows.upkeep import archive
+
+    kept, total = archive(output.store, keep=keep, restore=restore)
+    lines = [f"{kept:,} of {total:,} runs are in the working tree, baselines included. git holds them all."]
+    presenting.message(output, {"kept": kept, "runs": total}, lines, [])

@@ -71,6 +71,7 @@ class Driver:
     ) -> None:
         self._run, self._agent, self._inputs = run, agent, inputs
         self._policy, self._masker, self._ledger = policy, masker, ledger
+        self._concurrency = min(policy.concurrency, agent.capacity or policy.concurrency)
         self._waiting: deque[Slot] = deque()
         self._delayed: list[tuple[float, Slot]] = []
         self._flying: dict[Future[Result], _Flight] = {}
@@ -110,7 +111,7 @@ class Driver:
         if self._waiting or self._delayed:
             self._stopped = self._stopped or self._spent_budget()
         due: list[Slot] = []
-        room = 0 if self._stopped or moment < self._paused_until else self._policy.concurrency - len(self._flying)
+        room = 0 if self._stopped or moment < self._paused_until else self._concurrency - len(self._flying)
         while len(due) < room and self._delayed and self._delayed[0][0] <= moment:
             due.append(heapq.heappop(self._delayed)[1])
         while len(due) < room and self._waiting:

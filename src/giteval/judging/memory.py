@@ -57,7 +57,9 @@ class Memory:
                 self.reviews[subject_key(subject), judgment.input, None] = judgment
 
     def learn_results(self, evaluation: Evaluation) -> None:
-        for case in evaluation.cases.values():
+        definitions = evaluation.definitions
+        subjects: list[Criterion | str] = [*definitions.criteria.values(), *definitions.suite.scorecard.custom]
+        for case in evaluation.cases.values() if any(map(definitions.runs_user_code, subjects)) else ():
             for attempt in case.attempts:
                 for subject, digest in evaluation.bound(attempt, case.id):
                     if evaluation.definitions.runs_user_code(subject):

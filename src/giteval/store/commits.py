@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from filelock import FileLock
 
@@ -14,6 +14,7 @@ from giteval.store.store import RECORD_NAME, WORK, Store
 
 _DEFERRED = f"{WORK}/deferred-messages"
 _INDEX_PATIENCE = 5.0
+_MANY_FILES = 1000
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 ALL_FOLDERS = ["0-review", "baselines", "calibrations", "defs", "runs"]
 
@@ -24,6 +25,8 @@ class Commit:
 
     id: str | None = None
     files: int = 0
+    # How much the repository grew.
+    kibibytes: int = 0
     problem: str | None = None
 
 
@@ -47,20 +50,35 @@ def commit_everything(store: Store) -> Commit:
     return result
 
 
+def commit_lock(repository: Repository) -> FileLock:
+    """In git's own folder, since several stores may share one repository."""
+    return FileLock(repository.git_dir / "giteval.lock")
+
+
 def _commit(store: Store, message: str, folders: Iterable[str]) -> Commit:
     repository = store.repository
     (store.root / WORK).mkdir(exist_ok=True)
+    size = repository.kibibytes()
+    store.packer.finish()
     if obstacle := repository.obstacle():
         return Commit(problem=obstacle)
-    names = (".gitattributes", ".gitignore", *folders)
-    paths = [f":(literal){name}" for name in names if (store.root / name).exists()]
-    with FileLock(repository.git_dir / "giteval.lock"):
+    names = [name for name in (".gitattributes", ".gitignore", *folders) if (store.root / name).exists()]
+    paths = [f":(literal){name}" for name in names]
+    with commit_lock(repository):
         try:
-            return _commit_paths(store, _CONTROLS.sub(" ", message), paths)
+            _widen_checkout(repository, [name for name in names if name.startswith("runs/")])
+            made = _commit_paths(store, _CONTROLS.sub(" ", message), paths)
         except GitError as error:
             # Left staged, they would slip into the user's next commit.
             repository.ask("reset", "--quiet", "--", *paths)
             return Commit(problem=f"git said: {error}")
+        return replace(made, kibibytes=max(0, repository.kibibytes() - size))
+
+
+def _widen_checkout(repository: Repository, runs: list[str]) -> None:
+    """In an archived store, a file outside the cone would make git expand the whole index."""
+    if runs and not repository.prefix and repository.is_sparse:
+        repository.ask("sparse-checkout", "add", *runs)
 
 
 def _is_record(path: str) -> bool:
@@ -74,18 +92,21 @@ def _commit_paths(store: Store, message: str, paths: list[str]) -> Commit:
     damaged = [path for path in repository.paths(*changed, "--", *paths) if _is_record(path)]
     if len(damaged) > 100:
         return Commit(problem=f"{len(damaged)} committed records were edited or deleted; see `giteval verify`")
-    new = repository.paths("ls-files", "-z", "--others", "--", *paths)
+    new = repository.paths("ls-files", "-z", "--sparse", "--others", "--", *paths)
     strays = [path for path in new if "/" in path and not (_is_record(path) or path.endswith((".md", ".txt")))]
     paths = [*paths, *(f":(exclude,literal){path}" for path in damaged + strays)]
-    # Past this threshold git streams files into one pack instead of writing a loose object for each.
-    packed = ("-c", "core.bigFileThreshold=1") if len(new) > 200 else ()
-    _patiently(repository, *packed, "add", "--force", "--sparse", "--", *paths)
-    files = repository.paths("diff", "-z", "--cached", "--name-only", "--no-renames", "--", *paths)
+    _patiently(repository, "add", "--force", "--sparse", "--", *paths)
+    staged = ("diff", "-z", "--cached", "--name-only", "--no-renames")
+    files = repository.paths(*staged, "--", *paths)
     if not files:
         return Commit()
     message_file = store.root / WORK / "commit-message"
     message_file.write_text(message, encoding="utf-8")
-    _patiently(repository, "commit", "--quiet", "--only", f"--file={message_file}", "--", *paths)
+    # `--only` hashes every file again and expands a sparse index, so it is skipped where that would hurt
+    # and nothing else is staged.
+    is_costly = len(files) > _MANY_FILES or not repository.prefix
+    only = () if is_costly and len(repository.paths(*staged)) == len(files) else ("--only", "--", *paths)
+    _patiently(repository, "commit", "--quiet", f"--file={message_file}", *only)
     head = repository.run("rev-parse", "HEAD")
     if any(path.startswith(f"{repository.prefix}{Baseline.FOLDER}/") for path in files):
         for digest, baseline in store.all(Baseline).items():

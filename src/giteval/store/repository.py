@@ -53,7 +53,7 @@ class Repository:
         try:
             from git import Git
         except ImportError:
-            raise refusal("no_git", "git", "git was not found on PATH. Install git 2.34 or later.") from None
+            raise refusal("no_git", "git", "git was not found on PATH. Install git 2.37 or later.") from None
         self.folder = folder
         self._git = Git(folder)
         self._blob_lock = threading.Lock()
@@ -67,6 +67,11 @@ class Repository:
         if status:
             raise GitError(f"{output!s}\n{errors}".strip())
         return str(output)
+
+    def start(self, *arguments: str, **options: Any) -> Any:
+        """A command that goes on running."""
+        with _own_environment():
+            return self._git.execute(["git", *arguments], as_process=True, **options)
 
     def ask(self, *arguments: str) -> str | None:
         """For questions that git answers with a failure."""
@@ -113,6 +118,11 @@ class Repository:
         """The configured identity. One that git would guess from the host name is none."""
         identity = self.ask("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
         return identity.partition(" <")[0] if identity else None
+
+    def kibibytes(self) -> int:
+        """What its objects take on disk."""
+        counts = dict(line.split(": ", 1) for line in (self.ask("count-objects", "-v") or "").splitlines())
+        return int(counts.get("size", 0)) + int(counts.get("size-pack", 0))
 
     def resolve(self, name: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")

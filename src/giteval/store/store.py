@@ -12,11 +12,14 @@ from giteval.records.base import Record
 from giteval.records.codec import NAME_DIGITS, R, decode, encode, hash_bytes
 from giteval.records.definitions import Case, Criterion, Definitions, Judge, Suite
 from giteval.records.runs import Attempt, Trace
+from giteval.store.packer import Packer
 from giteval.store.repository import Repository
 
 WORK = ".work"
 RECORD_NAME = re.compile(rf"[0-9a-f]{{{NAME_DIGITS}}}\.json")
 WITHHELD = f"{WORK}/withheld"
+_TEMPORARY = f"{WORK}/tmp"
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 NO_IDENTITY = (
     "git does not know who you are, so nothing can be committed. Run "
     '`git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
@@ -29,15 +32,18 @@ class Store:
         self.root = root.resolve()
         self._trace_places = ("", f"{WITHHELD}/") if sees_withheld else ("",)
         self._base = str(self.root)
-        self._folders: set[str] = set()
+        self._listings: dict[str, set[str]] = {}
         self._writer, self._writes = os.urandom(8).hex(), itertools.count()
-        self._temporary = f"{self._base}/{WORK}/tmp"
         self._decoded: dict[str, Record] = {}
         self._definitions: dict[str, Definitions] = {}
 
     @cached_property
     def repository(self) -> Repository:
         return Repository(self.root)
+
+    @cached_property
+    def packer(self) -> Packer:
+        return Packer(self.repository)
 
     @cached_property
     def author(self) -> str:
@@ -71,31 +77,46 @@ class Store:
 
     def add(self, path: str, data: bytes, *, durable: bool = False) -> None:
         """Never overwrites, except the empty file that a power cut can leave behind a rename."""
+        folder, _, name = path.rpartition("/")
+        if name not in self._listing(folder) or not self._is_filled(path):
+            self.write(path, data, durable=durable)
+            if not path.startswith(WORK):
+                self.packer.add(data)
+
+    def _is_filled(self, path: str) -> bool:
         try:
-            if os.stat(f"{self._base}/{path}").st_size:
-                return
+            return os.stat(f"{self._base}/{path}").st_size > 0
         except FileNotFoundError:
-            pass
-        self.write(path, data, durable=durable)
+            return False
+
+    def _listing(self, folder: str) -> set[str]:
+        """Makes the folder, and lists it once. What another process adds since has the same bytes as ours."""
+        if folder not in self._listings:
+            os.makedirs(f"{self._base}/{folder}", exist_ok=True)
+            self._listings[folder] = set(os.listdir(f"{self._base}/{folder}"))
+        return self._listings[folder]
 
     def write(self, path: str, data: bytes, *, durable: bool = False) -> None:
         """Atomic: the file appears whole or not at all."""
-        target = f"{self._base}/{path}"
-        for folder in (self._temporary, target.rpartition("/")[0]):
-            if folder not in self._folders:
-                os.makedirs(folder, exist_ok=True)
-                self._folders.add(folder)
-        temporary = f"{self._temporary}/{self._writer}-{next(self._writes)}"
+        folder, _, name = path.rpartition("/")
+        self._listing(_TEMPORARY)
+        listing, temporary = self._listing(folder), f"{self._base}/{_TEMPORARY}/{self._writer}-{next(self._writes)}"
         try:
-            with open(temporary, "wb") as file:
-                file.write(data)
+            # Not `open`, whose checks and buffers cost as much again as the write of a small record.
+            file = os.open(temporary, _CREATE, 0o666)
+            try:
+                written = 0
+                while written < len(data):
+                    written += os.write(file, data[written:])
                 if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            os.replace(temporary, target)
+                    os.fsync(file)
+            finally:
+                os.close(file)
+            os.replace(temporary, f"{self._base}/{path}")
         except BaseException:
             Path(temporary).unlink(missing_ok=True)
             raise
+        listing.add(name)
 
     def read(self, path: str) -> bytes | None:
         """From disk, or from git where a sparse checkout leaves the file out."""

@@ -29,7 +29,7 @@ def verify(store: Store, since: str | None = None, *, only_new: bool = False) ->
     if since and not start:
         message = "git knows no such commit. In CI, fetch the history first (`fetch-depth: 0`)."
         raise refusal("refused", f"--since {since}", message)
-    untracked = _records(repository.paths("ls-files", "-z", "--others", "--", ".", ":!.work"))
+    untracked = _records(repository.paths("ls-files", "-z", "--sparse", "--others", "--", ".", ":!.work"))
     runs = run_ids(store)
     if only_new and start:
         changed = untracked + _records(repository.paths("diff", "-z", "--name-only", "--relative", start))

@@ -1,11 +1,11 @@
 """Everything that can be known to be wrong before a call is made. It writes nothing."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from giteval.analysis.text import counted, listed
-from giteval.errors import GitevalError, Problem, nearest
+from giteval.errors import GitevalError, Problem, invalid_plan, nearest
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.registry import load_agent
 from giteval.execution.session import Setting
@@ -87,6 +87,18 @@ def preflight(
     suite.notices += _recording_notices(suite, chosen)
     agent = suite.masker.record(adapter.agent.model_copy(update=adapter.describe()))
     return Plan(suite, chosen, adapter, agent, dict(models or {}))
+
+
+def on_cluster(plan: Plan, address: str | None) -> Plan:
+    """The same plan, with its attempts on Ray if there is an address. The records do not differ."""
+    if address is None:
+        return plan
+    from giteval.execution.agents.cluster import RayAgent
+
+    try:
+        return replace(plan, adapter=RayAgent(plan.adapter, address))
+    except AgentError as error:
+        raise invalid_plan("--ray", str(error)) from None
 
 
 def _leaks(suite: LoadedSuite, store: Store | None) -> Iterator[Problem]:

@@ -13,7 +13,7 @@ from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.suites.loader import load_suite
 from giteval.workflows.outcome import Outcome, StorePath
-from giteval.workflows.preflight import Plan, preflight
+from giteval.workflows.preflight import Plan, on_cluster, preflight
 from giteval.workflows.revising import (
     Draft,
     commit_revision,
@@ -33,6 +33,7 @@ def resume(
     scope: str | None = None,
     suite: Path | None = None,
     replace_unknown: bool = False,
+    ray: str | None = None,
 ) -> Outcome:
     store = find_store(store_path)
     run_id = catalog.resolve_id(store, name, scope)
@@ -44,7 +45,7 @@ def resume(
             outcome = commit_revision(store, journal, evaluation, None)
             outcome.notices.append("This run was already complete, so nothing was sent.")
             return outcome
-        plan, attempts = _same_plan(store, evaluation, suite), evaluation.stored_attempts()
+        plan, attempts = on_cluster(_same_plan(store, evaluation, suite), ray), evaluation.stored_attempts()
         if seal and not seal.complete:
             _refuse_second_resume(store, evaluation)
             return start(store, plan, attempts, replace_unknown=replace_unknown, resume_of=run_id)

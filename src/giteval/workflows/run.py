@@ -27,7 +27,7 @@ from giteval.suites.scorecards import MetricChoice
 from giteval.version import __version__
 from giteval.workflows.ledger import RunLedger
 from giteval.workflows.outcome import Outcome, StorePath
-from giteval.workflows.preflight import Plan, preflight
+from giteval.workflows.preflight import Plan, on_cluster, preflight
 from giteval.workflows.revising import Draft, publish
 from giteval.workflows.scoring import Scoring, score
 
@@ -41,13 +41,14 @@ def run(
     choice: MetricChoice | None = None,
     reuse: str | None = None,
     fresh: bool = False,
+    ray: str | None = None,
 ) -> Outcome:
     store = find_store(store_path)
     plan = replace(preflight(store, suite, cases, models, choice), fresh=fresh)
     if reuse is None:
-        return start(store, plan)
+        return start(store, on_cluster(plan, ray))
     source = catalog.resolve(store, reuse, plan.suite.definitions.suite.name, any_head=True)
-    return start(store, plan, reusable(plan, source), reuse_of=source.run.id)
+    return start(store, on_cluster(plan, ray), reusable(plan, source), reuse_of=source.run.id)
 
 
 def harness_changes(plan: Plan, earlier: Evaluation) -> list[str]:

@@ -81,7 +81,7 @@ def _recall(draft: Draft, how: Scoring) -> Memory:
             new_judge = judge_changes(baseline.definitions, draft.definitions, draft.cases)
             memory.learn_precedents(baseline, checks_only=bool(new_judge))
     memory.learn_bound_calls(previous)
-    if how.same_rules and not how.fresh:
+    if how.same_rules and not how.fresh and previous.revision:
         memory.learn_results(previous)
     memory.learn_reviews(previous, inherited=not how.fresh)
     left_by_crash = [call for call in own_calls if call.after == parent.revision_hash and not call.error]

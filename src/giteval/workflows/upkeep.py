@@ -1,13 +1,15 @@
-"""`giteval init`, `verify` and `commit`: the care of the store itself."""
+"""`giteval init`, `verify`, `commit` and `archive`: the care of the store itself."""
 
 import shutil
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from giteval.analysis.lineage import current_baselines
 from giteval.errors import GitevalError, refusal
 from giteval.runtime.assets import TEMPLATES
 from giteval.store import catalog, verification
+from giteval.store.archive import keep_only
 from giteval.store.commits import Commit, commit_everything
 from giteval.store.journal import journalled_runs
 from giteval.store.location import create_store, find_store
@@ -62,3 +64,13 @@ def commit(store_path: StorePath = None) -> Commit:
         for journal in journals:
             journal.discard()
     return result
+
+
+def archive(store_path: StorePath = None, *, keep: int = 10, restore: bool = False) -> tuple[int, int]:
+    """Returns how many runs stay in the working tree, and how many there are."""
+    store = find_store(store_path)
+    runs = catalog.run_ids(store)
+    in_use = {baseline.run for baseline in current_baselines(catalog.baselines(store)).values()}
+    kept = {*runs[max(0, len(runs) - keep) :], *in_use, *journalled_runs(store)} & set(runs)
+    keep_only(store, None if restore else sorted(kept))
+    return len(runs if restore else kept), len(runs)

@@ -24,6 +24,8 @@ class Adapter:
     is_async = False
     # Whether we can see which model roles the agent looks at.
     tracks_roles = False
+    # The most calls that it can have under way, whatever the policy allows.
+    capacity: int | None = None
 
     def __init__(self, agent: Agent, setting: Setting) -> None:
         self.agent = agent

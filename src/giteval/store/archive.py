@@ -1,0 +1,34 @@
+"""Takes old runs out of the working tree and the index. They stay in git, where every command reads them."""
+
+from collections.abc import Collection
+
+from giteval.errors import refusal
+from giteval.store.commits import ALL_FOLDERS, commit_lock
+from giteval.store.repository import GitError
+from giteval.store.store import Store
+
+
+def keep_only(store: Store, runs: Collection[str] | None) -> None:
+    """With None, every run comes back."""
+    repository = store.repository
+    if repository.prefix:
+        message = "this store is a folder of your code's repository, whose checkout is not giteval's to narrow."
+        raise refusal("refused", store.root, f"{message} Use `git sparse-checkout` yourself, or a dedicated store.")
+    try:
+        with commit_lock(repository):
+            if runs is None:
+                repository.run("sparse-checkout", "disable")
+                return
+            if repository.run("status", "--porcelain", "--", "runs"):
+                raise refusal(
+                    "refused", store.root, "some runs have changes that are not committed. Run `giteval commit`."
+                )
+            shared = [folder for folder in ALL_FOLDERS if folder != "runs"]
+            repository.run(
+                "sparse-checkout", "set", "--cone", "--sparse-index", *shared, *(f"runs/{run}" for run in runs)
+            )
+            # Small packs are rolled together and large ones left alone, so this stays quick as history grows.
+            # It only saves space, and git refuses it in a partial clone.
+            repository.ask("repack", "-d", "--geometric=2", "--quiet")
+    except GitError as error:
+        raise refusal("git_failed", store.root, f"git said: {error}") from None
