@@ -41,7 +41,7 @@ def diagnosed(project, statements, **keys):
         ("s.step('retrieval', 'search').error = 'ReadTimeout'; think(q)", "infrastructure", "went on without it"),
         ("search(GOOD | {'text': 'You have 14 days.'}); think(q)", "collection", "index may be stale"),
         ("search(); think(q)", "retrieval", "found nothing"),
-        ("search(OTHER); think()", "retrieval", "not among the 1 result: shipping.md#1"),
+        ("search(OTHER); think()", "retrieval", "1 other result: shipping.md#1"),
         ("search(OTHER, GOOD); think(q, OTHER['text'])", "retrieval", "rank 2 of 2"),
         ("think(q)", "agent_loop", "no retrieval at all"),
         ("[search(GOOD) for _ in range(3)]; think(q, GOOD['text'])", "agent_loop", "3 times"),

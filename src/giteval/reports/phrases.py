@@ -32,8 +32,8 @@ def money(value: float | None) -> str:
     return f"${value:,.{min(decimals, 9)}f}"
 
 
-def share(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:.1%}"
+def share(value: float | None, of_what: str = "") -> str:
+    return "undefined" if value is None else f"{value:.1%} {of_what}".rstrip()
 
 
 def cost(spend: Spend) -> str:
@@ -92,8 +92,9 @@ def said(judged: JudgedAttempt | None, limit: int = 160) -> str:
 def rule(criterion: Criterion) -> str:
     if criterion.metric:
         return f"{criterion.metric} of at least {criterion.threshold:g}"
-    value = "" if criterion.value is None else f" {preview(as_text(criterion.value), 300)}"
-    return criterion.judge or f"{criterion.check}{value}"
+    if criterion.value is not None:
+        return f"{criterion.check} {preview(as_text(criterion.value), 300)}"
+    return criterion.judge or f"{criterion.check}, by the case's {'sources' if criterion.check == 'cites' else 'gold'}"
 
 
 def attempt_figures(attempt: Attempt) -> str:

@@ -44,9 +44,8 @@ def retrieval(facts: Facts) -> Iterator[Finding]:
         if any(facts.is_from_source(context) for _, context in results):
             text = f"{wanted} was retrieved, but not the part that holds {quoted(facts.gold[0])}."
         else:
-            text = (
-                f"{wanted} is not among the {counted(len(results), 'result')}{f': {listed(found)}' if found else ''}."
-            )
+            instead = f": {listed(found)}" if found else ""
+            text = f"{wanted} was not retrieved. The search gave {counted(len(results), 'other result')}{instead}."
         yield Finding(layer="retrieval", text=text, steps=steps or [n for n, _ in results if n], blocks=facts.sources)
     elif rank and (shown := _shown_above(facts, rank)):
         text = f"{wanted} is at rank {rank} of {len(results)}, and only the first {shown} reached the prompt."

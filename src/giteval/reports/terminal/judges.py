@@ -53,8 +53,8 @@ def calibration(record: Calibration, proposals: list[Item], samples: list[Item],
     ]
     rows = [
         ("Examples", f"{result.examples:,}, of which {result.unscored:,} unscored; threshold {record.threshold:g}"),
-        ("Sensitivity", f"{phrases.share(result.sensitivity)} of good answers pass"),
-        ("Specificity", f"{phrases.share(result.specificity)} of bad answers fail"),
+        ("Sensitivity", phrases.share(result.sensitivity, "of good answers pass")),
+        ("Specificity", phrases.share(result.specificity, "of bad answers fail")),
         ("Judge", phrases.spending(record.spend)),
     ]
     wrong = [example for example in record.examples if judged_as(example, record.threshold) != example.label]
