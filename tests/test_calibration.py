@@ -131,3 +131,13 @@ def test_rubrics_on_single_cases_share_one_calibration_from_the_stores_reviews(p
     assert (result["examples"], [item["answer"] for item in result["proposals"]]) == (20, ["bad", "good"])
     assert len(result["spot_checks"]) == 2
     assert project.json("baseline", "set", "latest")["waived"] == []
+
+
+def test_a_gold_file_borrows_the_suites_columns_and_takes_its_own(project, server):
+    project.write("cases.csv", "Frage\nWann?")
+    project.write("gold.csv", "Frage;Antwort;Urteil\nWann?;Früh;pass".encode("cp1252"))
+    project.suite("cases.csv", columns={"input": "Frage"}, judge=server.judge(), criteria=[{"id": "ok", "judge": "x"}])
+    command = ("calibrate", "suite.yaml", "--criterion", "ok", "--gold", "gold.csv", "--encoding", "cp1252")
+    assert "--column answer=NAME" in project.refused(*command)
+    project.json(*command, "--column", "answer=Antwort", "--column", "label=Urteil", code=1)
+    assert [(r.shown("question"), r.shown("answer")) for r in server.requests] == [("Wann?", "Früh")]

@@ -136,3 +136,17 @@ def test_chinese_under_a_locale_that_is_not_utf8(project):
     )
     assert (ended.code, "Traceback" in ended.err, project.attempts()[0]["answer"]) == (1, False, "你好")
     assert "甲" in project.git("log", "-1")
+
+
+@pytest.mark.parametrize("typed", ["1,5", "1.5 s", "-1", "inf", "1e99"])
+def test_a_recorded_number_that_is_not_plain_is_refused(project, typed):
+    project.write("answers.csv", f"case;answer;latency\na;a;{typed}")
+    project.suite(agent={"recorded": "answers.csv"})
+    assert f"answers.csv:2: `latency` is {typed!r}" in project.refused("run", "suite.yaml")
+
+
+def test_recorded_numbers_are_read_or_unknown(project):
+    project.write("answers.csv", "case,answer,latency,cost\na,a,1.5E+00,n/a\na,a,NaN,2e-3")
+    project.suite(agent={"recorded": "answers.csv"}, attempts=2)
+    project.run()
+    assert [(a.get("latency"), a.get("cost")) for a in project.attempts()] == [(1.5, None), (None, 0.002)]

@@ -84,17 +84,21 @@ def review(
 @click.argument("suite", type=FILE)
 @click.option("--criterion", required=True, metavar="ID", help="A criterion that an LLM judge decides.")
 @click.option("--gold", type=FILE, help="Rows of input, answer and label. Without it, the store's reviews.")
+@options.pairs("--column", "columns", "FIELD=NAME", "The column of the gold file that holds a field.")
+@click.option("--sheet", metavar="NAME", help="Of an xlsx gold file.")
+@click.option("--encoding", metavar="NAME", help="Of the gold file, if not the suite's.")
 @click.option("--fallback", is_flag=True, help="Calibrate the fallback model.")
-def calibrate(output: Output, suite: Path, criterion: str, gold: Path | None, fallback: bool) -> None:
+def calibrate(output: Output, suite: Path, criterion: str, gold: Path | None, fallback: bool, **reading: Any) -> None:
     """Measure how well the judge agrees with labelled examples."""
     from giteval.cli import presenting
     from giteval.reports import as_json
     from giteval.reports.terminal import judges
     from giteval.reports.terminal.layout import line, paragraphs
+    from giteval.suites.tables import Reading
     from giteval.suites.text import shown
     from giteval.workflows.calibrate import calibrate
 
-    made = calibrate(suite, criterion, output.store, gold=gold, fallback=fallback)
+    made = calibrate(suite, criterion, output.store, gold=gold, reading=Reading(**reading), fallback=fallback)
     result = made.record.agreement
     output.finish(
         lambda: {

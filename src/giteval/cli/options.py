@@ -41,16 +41,21 @@ def command(example: str, name: str | None = None) -> Callable[[Function], click
     return decorate
 
 
-def _roles(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    pairs = [value.partition("=") for value in values]
-    if not all(role and name for role, _, name in pairs):
-        raise click.BadParameter("write it as ROLE=NAME.")
-    return {role: name for role, _, name in pairs}
+def pairs(flag: str, name: str, form: str, help: str) -> Callable[[Function], Function]:
+    """An option that may be repeated, and is handed over as a mapping."""
+
+    def read(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+        found = [value.partition("=") for value in values]
+        if not all(key and value for key, _, value in found):
+            raise click.BadParameter(f"write it as {form}.")
+        return {key: value for key, _, value in found}
+
+    return click.option(flag, name, multiple=True, metavar=form, callback=read, help=help)
 
 
 scope = click.option("--scope", metavar="NAME", help="Which suite `latest` or `baseline` means.")
 cases = click.option("--cases", multiple=True, metavar="A,B", help="Only these cases.")
-models = click.option("--model", "models", multiple=True, metavar="ROLE=NAME", callback=_roles, help="Swap a model.")
+models = pairs("--model", "models", "ROLE=NAME", "Swap a model.")
 ray = click.option(
     "--ray", is_flag=False, flag_value="local", metavar="[ADDRESS]", help="Run attempts on a Ray cluster."
 )

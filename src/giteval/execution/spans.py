@@ -138,7 +138,8 @@ def _read(given: Json) -> Iterator[_Span]:
         )
 
 
-def _step(span: _Span, kind: StepKind, offset: float) -> Step:
+def _step(span: _Span, kind: StepKind, first: float, began: float) -> Step:
+    """The trace's `first` start, by the clock of the spans, is put at `began`, by ours."""
     tokens = {key: count for key in ("input_tokens", "output_tokens") if (count := span.part(key)) is not None}
     details = {key: value for key in ("model", "finish_reason") if (value := span.part(key))}
     if isinstance(details.get("finish_reason"), list):
@@ -154,7 +155,7 @@ def _step(span: _Span, kind: StepKind, offset: float) -> Step:
         usage=tokens or None if kind == "model" else None,
         cost=span.part("cost") if kind == "model" else None,
         details=details,
-        began=span.start + offset if span.start else None,
+        began=began + (span.start - first) if span.start else None,
         duration=span.end - span.start if span.start and span.end else None,
     )
 
@@ -164,8 +165,8 @@ def add_spans(recording: Recording, given: Json) -> str | None:
     try:
         spans = sorted(_read(given), key=lambda span: span.start or 0)
         by_id = {span.id: span for span in spans if span.id}
-        offset = recording.began - min((span.start for span in spans if span.start), default=0)
-        steps = [(span, _step(span, span.kind, offset)) for span in spans if span.kind]
+        first = min((span.start for span in spans if span.start), default=0)
+        steps = [(span, _step(span, span.kind, first, recording.began)) for span in spans if span.kind]
     except (AttributeError, KeyError, TypeError, OverflowError) as error:
         raise ValueError(f"not spans: {error!r}") from None
     by_span = {span.id: step for span, step in steps if span.id}

@@ -16,6 +16,7 @@ from giteval.suites.schema import AGENT_TYPES, AgentSpec, FileSpec
 from giteval.suites.tables import Reading, read_table
 from giteval.suites.validation import validate
 
+_UNKNOWN = ("", "-", "none", "null", "nan", "na", "n/a")
 _ONLY_FOR = {
     "isolate": ("python", "langgraph", "plugin"),
     "state": ("langgraph",),
@@ -108,4 +109,15 @@ def read_recorded(
             reply = {key: as_json(value, exact=False) for key, value in row.items() if key != "case"}
             if isinstance(row.get("answer"), str):
                 reply["answer"] = str(row["answer"])
+            reply |= {key: _amount(row, key, problems) for key in ("latency", "cost") if key in reply}
             agent.recorded.setdefault(str(case), []).append(reply)
+
+
+def _amount(row: Fields, key: str, problems: list[Problem]) -> float | None:
+    text = str(row[key]).strip()
+    if re.fullmatch(r"(\d{1,12}\.?\d*|\.\d+)([eE](-\d+|\+?0*[0-3]))?", text, re.ASCII):
+        return float(text)
+    if text.lower() not in _UNKNOWN:
+        fix = "Write a plain number, such as 1.5, with no unit, or leave it empty."
+        problems.append(Problem(where(row, key), f"`{key}` is {text[:40]!r}. {fix}"))
+    return None

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from giteval.analysis.text import counted
 from giteval.errors import GitevalError, Problem, invalid_plan
 from giteval.suites.places import Fields
 from giteval.suites.text import MAX_BYTES, MAX_VALUES, read_bytes, read_text, shown
@@ -147,7 +148,7 @@ def _rows(lines: list[Line], file: str, score: HeaderScore, *, ragged: bool) -> 
             continue
         if any(cell.strip() for cell in cells[len(header) :]) or (len(cells) < len(header) and not ragged):
             fix = "Name every column." if ragged else "Quote cells that hold the separator, and remove notes."
-            message = f"this row has {len(cells)} cells, and the header has {len(header)}. {fix}"
+            message = f"this row has {counted(len(cells), 'cell')}, and the header has {len(header)}. {fix}"
             if len(header) < len(cells) <= len(lines[start][1]):
                 message = f"this row has {cells[-1][:40]!r} in a column with no name. Mend the row, or name the column."
             problems.append(Problem(f"{file}:{number}", message))

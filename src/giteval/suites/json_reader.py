@@ -49,7 +49,8 @@ def _decode(text: str, start: int, file: str, line: int) -> tuple[Any, int]:
         value = _clean(value)
     except json.JSONDecodeError as error:
         line += text.count("\n", start, error.pos)
-        raise invalid_plan(f"{file}:{line}", f"this is not JSON: {error.msg} at column {error.colno}.") from None
+        fix = "JSON has no comments, trailing commas or single quotes."
+        raise invalid_plan(f"{file}:{line}", f"this is not JSON: {error.msg} at column {error.colno}. {fix}") from None
     except RecursionError:
         raise invalid_plan(f"{file}:{line}", TOO_DEEP) from None
     except _UnreadableError as error:

@@ -12,6 +12,7 @@ from giteval.suites.layouts import GOLD
 from giteval.suites.places import where
 from giteval.suites.schema import CaseInput, Texts
 from giteval.suites.tables import Reading, read_table
+from giteval.suites.text import shown
 from giteval.suites.validation import validate
 
 _LABELS: dict[str, Literal["pass", "fail"]] = {
@@ -44,8 +45,8 @@ def read_label(value: Any) -> Literal["pass", "fail"] | None:
     return _LABELS.get(str(value).strip().lower())
 
 
-def read_gold(path: Path, encoding: str | None, masker: Masker, notices: list[str]) -> list[GoldRow]:
-    table, rows, problems = read_table(path, GOLD, Reading(encoding)), [], list[Problem]()
+def read_gold(path: Path, reading: Reading, masker: Masker, notices: list[str]) -> list[GoldRow]:
+    table, rows, problems = read_table(path, GOLD, reading), [], list[Problem]()
     labelled = [row for row in table.rows if row.get("label") is not None]
     notices += table.notices
     if skipped := len(table.rows) - len(labelled):
@@ -63,5 +64,5 @@ def read_gold(path: Path, encoding: str | None, masker: Masker, notices: list[st
     if problems:
         raise GitevalError("invalid_plan", problems[:20])
     if not rows:
-        raise invalid_plan(path, "no row has a `label`. Write pass or fail in each.")
+        raise invalid_plan(shown(path), "no row has a `label`. Write pass or fail in each.")
     return rows

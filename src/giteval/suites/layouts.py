@@ -21,6 +21,7 @@ CASES = Layout(
         **dict.fromkeys(("aliases", "multi_hop", "metadata", "attempts", "passes", "criteria"), ()),
     },
     required=("input",),
+    mapping="rename the column, or set `columns: {FIELD: NAME}` in the suite",
     last_resort={"answer": "expected", "答案": "expected", "prompt": "input"},
     lists=("sources", "entities", "tags"),
     structured=("sources", "aliases", "metadata", "criteria"),
@@ -35,6 +36,7 @@ RECORDED = Layout(
         **dict.fromkeys(("timings", "counters", "trace_id", "spans", "metadata", "error"), ()),
     },
     required=("case", "answer"),
+    mapping="rename the column, or write `recorded: {file: FILE, columns: {FIELD: NAME}}`",
     lists=("contexts", "citations", "entities", "tools"),
     structured=("usage", "timings", "counters", "spans", "metadata"),
     may_be_empty=("answer",),
@@ -51,6 +53,7 @@ GOLD = Layout(
         "rubric": (),
     },
     required=("input", "answer", "label"),
+    mapping="rename the column, or pass `--column FIELD=NAME`",
     lists=("contexts",),
     may_be_empty=("answer",),
 )
@@ -58,5 +61,6 @@ GOLD = Layout(
 LABELS = Layout(
     names=dict.fromkeys(("run", "case", "attempt", "criterion", "label", "reason"), ()),
     required=("case", "attempt", "criterion", "label"),
+    mapping="rename the column to `FIELD`",
     keeps_others=True,
 )

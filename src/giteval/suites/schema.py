@@ -109,15 +109,15 @@ class CaseSpec(Frozen):
 
 
 class FileSpec(Frozen):
-    file: str
-    columns: dict[str, str | list[str]] = Field({}, description="Our name, then the file's.")
-    encoding: Encoding | None = None
-    sheet: str | None = None
+    file: str = Field(description="CSV, TSV, xlsx, JSON, JSON Lines or YAML.")
+    columns: dict[str, str | list[str]] = Field({}, description="Each field, then the column that holds it.")
+    encoding: Encoding | None = Field(None, description="If not the suite's.")
+    sheet: str | None = Field(None, description="The sheet of an xlsx file.")
 
 
 class HttpSpec(Frozen):
     url: str = Field(description="`${NAME}` is filled from the environment.")
-    method: Literal["POST", "PUT", "GET"] = "POST"
+    method: Literal["POST", "PUT", "GET"] = Field("POST", description="GET sends the body as a query.")
     headers: dict[str, str] = Field({}, description="`${NAME}` is filled from the environment.")
     request: Typed | None = Field(None, description="The JSON body, with {{ input }} and {{ session_id }}.")
     reply: dict[str, str] = Field({}, description="Where each reply key is, as in `choices.0.text`.")
@@ -126,11 +126,11 @@ class HttpSpec(Frozen):
 class StateKeys(Frozen):
     input: str | None = Field(None, description="The state key that takes the input.")
     answer: str | None = Field(None, description="The state key that holds the answer.")
-    contexts: str | None = None
-    fused_context: str | None = None
-    citations: str | None = None
-    entities: str | None = None
-    metadata: str | None = None
+    contexts: str | None = Field(None, description="If unset, what the graph's retrievers returned.")
+    fused_context: str | None = Field(None, description="The state key that holds the context as the model got it.")
+    citations: str | None = Field(None, description="If unset, the state's `citations`.")
+    entities: str | None = Field(None, description="The state key that holds the entities of the chunks.")
+    metadata: str | None = Field(None, description="The state key that holds a mapping for python checks.")
 
 
 def _short_form(key: str, model: type[Frozen]) -> BeforeValidator:
@@ -198,23 +198,25 @@ class CustomMetricSpec(Frozen):
 
 
 class OutsideIndex(Frozen):
-    id: str
+    id: str = Field(description="Change it whenever the index changes.")
 
 
 class SuiteSpec(Frozen):
     suite: Annotated[str, AfterValidator(_name)] = Field(description="Its name, and its baseline's scope.")
-    description: str | None = None
+    description: str | None = Field(None, description="Shown in the report.")
     collection: str | OutsideIndex | None = Field(
         None, description="A folder, a JSON Lines file of blocks, or {id: NAME} for an outside index."
     )
-    agent: AgentSpec
-    judge: Annotated[JudgeSpec, _short_form("model", JudgeSpec)] | None = None
-    policy: Policy = Policy()
+    agent: AgentSpec = Field(description="What to run.")
+    judge: Annotated[JudgeSpec, _short_form("model", JudgeSpec)] | None = Field(
+        None, description="The LLM judge, or just its model."
+    )
+    policy: Policy = Field(Policy(), description="Deadline, concurrency and budgets.")
     attempts: Count = Field(10, description="N: how many times each case runs.")
     passes: Count | None = Field(None, description="K: how many must pass. 90% of N if unset.")
     criteria: list[CriterionSpec] = Field([], description="For every case.")
     cases: str | list[CaseSpec] = Field(description="A list, or the path of a file of cases.")
-    columns: dict[str, str | list[str]] = Field({}, description="For a file of cases: our name, then its.")
+    columns: dict[str, str | list[str]] = Field({}, description="Each field of a case, then the column that holds it.")
     encoding: Encoding | None = Field(None, description="Of case, recorded and gold files, if not UTF-8.")
     sheet: str | None = Field(None, description="The sheet of an xlsx file of cases.")
     expected_lines: Literal["text", "list"] | None = Field(
@@ -235,7 +237,7 @@ class SuiteSpec(Frozen):
     trace_url: Annotated[str, Field(pattern=r"^https?://.*\{trace_id\}")] | None = Field(
         None, description="Where your own tracing shows a trace, with {trace_id} in it."
     )
-    gate: GateSettings = GateSettings()
+    gate: GateSettings = Field(GateSettings(), description="What the gate allows.")
     redact: Annotated[
         list[Annotated[str, AfterValidator(_pattern)]], BeforeValidator(_listed, json_schema_input_type=str | list[str])
     ] = Field([], description="Regular expressions for further secrets to mask.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,8 @@ class Layout:
     # Each field, with other names for it. A name in `last_resort` counts only if no other does.
     names: Mapping[str, tuple[str, ...]]
     required: tuple[str, ...]
+    # How a user says that the column NAME holds FIELD.
+    mapping: str
     last_resort: Mapping[str, str] = field(default_factory=dict)
     # In a table: fields whose cell is a list, fields whose cell is JSON, and those where empty is a value.
     lists: tuple[str, ...] = ()
@@ -31,6 +33,9 @@ class Layout:
     may_be_empty: tuple[str, ...] = ()
     # Whether a column that nothing reads goes to `metadata`.
     keeps_others: bool = False
+
+    def advice(self, field: str, column: str = "NAME") -> str:
+        return self.mapping.replace("FIELD", field).replace("NAME", column)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Reading:
     sheet: str | None = None
     columns: Mapping[str, str | list[str]] = field(default_factory=dict)
     expected_lines: str | None = None
+    # A mapping made for another file, which applies only where this one has the column.
+    borrowed: Mapping[str, str | list[str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -78,13 +85,19 @@ def rows_in(document: Any, file: str) -> list[Fields]:
 
 
 def read_table(path: Path, layout: Layout, reading: Reading) -> Table:
-    mapped = [name for value in reading.columns.values() for name in _listed(value)]
+    mapped = [name for value in {**reading.borrowed, **reading.columns}.values() for name in _listed(value)]
     known = {*layout.names, *layout.last_resort, *(n for names in layout.names.values() for n in names)}
     known.update(map(plain_name, mapped))
     rows = read_rows(path, reading, lambda cells: len(known & set(map(plain_name, cells))))
     if not rows:
         raise invalid_plan(shown(path), "this file holds no rows.")
-    table = Table([], [])
+    table, present = Table([], []), set(map(plain_name, rows[0]))
+    fitting = {
+        target: name
+        for target, name in reading.borrowed.items()
+        if target in layout.names and isinstance(name, str) and plain_name(name) in present
+    }
+    reading = replace(reading, columns={**fitting, **reading.columns})
     sources: dict[tuple[str, ...], dict[str, str | list[str]]] = {}
     _check_mapping(rows, layout, reading, shown(path))
     unread: dict[str, None] = {}
@@ -99,10 +112,10 @@ def read_table(path: Path, layout: Layout, reading: Reading) -> Table:
     for name in layout.required:
         if not any(name in found for found in sources.values()):
             listed = ", ".join(repr(column[:40]) for column in list(rows[0])[:20])
-            message = f"no column holds {name!r}; it has {listed}. Rename one, or set `columns: {{{name}: NAME}}`."
+            message = f"no column holds {name!r}; it has {listed}. To name it, {layout.advice(name)}."
             raise invalid_plan(shown(path), message)
     if unread and not layout.keeps_others:
-        table.notices.append(f"{shown(path)}: not read: {', '.join(unread)}. `columns:` can map them.")
+        table.notices.append(f"{shown(path)}: not read: {', '.join(unread)}. To use one, {layout.advice('FIELD')}.")
     lined = [row for row in table.rows if isinstance(row.get("expected"), Cell) and "\n" in row["expected"].strip()]
     if lined and reading.expected_lines is None:
         table.notices.append(
@@ -120,10 +133,10 @@ def _check_mapping(rows: list[Fields], layout: Layout, reading: Reading, file: s
     present = {name for row in rows for name in row}
     for target, value in reading.columns.items():
         if target not in layout.names:
-            raise invalid_plan(file, f"`columns:` cannot set {target!r}. {nearest(target, layout.names)}")
+            raise invalid_plan(file, f"no column can be mapped to {target!r} here. {nearest(target, layout.names)}")
         for name in _listed(value):
             if plain_name(name) not in map(plain_name, present):
-                raise invalid_plan(file, f"`columns:` names {name!r}, which is not here. {nearest(name, present)}")
+                raise invalid_plan(file, f"the column {name!r} is mapped, but is not here. {nearest(name, present)}")
 
 
 def _sources(row: Fields, layout: Layout, reading: Reading) -> dict[str, str | list[str]]:
@@ -145,13 +158,13 @@ def _sources(row: Fields, layout: Layout, reading: Reading) -> dict[str, str | l
         if target not in reading.columns and (found := take(target) or take(*aliases) or take(*fallbacks)):
             if len(found) > 1:
                 message = f"both {found[0]!r} and {found[1]!r} could be {target!r}."
-                raise invalid_plan(where(row), f"{message} Choose with `columns: {{{target}: {found[0]}}}`.")
+                raise invalid_plan(where(row), f"{message} To choose, {layout.advice(target, found[0])}.")
             sources[target] = found[0]
     absent = layout.names.keys() - sources.keys()
     for column in free:
         if not layout.keeps_others and (close := get_close_matches(plain_name(column), absent, 1, 0.85)):
             message = f"unknown column {column!r}. Did you mean {close[0]!r}?"
-            raise invalid_plan(where(row, column), f"{message} Rename it, or map it with `columns:`.")
+            raise invalid_plan(where(row, column), f"{message} If so, {layout.advice(close[0], column)}.")
     return sources
 
 

@@ -11,6 +11,11 @@ from giteval.suites.places import Fields, Items, Plain
 from giteval.suites.text import MAX_BYTES, MAX_DEPTH, MAX_VALUES, MAX_YAML_BYTES, TOO_DEEP, read_text, shown
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_SLIPS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "There is a no-break space here or on the line above; type a plain one.",
+    "```": "Remove the Markdown fence.",
+}
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,9 @@ def read_yaml(path: Path, encoding: str | None = None) -> Any:
         line = error.problem_mark.line if error.problem_mark else 0
         if "nesting" in str(error.problem):
             raise invalid_plan(f"{shown(path)}:{line + 1}", TOO_DEEP) from None
-        tabbed = "\t" in "".join(text.split("\n")[line : line + 1])
-        fix = "Indent with spaces, not tabs." if tabbed else "Check the indentation, and quote text that has `: `."
+        near = "".join(text.split("\n")[max(0, line - 1) : line + 1])
+        fixes = (fix for sign, fix in _SLIPS.items() if sign in near)
+        fix = next(fixes, "Check the indentation, and quote text that has `: `.")
         raise invalid_plan(f"{shown(path)}:{line + 1}", f"this is not YAML: {error.problem}. {fix}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(0, text.find(chr(int(error.character))))) + 1

@@ -26,6 +26,7 @@ from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.suites.labels import read_gold
 from giteval.suites.loader import LoadedSuite
+from giteval.suites.tables import Reading
 from giteval.workflows.outcome import StorePath, commit_notices
 from giteval.workflows.preflight import load_rules, refuse_problems
 
@@ -55,6 +56,7 @@ def calibrate(
     store_path: StorePath = None,
     *,
     gold: Path | None = None,
+    reading: Reading | None = None,
     fallback: bool = False,
 ) -> Calibrated:
     store, suite = find_store(store_path), load_rules(suite_file, answers_only=True)
@@ -65,7 +67,11 @@ def calibrate(
     model = judge.fallback if fallback else judge.model
     if model is None:
         raise invalid_plan(suite.where("judge"), "--fallback needs a `fallback` in the judge block.")
-    labelled = _from_file(suite, criteria, gold) if gold else _from_reviews(store, suite.definitions, criteria)
+    labelled = (
+        _from_file(suite, criteria, gold, reading or Reading())
+        if gold
+        else _from_reviews(store, suite.definitions, criteria)
+    )
     # Neither a fallback nor a rule track may decide here: the result would not be this model's.
     alone = suite.definitions.with_rules(
         judge=judge.model_copy(update={"model": model, "fallback": None}),
@@ -113,11 +119,18 @@ def _judged_criteria(definitions: Definitions, name: str) -> list[Criterion]:
     return [criterion for criterion in found if criterion.metric == found[0].metric]
 
 
-def _from_file(suite: LoadedSuite, criteria: list[Criterion], gold: Path) -> list[_Labelled]:
+def _from_file(suite: LoadedSuite, criteria: list[Criterion], gold: Path, reading: Reading) -> list[_Labelled]:
     definitions, problems, labelled = suite.definitions, list[Problem](), []
     if suite.collection_path and gold.resolve().is_relative_to(suite.collection_path):
         raise invalid_plan(gold, "this gold file is inside the collection, where the agent could read it. Move it.")
-    for row in read_gold(gold, suite.reading.encoding, suite.masker, suite.notices):
+    own_way = suite.reading
+    reading = replace(
+        reading,
+        encoding=reading.encoding or own_way.encoding,
+        expected_lines=own_way.expected_lines,
+        borrowed=own_way.columns,
+    )
+    for row in read_gold(gold, reading, suite.masker, suite.notices):
         own = [
             c
             for case in definitions.cases.values()

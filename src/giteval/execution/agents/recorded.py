@@ -1,11 +1,9 @@
 """`recorded: FILE`: answers made elsewhere. A case's first line is its first attempt, and so on."""
 
 from concurrent.futures import Future
-from contextlib import suppress
 
 from giteval.execution.agents.base import Adapter
 from giteval.execution.recording import Call
-from giteval.execution.replies import read_amount
 from giteval.execution.results import FailedCallError, Result, answered, failed
 from giteval.execution.session import Session, Setting
 from giteval.records.base import Input, Json
@@ -26,9 +24,8 @@ class RecordedAgent(Adapter):
         return False
 
     def start(self, call: Call, case_input: Input, session: Session) -> Future[Result]:
-        reply, latency = dict(self._lines[call.case][call.slot - 1]), None
-        with suppress(ValueError):
-            latency = read_amount(reply.pop("latency", None))
+        reply = dict(self._lines[call.case][call.slot - 1])
+        latency = reply.pop("latency", None)
         future: Future[Result] = Future()
         if error := reply.pop("error", None):
             failure = Failure(type="RecordedError", message=as_text(error))

@@ -27,7 +27,7 @@ class _UntranslatableError(Exception):
 
 
 def recognises(row: Fields) -> bool:
-    return any(key in ("vars", "assert") or key.startswith("__expected") for key in row)
+    return any(key in ("vars", "assert") or key.lower().startswith("__expected") for key in row)
 
 
 def _split(text: str) -> list[str]:
@@ -49,16 +49,16 @@ def _from_cell(text: str) -> dict[str, Json]:
 def _from_table(row: Fields) -> Fields:
     test: dict[str, Any] = {"vars": {}, "assert": [], "metadata": {}}
     for name, cell in row.items():
-        if name.startswith("__expected"):
+        if name.lower().startswith("__expected"):
             test["assert"] += [_from_cell(str(cell))] if str(cell or "").strip() else []
-        elif name.startswith("__metadata:"):
+        elif name.lower().startswith("__metadata:"):
             test["metadata"][name.partition(":")[2].removesuffix("[]")] = (
                 _split(cell) if name.endswith("[]") else str(cell)
             )
         elif not name.startswith("__"):
             test["vars"][name] = str(cell) if isinstance(cell, Cell) else cell
         elif cell:
-            test[name.removeprefix("__")] = str(cell)
+            test[name.removeprefix("__").lower()] = str(cell)
     return row.like(test)
 
 
