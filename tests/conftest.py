@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,12 @@ def project(bare):
     bare.git("init", "-q", "-b", "main")
     bare.json("init", "--in-repo", "--no-starter")
     return bare
+
+
+@pytest.fixture
+def installed_commands(monkeypatch):
+    """Puts `giteval`, `git-eval` and `pytest` on PATH, as an active virtual environment does."""
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def test_the_chinese_suite(project):
     assert project.json("baseline", "set", "latest")["tag"].startswith("baseline/客服/")
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")
+@pytest.mark.skipif(not (shutil.which("actionlint") or os.environ.get("CI")), reason="needs actionlint on PATH")
 def test_the_workflows_pass_actionlint():
     done = subprocess.run(["actionlint", *EXAMPLES.glob("github-actions/*.yml")], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
@@ -65,14 +65,11 @@ def job(runner, workflow, *names, **variables):
         step.get("name"): step
         for step in yaml.safe_load((EXAMPLES / "github-actions" / workflow).read_bytes())["jobs"]["gate"]["steps"]
     }
-    environment = (
-        os.environ | variables | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
-    )
     return [
         subprocess.run(
             ["bash", "-ec", steps[name]["run"]],
             cwd=runner.folder / steps[name].get("working-directory", ""),
-            env=environment,
+            env=os.environ | variables,
         ).returncode
         for name in names
     ]
@@ -89,7 +86,7 @@ def start_pull_request(project):
     project.commit_all()
 
 
-def test_the_workflow_for_a_store_beside_the_code(project):
+def test_the_workflow_for_a_store_beside_the_code(project, installed_commands):
     start_pull_request(project)
     project.git("config", "receive.denyCurrentBranch", "updateInstead")
     steps = ("in-repo.yml", "Sign as the workflow", "Verify", "Evaluate", "Keep the records")
@@ -99,7 +96,7 @@ def test_the_workflow_for_a_store_beside_the_code(project):
     assert len(project.json("log")["runs"]) == 2
 
 
-def test_the_workflow_for_a_dedicated_store(bare):
+def test_the_workflow_for_a_dedicated_store(bare, installed_commands):
     bare.git("init", "-q", "-b", "main")
     bare.json("init", "--no-starter")
     start_pull_request(bare)

@@ -81,6 +81,11 @@ def test_expected_cells(bare):
     assert result["untranslated"][0].startswith("t.csv:4")
 
 
+def test_headers_that_a_spreadsheet_capitalised(bare):
+    _, suite = imported(bare, "t.csv", "q,__Expected\na,contains: x\n")
+    assert suite["cases"][0]["criteria"] == [{"id": "contains", "check": "contains", "value": "x"}]
+
+
 def test_a_ragas_table_brings_its_answers(bare):
     _, suite = imported(bare, "r.csv", "question,answer,contexts,ground_truth\nq,007,\"['one', 'two']\",gold\n")
     assert (suite["cases"][0]["expected"], suite["agent"]) == (["gold"], {"recorded": "suite.answers.jsonl"})

@@ -51,6 +51,8 @@ def test_the_demo_agent_answers_squad_through_to_a_report(project, public_data):
     ran = project.run(code=1)
     assert (ran["sealed"], bool(ran["commit"]), ran["summary"]["pass"] + ran["summary"]["fail"]) == (True, True, 1121)
     assert not any(case["errors"] for case in ran["cases"])
+    project.json("report")
+    assert len(list(project.folder.glob("giteval-report/runs/*/case-*.html"))) == 1121
 
 
 @pytest.fixture
