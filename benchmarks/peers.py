@@ -47,7 +47,7 @@ def measure(command, folder, **variables):
 
 
 def megabytes(folder):
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
+    return sum(os.path.getsize(f"{parent}/{name}") for parent, _, names in os.walk(folder) for name in names) / 1e6
 
 
 def peer_python(environments, name):
@@ -97,8 +97,9 @@ def main():
             ("1,000 attempts", (pythons, 100, options.repeats)),
             ("10,000 attempts", ({"pydantic-evals": pythons["pydantic-evals"]}, 1000, options.repeats)),
             ("10,000 attempts, once", ({"inspect-ai": pythons["inspect-ai"]}, 1000, 1)),
+            ("9,600 of 200 ms, 64 at once (ideal 30 s)", ({}, 960, options.repeats, 64, 0.2)),
+            # Last, since counting its files swells this process, and a child's peak starts from its parent's.
             ("100,000 attempts, once", ({}, 10_000, 1)),
-            ("6,400 of 200 ms, 64 at once (ideal 20 s), once", ({}, 640, 1, 64, 0.2)),
         ):
             for tool, (wall, cpu, peak, stored) in compare(scratch, *work).items():
                 print(f"| {title} | {tool} | {wall:.2f} | {cpu:.2f} | {peak:.0f} | {stored:.1f} |", flush=True)

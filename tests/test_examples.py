@@ -3,7 +3,6 @@ import os
 import runpy
 import shutil
 import subprocess
-import sys
 import threading
 
 import pytest

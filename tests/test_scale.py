@@ -97,3 +97,18 @@ def test_on_ray_a_lost_worker_is_an_unknown_outcome_and_is_not_sent_again(projec
         {frozenset(a) - {"replaces"} for a in project.attempts(ran["run"]) if "answer" in a} for ran in (first, local)
     ]
     assert (shapes[0], len(project.records("agent"))) == (shapes[1], 1)
+
+
+def test_checks_run_while_a_slow_agent_works_and_leave_the_same_judgments(project):
+    project.agent("""
+        import time
+
+        def answer(question):
+            while question == "last" and not list(pathlib.Path("eval-data").glob("runs/*/judgments/*.json")):
+                time.sleep(0.01)
+            return question
+        """)
+    project.suite(["first", "last"], policy={"concurrency": 1, "timeout": 30, "replacements": 0})
+    ran, judged = project.run(code=0), project.records("judgment")
+    project.json("judge", "latest", "--fresh")
+    assert (ran["passes"], len(judged), project.records("judgment")) == (2, 2, judged)

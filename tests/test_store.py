@@ -1,9 +1,7 @@
 import hashlib
 import json
-import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -286,6 +284,5 @@ def test_twenty_runs_at_once_all_commit(ready):
     assert (ready.git("status", "--porcelain"), ready.verifies()) == ("", True)
 
 
-def test_git_eval_is_giteval(ready, monkeypatch):
-    monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
+def test_git_eval_is_giteval(ready, installed_commands):
     assert json.loads(ready.git("eval", "run", "suite.yaml", "--json"))["summary"]["pass"] == 2

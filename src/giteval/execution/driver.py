@@ -49,6 +49,9 @@ class Ledger(Protocol):
     def publish(self) -> None:
         """Writes what was synced as files. It can wait until the next calls are under way."""
 
+    def use_a_pause(self) -> bool:
+        """Does one small piece of work that could also wait, and says whether there was any."""
+
 
 @dataclass
 class _Flight:
@@ -95,7 +98,10 @@ class Driver:
                 self._launch(self._due())
                 if not self._flying and (self._stopped or not (self._waiting or self._delayed)):
                     break
-                self._collect(self._patience())
+                until = time.monotonic() + self._patience()
+                while self._landed.empty() and time.monotonic() < until and self._ledger.use_a_pause():
+                    pass
+                self._collect(max(0, until - time.monotonic()))
                 self._expire()
         finally:
             self._collect(0)

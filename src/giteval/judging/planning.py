@@ -20,6 +20,7 @@ from giteval.runtime.secrets import Masker
 class Method:
     reads: tuple[str, ...]
     plan: Callable[[Sample], Plan]
+    is_quick: bool = False
 
 
 def settled(version: str, verdict: str, reason: str, score: float | None = None) -> Plan:
@@ -50,7 +51,7 @@ class Planner:
             check = self._builder.build(criterion, case)
         except CheckError as error:
             return self._unavailable(f"{criterion.check}/{CHECKER}", error)
-        return Method(check.reads, lambda sample: settled(check.version, *self._finding(check, sample)))
+        return Method(check.reads, lambda s: settled(check.version, *self._finding(check, s)), check.is_built_in)
 
     def _unavailable(self, version: str, error: CheckError) -> Method:
         """Such as a function whose file is not in this clone."""

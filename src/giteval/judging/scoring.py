@@ -48,21 +48,38 @@ class Scorer:
         self._definitions, self._planner, self._memory, self._keep = definitions, planner, memory, keep
         self._keys = {digest: subject_key(criterion) for digest, criterion in definitions.criteria.items()}
         self._metrics = [_Target(n, None, n, planner.for_metric(n)) for n in definitions.suite.scorecard.metrics]
+        self._targets: dict[str, list[_Target]] = {}
         self._waiting: list[_Waiting] = []
         self._bindings = Bindings()
 
+    def _criteria(self, case: Case) -> list[_Target]:
+        if case.id not in self._targets:
+            criteria = [(digest, self._definitions.criteria[digest]) for digest in case.criteria]
+            self._targets[case.id] = [
+                _Target(c.id, d, self._keys[d], self._planner.for_criterion(c, case)) for d, c in criteria
+            ]
+        return self._targets[case.id]
+
+    def score_early(self, name: str, attempt: Attempt) -> None:
+        """Runs the built-in checks alone, which are quick enough for the gaps between an agent's replies."""
+        case = self._definitions.cases[attempt.case]
+        self._score(case, {name: attempt}, [target for target in self._criteria(case) if target.method.is_quick])
+
     def score_case(self, case: Case, attempts: Mapping[str, Attempt]) -> None:
         """Decides all that needs no judge, and notes the rest for `finish`."""
-        definitions = self._definitions
-        criteria = [(digest, definitions.criteria[digest]) for digest in case.criteria]
-        targets = [_Target(c.id, d, self._keys[d], self._planner.for_criterion(c, case)) for d, c in criteria]
-        covered = {metric.name: judged_attempts(definitions, metric.name, case) for metric in self._metrics}
+        self._score(case, attempts, self._criteria(case) + self._metrics)
+        del self._targets[case.id]
+
+    def _score(self, case: Case, attempts: Mapping[str, Attempt], targets: list[_Target]) -> None:
+        covered = {t.name: judged_attempts(self._definitions, t.name, case) for t in targets if not t.criterion}
         shared: dict[tuple[str, str], _Waiting | tuple[str, Judgment]] = {}
         for name, attempt in attempts.items():
             if attempt.outcome != "answered":
                 continue
-            sample = Sample(case, attempt)
-            for target in targets + self._metrics:
+            sample, decided = Sample(case, attempt), self._bindings.criteria.get(name, {})
+            for target in targets:
+                if target.criterion and target.name in decided:
+                    continue
                 method = target.method if target.criterion or attempt.slot <= covered[target.name] else _NOT_COVERED
                 shown = sample.digest(method.reads)
                 if earlier := self._memory.recall(target.key, shown, name):

@@ -19,7 +19,7 @@ from giteval.suites.scorecards import MetricChoice, with_choice
 from giteval.workflows.outcome import Outcome, StorePath
 from giteval.workflows.preflight import load_rules, refuse_problems, select_cases
 from giteval.workflows.revising import Draft, holding, publish, store_definitions
-from giteval.workflows.scoring import Scoring, frozen_scoring, score
+from giteval.workflows.scoring import Judging, Scoring, frozen_scoring
 
 _FIXED = ("input", "attempts", "passes")
 
@@ -79,7 +79,7 @@ def rejudge(store: Store, named: Evaluation, definitions: Definitions, how: Scor
         store_definitions(store, definitions)
         draft = Draft(store, parent, definitions, cases, parent.stored_attempts())
         same_rules = how.same_rules and parent.definitions.cases == definitions.cases
-        score(draft, replace(how, same_rules=same_rules, distrust_fallback=True), stop)
+        Judging(draft, replace(how, same_rules=same_rules, distrust_fallback=True)).finish(stop)
         outcome = publish(draft, journal, "judge")
         outcome.interrupted = stop.is_set()
     if dropped := [name for name in parent.cases if name not in definitions.cases]:

@@ -1,5 +1,9 @@
 """Keeps attempts safe between an agent's reply and the commit, and finds them again after a crash."""
 
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
 from giteval.execution.recording import Call, lost_attempt
 from giteval.records.base import Record
 from giteval.records.codec import decode, hash_bytes
@@ -9,15 +13,20 @@ from giteval.store.store import WITHHELD, Store
 
 
 class RunLedger:
-    def __init__(self, store: Store, journal: Journal, run: str) -> None:
-        self._store, self._journal, self._run = store, journal, run
+    """`follow_up` is work on a stored attempt that may be done early, and that its owner does later if not."""
+
+    def __init__(
+        self, store: Store, journal: Journal, run: str, follow_up: Callable[[str, Attempt], None] | None = None
+    ) -> None:
+        self._store, self._journal, self.run, self._follow_up = store, journal, run, follow_up
+        self._to_follow_up: deque[str] = deque()
         self._unsynced: dict[str, bytes] = {}
         self._unwritten: dict[str, bytes] = {}
         self._disk_is_full = False
         self.attempts: dict[str, Attempt] = {}
 
     def stage(self, record: Record, prefix: str = "") -> str:
-        digest, path, data = self._store.prepare(record, self._run)
+        digest, path, data = self._store.prepare(record, self.run)
         self._unsynced[prefix + path] = data
         return digest
 
@@ -26,6 +35,7 @@ class RunLedger:
             self.stage(trace, f"{WITHHELD}/" if attempt.trace_optional else "")
         digest = self.stage(attempt)
         self.attempts[digest] = attempt
+        self._to_follow_up.append(digest)
         return digest
 
     def sync(self, starting: list[Call]) -> None:
@@ -57,6 +67,15 @@ class RunLedger:
             except OSError:
                 self._disk_is_full = True
                 raise
+
+    def use_a_pause(self) -> bool:
+        if not (self._follow_up and self._to_follow_up) or self._disk_is_full:
+            return False
+        digest = self._to_follow_up.popleft()
+        # A disk that is full shows itself at the next sync, which knows what to do.
+        with suppress(OSError):
+            self._follow_up(digest, self.attempts[digest])
+        return True
 
     def _write(self) -> None:
         for path, data in self._unwritten.items():

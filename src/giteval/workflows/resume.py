@@ -23,7 +23,7 @@ from giteval.workflows.revising import (
     suite_path,
 )
 from giteval.workflows.run import execute, harness_changes, seal_run, start
-from giteval.workflows.scoring import frozen_scoring, score
+from giteval.workflows.scoring import Judging, frozen_scoring
 
 
 def resume(
@@ -95,5 +95,5 @@ def seal(name: str, store_path: StorePath = None, *, scope: str | None = None) -
             complete = sum(attempt.valid for attempt in attempts.values()) == evaluation.planned
             seal_run(store, evaluation, attempts, suite, complete=complete)
         draft = Draft(store, evaluation, evaluation.definitions, list(evaluation.cases), attempts)
-        score(draft, frozen_scoring(store, evaluation), stop)
+        Judging(draft, frozen_scoring(store, evaluation)).finish(stop)
         return publish(draft, journal, "seal")

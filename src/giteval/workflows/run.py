@@ -29,7 +29,7 @@ from giteval.workflows.ledger import RunLedger
 from giteval.workflows.outcome import Outcome, StorePath
 from giteval.workflows.preflight import Plan, on_cluster, preflight
 from giteval.workflows.revising import Draft, publish
-from giteval.workflows.scoring import Scoring, score
+from giteval.workflows.scoring import Judging, Scoring
 
 
 def run(
@@ -126,13 +126,15 @@ def execute(
 ) -> Outcome:
     """Sends what the run lacks, seals it if that completes it, then judges and commits."""
     suite, record = plan.suite, evaluation.run
+    draft = Draft(store, evaluation, suite.definitions, [case.id for case in plan.cases], attempts)
+    judging = Judging(draft, Scoring(suite.base, suite.masker, fresh=plan.fresh))
     with stop_requests() as stop:
-        stopped = _send(store, journal, plan, record.id, attempts, stop, replace_unknown)
+        ledger = RunLedger(store, journal, record.id, judging.scorer.score_early)
+        stopped = _send(store, journal, plan, ledger, attempts, stop, replace_unknown)
         complete = sum(attempt.valid for attempt in attempts.values()) == sum(case.attempts for case in plan.cases)
         if complete and not evaluation.sealed:
             seal_run(store, evaluation, attempts, suite, complete=True)
-        draft = Draft(store, evaluation, suite.definitions, [case.id for case in plan.cases], attempts)
-        score(draft, Scoring(suite.base, suite.masker, fresh=plan.fresh), stop)
+        judging.finish(stop)
         policy = None if suite.policy == record.policy else suite.policy
         outcome = publish(draft, journal, action, stopped=None if complete else stopped, policy=policy)
         outcome.interrupted = stop.is_set()
@@ -144,7 +146,7 @@ def _send(
     store: Store,
     journal: Journal,
     plan: Plan,
-    run_id: str,
+    ledger: RunLedger,
     attempts: dict[str, Attempt],
     stop: threading.Event,
     replace_unknown: bool,
@@ -154,15 +156,14 @@ def _send(
     slots = open_slots(plan.cases, attempts, replace_unknown=replace_unknown)
     if not (slots := [slot for slot in slots if adapter.can_answer(slot.case, slot.number)]):
         return None
-    ledger = RunLedger(store, journal, run_id)
-    driver = Driver(run_id, adapter, suite.inputs, suite.policy, suite.masker, ledger, attempts.values())
+    driver = Driver(ledger.run, adapter, suite.inputs, suite.policy, suite.masker, ledger, attempts.values())
     adapter.prepare()
     journal.reserve_space()
     try:
         with progress("Running", len(slots)) as advance:
             stopped = driver.drive(slots, stop, advance)
     except OSError as error:
-        fix = f"Finished attempts are safe. Make room, then run `giteval resume {run_id[-6:]}`."
+        fix = f"Finished attempts are safe. Make room, then run `giteval resume {ledger.run[-6:]}`."
         raise refusal("cannot_write", store.root, f"cannot write here: {error.strerror}. {fix}") from None
     finally:
         journal.release_space()

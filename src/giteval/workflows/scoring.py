@@ -43,29 +43,34 @@ def frozen_scoring(store: Store, evaluation: Evaluation) -> Scoring:
     return Scoring(suite_path(store, evaluation).parent, masker_for(evaluation.definitions))
 
 
-def score(draft: Draft, how: Scoring, stop: threading.Event) -> None:
-    """Fills in the draft's bindings. Once `stop` is set, what still needs the judge stays pending."""
-    store, parent, definitions = draft.store, draft.parent, draft.definitions
-    memory, judge, embedding = _recall(draft, how), definitions.judge, definitions.suite.scorecard.embedding
+class Judging:
+    """Fills in a draft's bindings. It can begin, through `scorer`, while the attempts are still coming in."""
 
-    def keep_call(call: JudgeCall, is_new: bool) -> str:
-        return store.put(call, parent.run.id, durable=is_new)
+    def __init__(self, draft: Draft, how: Scoring) -> None:
+        self._draft, self._how, self._memory = draft, how, _recall(draft, how)
+        definitions, run = draft.definitions, draft.parent.run.id
+        embedding = definitions.suite.scorecard.embedding
+        self._embedder = Embedder(embedding, self._memory.calls, self._keep, how.masker) if embedding else None
+        collection = draft.parent.collection if definitions.suite.scorecard.metrics else None
+        titles = {name: document.title or "" for name, document in collection.documents.items()} if collection else {}
+        planner = Planner(definitions, how.base, how.masker, titles, self._embedder)
+        self.scorer = Scorer(definitions, planner, self._memory, lambda record: draft.store.put(record, run))
 
-    embedder = Embedder(embedding, memory.calls, keep_call, how.masker) if embedding else None
-    collection = parent.collection if definitions.suite.scorecard.metrics else None
-    titles = {name: document.title or "" for name, document in collection.documents.items()} if collection else {}
-    planner = Planner(definitions, how.base, how.masker, titles, embedder)
-    scorer = Scorer(definitions, planner, memory, lambda record: store.put(record, parent.run.id))
-    grouped = by_case(draft.attempts)
-    for name in draft.cases:
-        scorer.score_case(definitions.cases[name], grouped.get(name, {}))
-    panel = None
-    if judge:
-        client = JudgeClient(judge, how.masker, parent.revision_hash)
-        panel = Panel(judge, client, memory.calls, keep_call, stop, memory.spent)
-    distrusted = _distrusted(store, definitions) if how.distrust_fallback else {}
-    draft.bindings = scorer.finish(panel, how.cases or set(draft.cases), distrusted)
-    draft.calls = [*(panel.made if panel else ()), *(embedder.made if embedder else ())]
+    def _keep(self, call: JudgeCall, is_new: bool) -> str:
+        return self._draft.store.put(call, self._draft.parent.run.id, durable=is_new)
+
+    def finish(self, stop: threading.Event) -> None:
+        """Once `stop` is set, what still needs the judge stays pending."""
+        draft, how, memory = self._draft, self._how, self._memory
+        definitions, grouped, panel = draft.definitions, by_case(draft.attempts), None
+        for name in draft.cases:
+            self.scorer.score_case(definitions.cases[name], grouped.get(name, {}))
+        if judge := definitions.judge:
+            client = JudgeClient(judge, how.masker, draft.parent.revision_hash)
+            panel = Panel(judge, client, memory.calls, self._keep, stop, memory.spent)
+        distrusted = _distrusted(draft.store, definitions) if how.distrust_fallback else {}
+        draft.bindings = self.scorer.finish(panel, how.cases or set(draft.cases), distrusted)
+        draft.calls = [*(panel.made if panel else ()), *(self._embedder.made if self._embedder else ())]
 
 
 def _recall(draft: Draft, how: Scoring) -> Memory:
