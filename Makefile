@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint gate docs bench test-models
 
 $(BIN)/giteval: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -12,6 +12,11 @@ $(BIN)/giteval: pyproject.toml
 $(VENV)/.tools: $(BIN)/giteval
 	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
 	@touch $@
+
+# Apart, since PyTorch is large and only `test-models` needs it.
+.venv-models/bin/transformers:
+	$(PYTHON) -m venv .venv-models
+	.venv-models/bin/python -m pip install --quiet torch==2.13.0 'transformers[serving]' requests
 
 demo: $(BIN)/giteval
 	$(BIN)/giteval demo
@@ -24,3 +29,19 @@ lint: $(VENV)/.tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# In a scratch clone of HEAD, so that the run is not committed here.
+gate: $(BIN)/giteval
+	$(BIN)/giteval verify
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && git clone --quiet . "$$scratch" && cd "$$scratch" \
+	&& git config user.name "make gate" && git config user.email gate@giteval.invalid \
+	&& $(abspath $(BIN))/giteval run templates/demo/suite.yaml --gate
+
+docs: $(VENV)/.tools
+	$(BIN)/python -m docs.generate
+
+bench: $(BIN)/giteval
+	$(BIN)/python -m benchmarks.peers
+
+test-models: $(VENV)/.tools .venv-models/bin/transformers
+	GITEVAL_TRANSFORMERS=$(abspath .venv-models/bin/transformers) $(BIN)/pytest -q -s -m models tests/test_real_model.py
