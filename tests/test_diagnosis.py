@@ -64,6 +64,13 @@ def test_the_first_suggestion(project, statements, layer, evidence):
     assert project.verifies()
 
 
+@pytest.mark.parametrize(("shown", "layer"), [("", "prompt"), ("q", "model")])
+def test_a_passage_that_shares_the_questions_words_is_not_the_question(project, shown, layer):
+    text = "How long for returns?  You have\n30 days."
+    statements = f"search(GOOD | {{'text': {text!r}}}); think({text!r}, {shown})"
+    assert diagnosed(project, statements, document=text)["suggestions"][0]["layer"] == layer
+
+
 @pytest.mark.parametrize(("document", "evidence"), [(b"\xff\xfe", "not UTF-8"), ("You have a month.", "in no block")])
 def test_a_fault_in_the_collection_comes_before_the_retrieval_that_it_starves(project, document, evidence):
     [suggestion] = diagnosed(project, "search(OTHER); think(q)", document=document)["suggestions"]

@@ -139,6 +139,13 @@ class Facts:
     def prompts(self) -> list[tuple[int, str]]:
         return [(number, flat(step.input)) for number, step in self.steps("model")]
 
+    def without_results(self, prompt: Json) -> str:
+        """A good result shares the question's words, and must not stand in for the question."""
+        text = " ".join(raw_text(prompt).split())
+        for _, context in self.results:
+            text = text.replace(" ".join(context.text.split()), " ", 1)
+        return text
+
     def prompt_with(self, context: Context) -> int | None:
         """The first model step that was shown this chunk: its start, and the gold if it has that."""
         text = flat(context.text)

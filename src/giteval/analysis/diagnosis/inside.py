@@ -116,7 +116,8 @@ def prompt(facts: Facts) -> Iterator[Finding]:
     if not calls:
         return
     numbers, asked = [number for number, _ in calls], content_words(question_in(facts.case.input))
-    if all(len(asked & content_words(raw_text(step.input))) < _QUESTION_SHARE * len(asked) for _, step in calls):
+    shown = (content_words(facts.without_results(step.input)) for _, step in calls)
+    if all(len(asked & words) < _QUESTION_SHARE * len(asked) for words in shown):
         yield Finding(layer="prompt", text="No prompt holds the question.", steps=numbers)
     if facts.needs_evidence and rank and not _shown_above(facts, rank):
         step, context = facts.results[rank - 1]
