@@ -101,9 +101,13 @@ def test_two_pass_and_eight_cannot_connect(project):
 def test_a_dead_endpoint_stops_the_run_early(project):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
-        project.suite(attempts=100, agent={"http": f"http://127.0.0.1:{unheard.getsockname()[1]}"}, policy=SERIAL)
-        assert "first 5 calls all failed" in project.run(code=3)["stopped"]
+        address = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        project.suite(attempts=100, agent={"http": address}, policy=SERIAL)
+        stopped = project.run(code=3)["stopped"]
+    assert "first 5 calls all failed" in stopped
+    assert f"could not connect to {address}" in stopped
     assert len(project.attempts()) == 5
+    assert "%" not in project.cli("log").out + project.cli("show").out
 
 
 @pytest.mark.parametrize(

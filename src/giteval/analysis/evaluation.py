@@ -155,6 +155,11 @@ class Evaluation:
         """The denominator of every pass rate: a pending or missing attempt is never dropped from it."""
         return sum(case.n for case in self.cases.values())
 
+    @property
+    def pass_rate(self) -> float | None:
+        """None where nothing was decided, so that an outage does not read as an agent that got all wrong."""
+        return self.passes / self.planned if any(case.passes or case.fails for case in self.cases.values()) else None
+
     @cached_property
     def spend(self) -> Spend:
         if self.revision:

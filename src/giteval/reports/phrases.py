@@ -54,15 +54,15 @@ def pass_rate(evaluation: Evaluation) -> str:
         "missing": sum(case.n - case.valid for case in cases),
     }
     gaps = "".join(f", {count:,} {name}" for name, count in counts.items() if count)
-    return (
-        f"{evaluation.passes:,} of {evaluation.planned:,} passed ({evaluation.passes / evaluation.planned:.1%}){gaps}"
-    )
+    if evaluation.pass_rate is None:
+        return f"none of {evaluation.planned:,} decided{gaps}"
+    return f"{evaluation.passes:,} of {evaluation.planned:,} passed ({evaluation.pass_rate:.1%}){gaps}"
 
 
 def reliability(evaluation: Evaluation) -> str | None:
     cases = list(evaluation.cases.values())
     n = min(case.n for case in cases)
-    return f"pass^{n} {pass_hat(cases, n):.1%}" if n > 1 else None
+    return f"pass^{n} {pass_hat(cases, n):.1%}" if n > 1 and evaluation.pass_rate is not None else None
 
 
 def tally(counts: Tally) -> str:

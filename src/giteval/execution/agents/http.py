@@ -63,7 +63,7 @@ class HttpAgent(Adapter):
         super().__init__(agent, setting)
         spec = agent.settings["http"]
         self._method, self._request = spec.get("method", "POST"), spec.get("request")
-        self._url = _from_environment(spec["url"])
+        self._written_url, self._url = spec["url"], _from_environment(spec["url"])
         self._headers = {name: _from_environment(value) for name, value in spec.get("headers", {}).items()}
         self._reply: dict[str, str] = spec.get("reply", {})
         try:
@@ -108,11 +108,14 @@ class HttpAgent(Adapter):
         body, url, data = self._body(case_input, session.id), httpx.URL(self._url), bytearray()
         if self._method == "GET":
             url, body = url.copy_merge_params({key: as_text(value) for key, value in body.items()}), None
-        async with self._client.stream(self._method, url, json=body) as response:
-            async for chunk in response.aiter_bytes():
-                data += chunk
-                if len(data) > MAX_REPLY_BYTES:
-                    raise too_large()
+        try:
+            async with self._client.stream(self._method, url, json=body) as response:
+                async for chunk in response.aiter_bytes():
+                    data += chunk
+                    if len(data) > MAX_REPLY_BYTES:
+                        raise too_large()
+        except httpx.ConnectError as error:
+            raise ConnectionError(f"could not connect to {self._written_url}: {error}") from error
         text = data.decode(response.encoding or "utf-8", errors="replace")
         if not response.is_success:
             raise _refused(response, text)

@@ -67,7 +67,7 @@ def charts(runs: list[RunView]) -> Iterator[Chart]:
     def metric(name: str, evaluation: Evaluation) -> float | None:
         return evaluation.metrics[name].mean if name in evaluation.metrics else None
 
-    yield from _chart("Pass rate", views, changed, lambda e: e.passes / e.planned, "{:.0%}".format, 1)
+    yield from _chart("Pass rate", views, changed, lambda e: e.pass_rate, "{:.0%}".format, 1)
     titles = {name: f"{name} {title}" for name, title in DIMENSIONS.items()}
     weighted = [name for name in "ABC" if any(metric(name, view.evaluation) is not None for view in views)]
     # With one dimension, `overall` would be the same line again.

@@ -104,7 +104,7 @@ def history(runs: list[Evaluation], current: set[str]) -> str:
         marks = [*(["baseline"] if run.run.id in current else []), *([] if run.sealed else ["open"])]
         return (
             *(run.short, phrases.when(run.run.started_at), run.run.scope, explanation.headline(run)),
-            f"{run.passes / run.planned:.1%}",
+            phrases.share(run.pass_rate),
             (code.commit or "none")[:7] + ("+" if code.dirty else "") if code else "",
             ", ".join(marks),
         )
