@@ -1,16 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# uv is minutes faster, but does not read pip's settings, such as a private index.
+INSTALLER ?= pip
+INSTALL := $(BIN)/python -m $(if $(filter uv,$(INSTALLER)),uv) pip install --quiet
+
+# Tests start hundreds of processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint gate docs bench test-models
 
 $(BIN)/giteval: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet $(INSTALLER)
+	$(INSTALL) --editable .
 	@touch $@
 
 $(VENV)/.tools: $(BIN)/giteval
-	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
+	$(INSTALL) --editable '.[test,lint]'
 	@touch $@
 
 # Apart, since PyTorch is large and only `test-models` needs it.
