@@ -29,7 +29,7 @@ demo: $(BIN)/giteval
 	$(BIN)/giteval demo
 
 test: $(VENV)/.tools
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

@@ -18,9 +18,9 @@ def _run(folder, data, agent, cases, **keys):
     return giteval(folder, "run", "suite.yaml")
 
 
-def scorecard(folder, data, *, broken):
+def scorecard(folder, data, *, broken, every=1):
     assert BREAK[0] in AGENT
-    cases = [case | {"entities": case["answers"][:1]} for case in read_lines(data / "cases.jsonl")]
+    cases = [case | {"entities": case["answers"][:1]} for case in read_lines(data / "cases.jsonl")[::every]]
     agent = AGENT.replace(*BREAK) if broken else AGENT
     return _run(folder, data, agent, cases, criteria=[{"check": "contains"}], metrics=["A"])
 

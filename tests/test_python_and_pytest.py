@@ -72,7 +72,7 @@ def test_a_suite_is_one_test_for_each_case_and_one_run(project):
     assert project.git("log", "--format=%s").count("Run s") == 1
     assert run_pytest(project, "suite.yaml", "-k", "not slow and not unsure")[0] == 0
     assert project.calls()[3:] == ["good"]
-    assert "--dist loadfile" in run_pytest(project, "suite.yaml", "-n", "1")[1]
+    assert "--dist loadfile" in run_pytest(project, "suite.yaml", "-n", "1", "--basetemp", "../nested")[1]
 
 
 def test_with_the_gate_an_accepted_failure_is_no_longer_red(project):

@@ -295,7 +295,7 @@ def test_mrr_and_ndcg_equal_trec_evals(project, public_data, top_k, key):
 @pytest.mark.parametrize("name", ["xquad-en", "xquad-zh", "cmrc2018"])
 def test_broken_retrieval_lowers_dimension_a(tmp_path, public_data, name):
     sound, broken = (
-        demo_agent.scorecard(tmp_path / str(b), public_data / name, broken=b)["metrics"] for b in (False, True)
+        demo_agent.scorecard(tmp_path / str(b), public_data / name, broken=b, every=8)["metrics"] for b in (False, True)
     )
     assert sound["mrr"] > 0.9
     assert broken["A"] < sound["A"] - 0.2
