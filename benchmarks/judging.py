@@ -1,14 +1,30 @@
-"""Judges 1,000 distinct answers at 500 ms a call, 32 at once: `python -m benchmarks.judging`."""
+"""Judges 1,000 distinct answers at 500 ms a call, 32 at once, beside bare litellm: `python -m benchmarks.judging`."""
 
 import math
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.common import giteval, hardware, new_project, write_lines
+from benchmarks.common import environment, giteval, hardware, new_project, write_lines
 from tests.support.server import Server, verdict
 
 ANSWERS, CONCURRENCY, SECONDS = 1000, 32, 0.5
+BARE_LITELLM = f"""
+import asyncio, sys
+from giteval.runtime.llm import load_litellm
+
+async def work(waiting):
+    for n in waiting:
+        messages = [dict(role="user", content=f"answer {{n}}")]
+        await load_litellm().acompletion("openai/scripted", messages, api_base=sys.argv[1], api_key="unused")
+
+async def work_together(waiting):
+    await asyncio.gather(*(work(waiting) for _ in range({CONCURRENCY})))
+
+asyncio.run(work_together(iter(range({ANSWERS}))))
+"""
 
 
 def slowly(request):
@@ -16,19 +32,31 @@ def slowly(request):
     return verdict(1)
 
 
+def with_giteval(server, folder):
+    suite = {
+        "suite": "judging",
+        "agent": {"recorded": "answers.jsonl"},
+        "attempts": ANSWERS,
+        "judge": server.judge(concurrency=CONCURRENCY),
+        "cases": [{"id": "a", "input": "question", "criteria": [{"judge": "It is right."}]}],
+    }
+    new_project(folder, suite)
+    write_lines(folder / "answers.jsonl", ({"case": "a", "answer": f"answer {n}"} for n in range(ANSWERS)))
+    assert giteval(folder, "run", "suite.yaml")["passes"] == ANSWERS
+
+
+def with_litellm(server, folder):
+    subprocess.run([sys.executable, "-c", BARE_LITELLM, f"{server.url}/v1"], cwd=folder, env=environment(), check=True)
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, Server() as server:
-        server.script = slowly
-        suite = {
-            "suite": "judging",
-            "agent": {"recorded": "answers.jsonl"},
-            "attempts": ANSWERS,
-            "judge": server.judge(concurrency=CONCURRENCY),
-            "cases": [{"id": "a", "input": "question", "criteria": [{"judge": "It is right."}]}],
-        }
-        folder = new_project(Path(scratch), suite)
-        write_lines(folder / "answers.jsonl", ({"case": "a", "answer": f"answer {n}"} for n in range(ANSWERS)))
-        assert giteval(folder, "run", "suite.yaml")["passes"] == len(server.requests) == ANSWERS
-        # From the first request, which leaves the import out, to the exit, which takes the commit in.
-        taken, ideal = time.monotonic() - server.requests[0].at, math.ceil(ANSWERS / CONCURRENCY) * SECONDS
-    print(f"{hardware()}\n{taken:.1f} s against an ideal {ideal:.1f} s: {taken / ideal:.2f} times")
+    ideal = math.ceil(ANSWERS / CONCURRENCY) * SECONDS
+    print(f"{hardware()}; ideal {ideal:.1f} s")
+    for name, judge in (("giteval", with_giteval), ("litellm alone", with_litellm)):
+        with tempfile.TemporaryDirectory() as scratch, Server() as server:
+            server.script = slowly
+            judge(server, Path(scratch))
+            # From the first request, which leaves the import out, to the exit, which takes the commit in.
+            taken = time.monotonic() - server.requests[0].at
+        assert len(server.requests) == ANSWERS
+        print(f"{name}: {taken:.1f} s, {taken / ideal:.2f} times the ideal")
