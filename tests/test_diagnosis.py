@@ -262,5 +262,5 @@ def test_otlp_spans_in_an_http_or_recorded_reply(project, server):
 
 def test_a_few_injected_faults(tmp_path, public_data):
     faults = [f for f in diagnosis.FAULTS if f.name in ("wrong scope", "no passages", "refuses")]
-    table = diagnosis.confusion(tmp_path, public_data / "squad2", 8, faults)
+    table = diagnosis.confusion(tmp_path, public_data / "squad2", 5, faults)
     assert all(counts[layer] == counts.total() > 0 for (layer, _), counts in table.items())

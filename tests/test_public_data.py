@@ -45,14 +45,16 @@ def test_squad_systems_score_and_compare_as_published(project, public_data, refe
 def test_the_demo_agent_answers_squad_through_to_a_report(project, public_data):
     data = public_data / "squad2"
     agent = {"langgraph": f"{ROOT}/templates/demo/agent.py:graph", "params": {"not_found": ""}}
+    # `benchmarks.demo_agent` asks them all.
+    project.lines("questions.jsonl", read_lines(data / "cases.jsonl")[::5])
     project.suite(
-        str(data / "cases.jsonl"), agent=agent, collection=str(data / "corpus.jsonl"), criteria=[{"check": "token_f1"}]
+        "questions.jsonl", agent=agent, collection=str(data / "corpus.jsonl"), criteria=[{"check": "token_f1"}]
     )
     ran = project.run(code=1)
-    assert (ran["sealed"], bool(ran["commit"]), ran["summary"]["pass"] + ran["summary"]["fail"]) == (True, True, 1121)
+    assert (ran["sealed"], bool(ran["commit"]), ran["summary"]["pass"] + ran["summary"]["fail"]) == (True, True, 225)
     assert not any(case["errors"] for case in ran["cases"])
     project.json("report")
-    assert len(list(project.folder.glob("giteval-report/runs/*/case-*.html"))) == 1121
+    assert len(list(project.folder.glob("giteval-report/runs/*/case-*.html"))) == 225
 
 
 @pytest.fixture
