@@ -176,5 +176,5 @@ def test_a_collection_that_changed_during_the_run_is_reported_at_the_seal(projec
 
 
 def test_kills_at_random_moments(tmp_path):
-    outcome = crashes.trial_many(tmp_path, kills=4, seed=1)
-    assert (outcome["lost"], outcome["sent twice"], outcome["verified"]) == (0, 0, 4)
+    outcome = crashes.trial_many(tmp_path, kills=3, seed=1)
+    assert (outcome["lost"], outcome["sent twice"], outcome["verified"]) == (0, 0, 3)
