@@ -58,7 +58,7 @@ def root_context():
 
 
 def commands_page():
-    parts = [NOTICE, "# Commands", "See also [naming a run](concepts.md#naming-a-run) and [exit codes](json.md)."]
+    parts = [NOTICE, "# Commands", "See also [naming a run](../concepts.md#naming-a-run) and [exit codes](json.md)."]
     for context in commands(root_context()):
         parts += [f"## {context.command_path}", f"```text\n{context.get_help()}\n```"]
     return "\n\n".join(parts) + "\n"
@@ -66,12 +66,12 @@ def commands_page():
 
 def pages():
     return {
-        "suite.md": suite_page(),
-        "commands.md": commands_page(),
+        "reference/suite.md": suite_page(),
+        "reference/commands.md": commands_page(),
         "suite.schema.json": json.dumps(schema.json_schema(), indent=2) + "\n",
     }
 
 
 if __name__ == "__main__":
     for name, text in pages().items():
-        Path(__file__).with_name(name).write_text(text, encoding="utf-8")
+        (Path(__file__).parent / name).write_text(text, encoding="utf-8")

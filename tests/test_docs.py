@@ -19,7 +19,7 @@ from giteval.suites.schema import json_schema
 from support.project import ROOT, Project
 from support.server import verdict
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 FOLLOWS = {"review.md": "judges.md"}
 FENCE = r"(?ms)^```(\w+) ?([^\n]*)\n(.*?)^```$"
 
@@ -123,7 +123,8 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
                 assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (page, anchor)
-    assert [page for page in PAGES if f"(docs/{page})" not in text_of("README.md")] == ["README.md"]
+    unlisted = [page for page, path in PAGES.items() if f"({path.relative_to(ROOT)})" not in text_of("README.md")]
+    assert unlisted == ["README.md"]
 
 
 def test_every_metric_is_defined():
