@@ -8,7 +8,7 @@ import click
 import pytest
 
 from giteval.engine.outcome import Outcome
-from giteval.engine.preflight import load_rules, refuse_problems
+from giteval.engine.run.preflight import load_rules, refuse_problems
 from giteval.errors import GitevalError
 from giteval.records.settings import GateSettings
 from giteval.reports.escaping import one_line

@@ -57,7 +57,9 @@ def test_a_wrong_key_is_reported_while_the_agent_runs_and_costs_no_answer(projec
     judged(project, server, concurrency=1)
     server.script = lambda request: error(401, "invalid_api_key", "Incorrect API key")
     said = []
-    monkeypatch.setattr("giteval.engine.scoring.announce", lambda text: (said.append(text), project.write("go", "")))
+    monkeypatch.setattr(
+        "giteval.engine.revision.scoring.announce", lambda text: (said.append(text), project.write("go", ""))
+    )
     assert project.run()["exit"] == 3
     assert len(said) == len(server.requests) == 1
     assert "Incorrect API key" in said[0]

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from giteval.engine import code_diffs, code_log
+from giteval.engine.code import code_diffs, code_log
 from giteval.reports.site import pairs
 from support.isolation import copy_project, template_project
 from support.reviewing import serving

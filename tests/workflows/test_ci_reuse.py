@@ -145,7 +145,7 @@ def test_a_run_that_a_person_finished_is_not_a_jobs(team, tmp_path):
 def test_on_main_nothing_older_than_twelve_hours_is_used(team, monkeypatch):
     def later(hours):
         moment = (datetime.now(UTC) + timedelta(hours=hours)).isoformat()
-        monkeypatch.setattr("giteval.engine.standing_in.now", lambda: moment)
+        monkeypatch.setattr("giteval.engine.ci.matching_runs.now", lambda: moment)
 
     later(11.9)
     assert team.main_job(code=0)["calls"] == 0

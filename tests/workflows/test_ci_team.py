@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from giteval.engine.job_store import refuse_damage
+from giteval.engine.ci.store_sync import refuse_damage
 from giteval.store.syncing import obtain_store, sync
 from support.isolation import copy_team, template_folder
 from support.project import Project

@@ -573,7 +573,7 @@ def test_without_git_a_childs_files_still_count(bare):
 
 
 def test_a_checks_child_is_not_trusted_in_a_folder_too_large_to_list(bare, monkeypatch):
-    monkeypatch.setattr("giteval.engine.code_paths._MOST_LOOSE_FILES", 2)
+    monkeypatch.setattr("giteval.engine.code.code_paths._MOST_LOOSE_FILES", 2)
     bare.json("init", "--no-starter")
     bare.write("say.sh", "echo a")
     bare.write("checks.py", "import os\ndef ok(answer):\n    return answer == os.popen('sh s?y.sh').read().strip()")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
-from giteval.engine.rulings import Ruling
+from giteval.engine.review.rulings import Ruling
 from giteval.records.base import Frozen
 from giteval.records.diagnoses import Layer
 from giteval.records.labels import LabelVerdict

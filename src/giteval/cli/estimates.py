@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from giteval.analysis.text import counted, listed
-from giteval.engine.estimating import Estimate
+from giteval.engine.run.estimating import Estimate
 from giteval.reports import phrases
 
 

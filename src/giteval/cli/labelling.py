@@ -10,8 +10,8 @@ from giteval.analysis.sampling import Ask
 from giteval.analysis.text import counted
 from giteval.cli import presenting
 from giteval.cli.output import Output
-from giteval.engine.clashes import ClashError
 from giteval.engine.outcome import Outcome
+from giteval.engine.review.conflicts import ClashError
 from giteval.records.labels import LabelVerdict
 from giteval.reports import as_json
 from giteval.reports.terminal import samples

@@ -11,10 +11,10 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.review_queue import Item
 from giteval.analysis.text import counted, quoted
 from giteval.cli.output import Output
-from giteval.engine.clashes import ClashError
-from giteval.engine.merging import Disagreement
 from giteval.engine.outcome import Outcome
-from giteval.engine.rulings import Ruling
+from giteval.engine.review.conflicts import ClashError
+from giteval.engine.review.merging import Disagreement
+from giteval.engine.review.rulings import Ruling
 from giteval.errors import GitevalError, Problem
 from giteval.reports import as_json
 from giteval.reports.terminal import judges

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from giteval.cli.actions import ACTIONS
-from giteval.engine.clashes import ClashError
+from giteval.engine.review.conflicts import ClashError
 from giteval.errors import GitevalError, refusal
 from giteval.reports import as_json
 from giteval.store.location import find_store

@@ -7,14 +7,14 @@ from pathlib import Path
 from giteval.analysis.acceptance import objections_to, uncalibrated
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.lineage import leading_to, newest_revisions
-from giteval.engine.accepting import baseline_path
-from giteval.engine.clashes import ClashError, since_then
-from giteval.engine.gating import drift_since
+from giteval.engine.code.staleness import staleness
+from giteval.engine.gate.accept_commands import baseline_path
+from giteval.engine.gate.inputs import drift_since
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath, commit_notices
-from giteval.engine.publishing import run_folders
-from giteval.engine.retention import keep_traces
-from giteval.engine.staleness import staleness
+from giteval.engine.review.conflicts import ClashError, since_then
+from giteval.engine.revision.publish import run_folders
+from giteval.engine.revision.retention import keep_traces
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.base import now
 from giteval.records.calibrations import Calibration

@@ -11,10 +11,10 @@ from giteval.analysis.bisection import Bisection, CommitEvidence, Narrowed, Sear
 from giteval.analysis.comparison import RunComparison
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.text import listed
-from giteval.engine.bisect_history import CodeHistory
-from giteval.engine.bisect_probes import Prober, seen_by_case
+from giteval.engine.bisect.history import CodeHistory
+from giteval.engine.bisect.probes import Prober, seen_by_case
 from giteval.engine.outcome import StorePath
-from giteval.engine.preflight import load_rules, refuse_problems
+from giteval.engine.run.preflight import load_rules, refuse_problems
 from giteval.errors import Problem, refusal
 from giteval.store import catalog
 from giteval.store.location import find_store

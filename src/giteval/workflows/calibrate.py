@@ -15,9 +15,9 @@ from giteval.analysis.review_queue import Item
 from giteval.analysis.sample import Sample, judge_reads
 from giteval.analysis.statistics import spend
 from giteval.engine.outcome import StorePath, commit_notices
-from giteval.engine.preflight import load_rules, refuse_problems
 from giteval.engine.progress_line import showing_progress
-from giteval.engine.scoring import ScoringOptions, StoreKeeper, backends_for
+from giteval.engine.revision.scoring import ScoringOptions, StoreKeeper, backends_for
+from giteval.engine.run.preflight import load_rules, refuse_problems
 from giteval.errors import Problem, invalid_plan, nearest, refusal
 from giteval.execution.tool_calls import read_calls
 from giteval.judging.memory import Memory

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from giteval.engine.estimating import Estimate, blind_budgets, estimate
 from giteval.engine.outcome import StorePath
-from giteval.engine.preflight import Plan, preflight
+from giteval.engine.run.estimating import Estimate, blind_budgets, estimate
+from giteval.engine.run.preflight import Plan, preflight
 from giteval.errors import GitevalError
 from giteval.judging.metrics import outlook
 from giteval.runtime.retirement import retirement_notices

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from giteval.analysis.job import JobVerdict, SuiteVerdict
-from giteval.engine.base_branch import BaseBranch, find_base
-from giteval.engine.code_paths import JobOutputs
-from giteval.engine.job_store import committing_as_job, open_store, push_records, refuse_damage
+from giteval.engine.ci.base_branch import BaseBranch, find_base
+from giteval.engine.ci.store_sync import committing_as_job, open_store, push_records, refuse_damage
+from giteval.engine.ci.verdict import JobRequest, SuiteJob
+from giteval.engine.code.code_paths import JobOutputs
+from giteval.engine.code.worktree import Worktree
 from giteval.engine.outcome import StorePath
-from giteval.engine.preflight import preflight
-from giteval.engine.settling import JobRequest, SuiteJob
-from giteval.engine.worktree import Worktree
+from giteval.engine.run.preflight import preflight
 from giteval.errors import GitevalError, crash, refusal
 from giteval.records.pins import CodeTree
 from giteval.records.settings import GateSettings

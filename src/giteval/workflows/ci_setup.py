@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from giteval.engine.base_branch import find_base
+from giteval.engine.ci.base_branch import find_base
 from giteval.engine.outcome import StorePath
 from giteval.errors import GitevalError, refusal
 from giteval.runtime.assets import TEMPLATES

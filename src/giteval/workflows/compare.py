@@ -5,11 +5,11 @@ from dataclasses import replace
 from giteval.analysis.comparison import RunComparison
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate import Gate
-from giteval.engine.gating import compare_pair
+from giteval.engine.gate.inputs import compare_pair
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath
-from giteval.engine.rejudging import rejudge as judge_again
-from giteval.engine.scoring import frozen_options
+from giteval.engine.revision.rejudging import rejudge as judge_again
+from giteval.engine.revision.scoring import frozen_options
 from giteval.records.definitions import Scorecard
 from giteval.records.settings import GateSettings
 from giteval.store import catalog

@@ -8,10 +8,10 @@ from giteval.analysis.diagnosis.suggestions import Diagnosis, conclusions_in_for
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.scene import collection_change
 from giteval.analysis.text import counted, listed
-from giteval.engine.clashes import ClashError, since_then
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath
-from giteval.engine.publishing import commit_about
+from giteval.engine.review.conflicts import ClashError, since_then
+from giteval.engine.revision.publish import commit_about
 from giteval.engine.suite_files import suite_path
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records import identity

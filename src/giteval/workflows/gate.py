@@ -1,9 +1,9 @@
 """`giteval gate`: the comparison with the baseline, as a decision for CI. It writes nothing to the store."""
 
 from giteval.analysis.gate import Gate
-from giteval.engine.gating import gate_against_baseline
+from giteval.engine.code.staleness import staleness
+from giteval.engine.gate.inputs import gate_against_baseline
 from giteval.engine.outcome import StorePath
-from giteval.engine.staleness import staleness
 from giteval.errors import refusal
 from giteval.records.findings import GateFinding, Stale, SuiteNotRun
 from giteval.records.settings import GateSettings, with_flags

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from giteval.engine import merging
-from giteval.engine.merging import Disagreement
 from giteval.engine.outcome import Outcome, StorePath
-from giteval.engine.revising import holding
-from giteval.engine.rulings import Ruling
+from giteval.engine.review import merging
+from giteval.engine.review.merging import Disagreement
+from giteval.engine.review.rulings import Ruling
+from giteval.engine.revision.draft import holding
 from giteval.store import catalog
 from giteval.store.location import find_store
 

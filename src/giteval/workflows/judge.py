@@ -6,9 +6,9 @@ from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.engine.outcome import Outcome, StorePath
-from giteval.engine.preflight import load_rules, refuse_problems
-from giteval.engine.rejudging import cases_of_run, rejudge
-from giteval.engine.scoring import ScoringOptions, frozen_options
+from giteval.engine.revision.rejudging import cases_of_run, rejudge
+from giteval.engine.revision.scoring import ScoringOptions, frozen_options
+from giteval.engine.run.preflight import load_rules, refuse_problems
 from giteval.errors import Problem
 from giteval.judging.metrics.local import metrics_beyond
 from giteval.records import identity

@@ -9,8 +9,8 @@ from pathlib import Path
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate import Gate
 from giteval.analysis.lineage import newest_revisions
-from giteval.engine.code_log import CodeLog
-from giteval.engine.gating import compare_pair, gate_pair, stored_gate
+from giteval.engine.code.code_log import CodeLog
+from giteval.engine.gate.inputs import compare_pair, gate_pair, stored_gate
 from giteval.engine.outcome import StorePath
 from giteval.errors import refusal
 from giteval.records.base import Record

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.scene import case_changes
-from giteval.engine.gating import gate_against_baseline
+from giteval.engine.code.staleness import harness_changes
+from giteval.engine.code.worktree import Worktree
+from giteval.engine.gate.inputs import gate_against_baseline
 from giteval.engine.outcome import Outcome, StorePath
-from giteval.engine.preflight import Plan, on_cluster, preflight
 from giteval.engine.progress_line import showing_progress
-from giteval.engine.publishing import commit_revision, publish
-from giteval.engine.resuming import go_on
-from giteval.engine.revising import Draft, holding
-from giteval.engine.running import seal_run
-from giteval.engine.scoring import DraftScorer, frozen_options
-from giteval.engine.staleness import harness_changes
+from giteval.engine.revision.draft import Draft, holding
+from giteval.engine.revision.publish import commit_revision, publish
+from giteval.engine.revision.scoring import DraftScorer, frozen_options
+from giteval.engine.run.preflight import Plan, on_cluster, preflight
+from giteval.engine.run.resuming import go_on
+from giteval.engine.run.running import seal_run
 from giteval.engine.suite_files import suite_path
-from giteval.engine.worktree import Worktree
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.runs import Seal
 from giteval.runtime.signals import stop_requests

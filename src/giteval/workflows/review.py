@@ -10,8 +10,8 @@ from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.review_queue import Item
 from giteval.engine.outcome import Outcome, StorePath
-from giteval.engine.revising import holding
-from giteval.engine.rulings import Ruling, publish_rulings, refuse_clashes
+from giteval.engine.review.rulings import Ruling, publish_rulings, refuse_clashes
+from giteval.engine.revision.draft import holding
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.calibrations import Calibration
 from giteval.reports import sheets

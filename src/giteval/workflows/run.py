@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from giteval.engine.code.staleness import harness_changes
+from giteval.engine.code.worktree import Worktree
 from giteval.engine.outcome import Outcome, StorePath
-from giteval.engine.preflight import on_cluster, preflight
-from giteval.engine.reusing import carrying
-from giteval.engine.running import RunOrigin, start
-from giteval.engine.staleness import harness_changes
-from giteval.engine.worktree import Worktree
+from giteval.engine.run.carried_attempts import carrying
+from giteval.engine.run.preflight import on_cluster, preflight
+from giteval.engine.run.running import RunOrigin, start
 from giteval.errors import refusal
 from giteval.records.settings import GateSettings, with_flags
 from giteval.store import catalog

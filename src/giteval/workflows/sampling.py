@@ -7,10 +7,10 @@ from pathlib import Path
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.sampling import Ask, Sampling, obstacle
 from giteval.analysis.text import counted
-from giteval.engine.clashes import ClashError, Place, since_then
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import Outcome, StorePath
-from giteval.engine.publishing import commit_about
+from giteval.engine.review.conflicts import ClashError, Place, since_then
+from giteval.engine.revision.publish import commit_about
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import now
 from giteval.records.labels import Draw, Label, LabelVerdict

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from giteval.analysis.swap import SwapReading, read_swap
 from giteval.engine.outcome import StorePath
-from giteval.engine.preflight import preflight
-from giteval.engine.running import RunOrigin, start
+from giteval.engine.run.preflight import preflight
+from giteval.engine.run.running import RunOrigin, start
 from giteval.errors import refusal
 from giteval.records.runs import Swap
 from giteval.store.location import find_store

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from giteval.analysis.text import counted
 from giteval.engine.outcome import StorePath, commit_notices
-from giteval.engine.revising import holding
+from giteval.engine.revision.draft import holding
 from giteval.errors import GitevalError, refusal
 from giteval.runtime.assets import TEMPLATES
 from giteval.store import catalog, commits, restoring, scaffold, verification

@@ -1,0 +1,72 @@
+"""Finds a suite's stored runs by the content of their code. It reads a bounded number, since each may be fetched."""
+
+from giteval.analysis.evaluation import Evaluation
+from giteval.engine.revision.draft import holding
+from giteval.records.codec import digest
+from giteval.records.runs import Run
+from giteval.store import catalog
+from giteval.store.journal import Journal, journalled_runs
+from giteval.store.store import Store
+
+_RUNS_LOOKED_AT = 10
+_MARK_DIGITS = 3
+
+
+class StoredRuns:
+    """Each is given without its revision, which `catalog.open_run` adds."""
+
+    def __init__(self, store: Store, scope: str, baseline: str | None) -> None:
+        self._store = store
+        self._scope = scope
+        self._ids = catalog.run_ids(store)
+        self._usual = {*self._ids[-_RUNS_LOOKED_AT:], *filter(None, [baseline])}
+        self._read: dict[str, Evaluation | None] = {}
+
+    def mark(self, content: str) -> str:
+        """Starts the short name of a job's run, so that it is found however many runs came after."""
+        return digest([self._scope, content])[:_MARK_DIGITS]
+
+    def near(self, *contents: str) -> list[Evaluation]:
+        """The newest runs, the baseline's, and those that may be of these trees. The newest first."""
+        marks = tuple(map(self.mark, contents))
+        marked = [run_id for run_id in self._ids if run_id[-6:].startswith(marks)]
+        runs = list(filter(None, map(self._open, sorted({*self._usual, *marked[-_RUNS_LOOKED_AT * len(marks) :]}))))
+        resumed = {run.run.resume_of for run in runs}
+        return sorted((run for run in runs if run.run.id not in resumed), key=lambda e: e.run.started_at, reverse=True)
+
+    def of(self, content: str) -> list[Evaluation]:
+        return [run for run in self.near(content) if content_of(run) == content]
+
+    def _open(self, run_id: str) -> Evaluation | None:
+        if run_id not in self._read:
+            runs = self._store.all(Run, run_id).items()
+            plain = (Evaluation(self._store, name, run, None, None) for name, run in runs if self._is_plain(run))
+            self._read[run_id] = next((run for run in plain if self._is_recovered(run_id)), None)
+        return self._read[run_id]
+
+    def _is_plain(self, run: Run) -> bool:
+        """Of the whole suite, with the agent as it is written."""
+        return run.scope == self._scope and not (run.only_cases or run.model_overrides or run.swap or run.bisect)
+
+    def _is_recovered(self, run_id: str) -> bool:
+        """After a crash, a run's tree may be only in its journal. False while another process works on the run."""
+        store = self._store
+        if run_id not in journalled_runs(store):
+            return True
+        if Journal(store, run_id).is_held_elsewhere():
+            return False
+        with holding(store, run_id):
+            return True
+
+
+def content_of(run: Evaluation) -> str | None:
+    return run.pins.tree.content if run.pins and run.pins.tree else None
+
+
+def is_red(run: Evaluation) -> bool:
+    """By its last job's verdict."""
+    return [verdict.decision.outcome for verdict in run.verdicts if verdict.decision.in_job][-1:] == ["regressed"]
+
+
+def was_red(run: Evaluation) -> bool:
+    return any(verdict.decision.in_job and verdict.decision.outcome == "regressed" for verdict in run.verdicts)

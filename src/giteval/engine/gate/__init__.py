@@ -1,0 +1,1 @@
+"""Gathers what a verdict rests on, and what would accept the run."""

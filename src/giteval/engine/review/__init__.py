@@ -1,0 +1,1 @@
+"""People's rulings, and the conflicts between them."""

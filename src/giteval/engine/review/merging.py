@@ -1,0 +1,122 @@
+"""Merges the revisions that two branches made of one run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from giteval.analysis.bindings import Bindings
+from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.lineage import ancestry, newest_revisions
+from giteval.engine.outcome import Outcome
+from giteval.engine.review.rulings import Ruling, publish_rulings
+from giteval.engine.revision.draft import holding
+from giteval.errors import GitevalError, Problem, refusal
+from giteval.records import identity
+from giteval.records.judgments import Judgment, Revision
+from giteval.records.runs import Attempt
+from giteval.store import catalog
+from giteval.store.journal import Journal
+from giteval.store.store import Store
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    attempt: Attempt
+    subject: str
+    judgments: tuple[Judgment, Judgment]
+
+    def __str__(self) -> str:
+        sides = " and ".join(
+            f"{j.review.author if j.review else ''} said {j.verdict if j.score is None else j.score} ({j.reason})"
+            for j in self.judgments
+        )
+        return f"case {self.attempt.case!r}, attempt {self.attempt.slot}, {self.subject}: {sides}"
+
+
+def join_revisions(store: Store, run_id: str, suite: str) -> Evaluation:
+    """The run, with its newest revisions joined if it has several. Those under the rules of `suite` come first."""
+    if len(newest_revisions(store.all(Revision, run_id))) < 2:
+        return catalog.open_run(store, run_id)
+    with holding(store, run_id) as journal:
+        return join(store, journal, run_id, suite=suite).evaluation
+
+
+def join(
+    store: Store,
+    journal: Journal,
+    run_id: str,
+    named: str | None = None,
+    rulings: Sequence[Ruling] = (),
+    ask: Callable[[Disagreement], Ruling] | None = None,
+    suite: str | None = None,
+) -> Outcome:
+    """Where people disagree, `rulings` decide, and then `ask`. Where judges do, the `named` revision's are kept."""
+    revisions = store.all(Revision, run_id)
+    tips = [catalog.open_run(store, run_id, tip) for tip in newest_revisions(revisions)]
+    if len(tips) < 2:
+        raise refusal("refused", f"run {run_id}", "it has one newest revision, so there is nothing to join.")
+    lines = {tip.name: ancestry(revisions, str(tip.revision_hash)) for tip in tips}
+    common = set.intersection(*map(set, lines.values()))
+    judged = [t for t in tips if any(revisions[d].action != "review" for d in lines[t.name] if d not in common)]
+    judged = [tip for tip in judged if tip.definitions.hash == suite] or judged
+    chosen = [tip for tip in tips if tip.revision_hash == named]
+    main = max(chosen or judged or tips, key=lambda tip: len(_attempts(tip)))
+    others = [tip for tip in tips if tip is not main]
+    bindings = Bindings.of(main)
+    if not (chosen or all(_merge_judgments(main, tip, bindings) for tip in judged if tip is not main)):
+        choices = " or ".join(tip.name for tip in judged)
+        fix = f"Say whose to keep, with `giteval review RUN@REVISION --join`: {choices}."
+        raise refusal("diverged", f"run {run_id}", f"both branches judged it again, and they disagree. {fix}")
+    old_reviews = {digest for revision in common for digest in revisions[revision].reviews}
+    settled = {ruling.place for ruling in rulings}
+    disagreements = _merge_reviews(main, others, old_reviews, bindings)
+    open_ = [d for d in disagreements if (d.attempt.case, d.attempt.slot, d.subject) not in settled]
+    if open_ and ask is None:
+        fix = "in a terminal, or add --case, --attempt, --criterion, --verdict and --reason, or --import."
+        decide = Problem("--join", f"Decide with `giteval review {run_id} --join` {fix}")
+        raise GitevalError("diverged", [*(Problem("they disagree", str(d)) for d in open_), decide])
+    decided = [*rulings, *(ask(disagreement) for disagreement in open_ if ask)]
+    return publish_rulings(store, journal, main, bindings, decided, [str(tip.revision_hash) for tip in others])
+
+
+def _attempts(evaluation: Evaluation) -> set[str]:
+    return {attempt for case in evaluation.cases.values() for attempt in case.attempts}
+
+
+def _merge_judgments(main: Evaluation, other: Evaluation, bindings: Bindings) -> bool:
+    """Takes what `other` decided and `main` left pending. False if their rules, attempts or verdicts differ."""
+    if other.definitions.hash != main.definitions.hash or not _attempts(other) <= _attempts(main):
+        return False
+    for case in other.cases.values():
+        for attempt in case.attempts:
+            for topic, digest in other.bound(attempt, case.id):
+                name, table = (topic, bindings.metrics) if isinstance(topic, str) else (topic.id, bindings.criteria)
+                if (current := table.get(attempt, {}).get(name, digest)) == digest:
+                    continue
+                ours, theirs = main.judgment(current), other.judgment(digest)
+                if "person" in (ours.by, theirs.by) or theirs.verdict in ("pending", ours.verdict):
+                    continue
+                if ours.verdict != "pending":
+                    return False
+                bindings.bind(attempt, name, digest, theirs)
+    return True
+
+
+def _merge_reviews(main: Evaluation, others: list[Evaluation], old: set[str], bindings: Bindings) -> list[Disagreement]:
+    disagreements = []
+    for other in others:
+        for attempt, subject, theirs in other.reviews():
+            is_metric = isinstance(subject, str)
+            name = subject if isinstance(subject, str) else subject.id
+            digest = (other.metric_bindings if is_metric else other.bindings)(attempt)[name]
+            current = (bindings.metrics if is_metric else bindings.criteria).get(attempt, {}).get(name)
+            if digest in old or current is None:
+                continue
+            ours = main.judgment(current)
+            is_bound = any(identity.same_topic(topic, subject) for topic, _ in main.bound(attempt))
+            if not is_bound or ours.input != theirs.input:
+                continue
+            if ours.by != "person" or current in old:
+                bindings.bind(attempt, name, digest, theirs)
+            elif (ours.verdict, ours.score) != (theirs.verdict, theirs.score):
+                disagreements.append(Disagreement(main.attempt(attempt), name, (ours, theirs)))
+    return disagreements

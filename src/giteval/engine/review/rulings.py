@@ -1,0 +1,170 @@
+"""People's rulings, as judgments in a new revision."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from giteval.analysis.bindings import Bindings
+from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.sample import Sample
+from giteval.analysis.verdicts import reaches
+from giteval.engine.maskers import masker_for
+from giteval.engine.outcome import Outcome
+from giteval.engine.review.conflicts import ClashError, Place, asks_the_same, change_of
+from giteval.engine.revision.draft import Draft
+from giteval.engine.revision.publish import publish
+from giteval.errors import GitevalError, Problem, nearest, refusal
+from giteval.records.base import now
+from giteval.records.judgments import Action, Judgment, Review
+from giteval.runtime.settle import settle_text
+from giteval.store import catalog
+from giteval.store.journal import Journal
+from giteval.store.store import Store
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """`verdict` is pass, fail or pending; for an observed metric it is a score."""
+
+    case: str
+    attempt: int
+    criterion: str
+    verdict: str | float
+    reason: str
+    same_answer: bool = False
+    where: str = "review"
+    # The revision that the person saw, or the start of its hash. With none, it overrules whatever is in force.
+    seen: str | None = None
+    is_from_sheet: bool = False
+
+    @property
+    def place(self) -> Place:
+        return self.case, self.attempt, self.criterion
+
+    @property
+    def sheet(self) -> str | None:
+        return self.seen if self.is_from_sheet else None
+
+
+def refuse_clashes(store: Store, newest: Evaluation, rulings: Sequence[Ruling]) -> None:
+    """Rulings that are wrong in any revision are left for `publish_rulings` to refuse."""
+    revisions = {name: catalog.open_run(store, newest.run.id, name) for name in {r.seen for r in rulings} if name}
+    problems = []
+    places = set()
+    can_overrule = True
+    for ruling in rulings:
+        if not ruling.seen or (seen := revisions[ruling.seen]).revision_hash == newest.revision_hash:
+            continue
+        with suppress(GitevalError):
+            for target, name, judgment in _judgments(newest, ruling, store.author):
+                is_metric = judgment.criterion is None
+                change: str | None
+                if asks_the_same(seen, newest, target.hash, name, is_metric=is_metric):
+                    before, current = (
+                        e.judgment((e.metric_bindings if is_metric else e.bindings)(target.hash)[name])
+                        for e in (seen, newest)
+                    )
+                    change = None if _mends_own_row(ruling, current, store.author) else change_of(before, current)
+                else:
+                    change = "its answer, criterion or gold has changed since. Reload it, or export it again."
+                    can_overrule = False
+                if change:
+                    what = f"{name} of attempt {target.attempt.slot} at {ruling.case!r}"
+                    problems.append(Problem(ruling.where, f"{what}: {change}"))
+                    places.add(ruling.place)
+    if problems:
+        raise ClashError(problems, places, {"run": newest.name} if can_overrule else None)
+
+
+def _mends_own_row(ruling: Ruling, current: Judgment, author: str) -> bool:
+    """One sheet may be imported again and again, as its owner fills it in."""
+    signed = current.review
+    return bool(ruling.sheet and signed and (signed.sheet, signed.author) == (ruling.sheet, author))
+
+
+def publish_rulings(
+    store: Store,
+    journal: Journal,
+    parent: Evaluation,
+    bindings: Bindings,
+    rulings: Sequence[Ruling],
+    joins: Sequence[str] = (),
+) -> Outcome:
+    masker = masker_for(parent)
+    made: dict[tuple[str, str, bool], Judgment] = {}
+    problems = []
+    for ruling in rulings:
+        try:
+            for target, name, judgment in _judgments(parent, ruling, store.author):
+                is_metric = judgment.criterion is None
+                if made.get((target.hash, name, is_metric), judgment).verdict != judgment.verdict:
+                    raise refusal("refused", ruling.where, "an earlier row gives this attempt the other label.")
+                made[target.hash, name, is_metric] = judgment
+        except GitevalError as error:
+            problems += error.problems
+    if problems:
+        raise GitevalError("refused", problems)
+    for (attempt, subject, _), judgment in made.items():
+        judgment = judgment.model_copy(update={"reason": masker.text(settle_text(judgment.reason))})
+        bindings.bind(attempt, subject, store.put(judgment, parent.run.id, durable=True), judgment)
+    attempts = {digest: parent.attempt(digest) for case in parent.cases.values() for digest in case.attempts}
+    action: Action = "join" if joins else "review"
+    draft = Draft(store, parent, parent.definitions, list(parent.cases), attempts, action, bindings, joins=joins)
+    return publish(draft, journal)
+
+
+def _judgments(parent: Evaluation, ruling: Ruling, author: str) -> Iterator[tuple[JudgedAttempt, str, Judgment]]:
+    def refuse(message: str) -> GitevalError:
+        return refusal("refused", ruling.where, message)
+
+    if ruling.case not in parent.cases:
+        raise refuse(f"the run has no case {ruling.case!r}. {nearest(ruling.case, parent.cases)}")
+    answered = [a for a in parent.attempts_at(ruling.case) if a.attempt.outcome == "answered"]
+    named = next((a for a in answered if a.attempt.slot == ruling.attempt), None)
+    if named is None:
+        slots = ", ".join(str(a.attempt.slot) for a in answered) or "none"
+        raise refuse(f"attempt {ruling.attempt} of {ruling.case!r} has no answer to review. These have: {slots}.")
+    is_score = not isinstance(ruling.verdict, str)
+    bound = parent.metric_bindings if is_score else parent.bindings
+    if ruling.criterion not in bound(named.hash):
+        kind = "metric" if is_score else "criterion"
+        raise refuse(f"that attempt has no {kind} {ruling.criterion!r}. {nearest(ruling.criterion, bound(named.hash))}")
+    if not ruling.reason.strip():
+        raise refuse("a review needs a reason.")
+    case = parent.definitions.cases[ruling.case]
+    reviewed = Sample(case, named.attempt)
+    alike = [
+        a
+        for a in answered
+        if ruling.criterion in bound(a.hash) and (a is named or reviewed.is_known_to_match(Sample(case, a.attempt), ()))
+    ]
+    if parent.judgment(bound(named.hash)[ruling.criterion]).verdict == "not_applicable":
+        raise refuse(f"{ruling.criterion} does not apply to that attempt, so it can have no score.")
+
+    def overrule(target: JudgedAttempt, overruled: str, verdict: str, score: float | None = None) -> Judgment:
+        fields = parent.judgment(overruled).model_dump(include={"criterion", "metric", "input"})
+        signed = Review(
+            author=author,
+            reviewed_at=now(),
+            run=parent.run.id,
+            attempt=target.hash,
+            overrules=overruled,
+            sheet=ruling.sheet,
+        )
+        fields |= {"verdict": verdict, "score": score, "reason": ruling.reason, "review": signed}
+        return Judgment(by="person", version="review/1", **fields)
+
+    for target in alike if ruling.same_answer else [named]:
+        overruled = bound(target.hash)[ruling.criterion]
+        if isinstance(ruling.verdict, str):
+            yield target, ruling.criterion, overrule(target, overruled, ruling.verdict)
+            continue
+        yield target, ruling.criterion, overrule(target, overruled, "scored", ruling.verdict)
+        # A criterion on this metric follows the person's score.
+        for criterion in (c for c, _ in target.judgments if c.metric == ruling.criterion):
+            verdict = "pass" if reaches(ruling.verdict, criterion.threshold) else "fail"
+            yield (
+                target,
+                criterion.id,
+                overrule(target, parent.bindings(target.hash)[criterion.id], verdict, ruling.verdict),
+            )

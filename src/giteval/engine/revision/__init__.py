@@ -1,0 +1,1 @@
+"""Judges a run's answers, and stores the result as a revision."""

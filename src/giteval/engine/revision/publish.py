@@ -1,0 +1,93 @@
+"""The end of every workflow that makes a revision: its verdict if one was asked for, its page, and the commit."""
+
+from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate import Gate
+from giteval.engine.gate.inputs import JobRules, comparison_with_baseline, gate_against_baseline
+from giteval.engine.outcome import Outcome, commit_notices
+from giteval.engine.revision.draft import Draft, store_revision
+from giteval.records.base import now
+from giteval.records.runs import Run
+from giteval.records.verdicts import GateVerdict
+from giteval.reports.history import revision_message, verdict_message
+from giteval.reports.markdown import review_page
+from giteval.store.commits import commit
+from giteval.store.journal import Journal
+from giteval.store.store import Store
+
+
+def run_folders(run: Run) -> list[str]:
+    """All that a commit must hold for nothing about this run to dangle."""
+    return [f"0-review/{run.scope}", "defs", *(f"runs/{name}" for name in (run.id, *run.carried))]
+
+
+def commit_about(store: Store, evaluation: Evaluation, verb: str, what: str, notices: list[str]) -> Outcome:
+    """For records about a run that make no revision."""
+    message = f"{verb} {evaluation.run.scope} {evaluation.short}: {what}\n\nRun: {evaluation.run.id}"
+    result = commit(store, message, run_folders(evaluation.run))
+    return Outcome(evaluation, result, notices + commit_notices(store, result))
+
+
+def publish(draft: Draft, journal: Journal, job: JobRules | None = None) -> Outcome:
+    evaluation, notices = store_revision(draft)
+    if evaluation.run.bisect and draft.action in ("run", "resume"):
+        # It has no verdict and no page, and the search commits all its looks at once.
+        return Outcome(evaluation, notices=notices)
+    gate = gate_against_baseline(evaluation, draft.gate, job=job) if draft.gate else None
+    outcome = commit_revision(draft.store, journal, evaluation, draft.parent if draft.parent.revision else None, gate)
+    outcome.notices[:0] = notices
+    return outcome
+
+
+def commit_revision(
+    store: Store, journal: Journal, evaluation: Evaluation, parent: Evaluation | None, gate: Gate | None
+) -> Outcome:
+    if gate:
+        _store_verdict(store, gate)
+    store.add(_path_of_page(evaluation), _page(evaluation, gate, parent))
+    result = commit(store, revision_message(evaluation, gate), run_folders(evaluation.run))
+    if not result.problem:
+        journal.discard()
+    return Outcome(evaluation, result, commit_notices(store, result), gate=gate)
+
+
+def commit_verdict(store: Store, gate: Gate) -> Outcome:
+    """On a revision that is stored already."""
+    evaluation = gate.after
+    if not (name := _store_verdict(store, gate)):
+        return Outcome(evaluation, gate=gate)
+    store.add(_path_of_page(evaluation, f"-{name[:8]}"), _page(evaluation, gate, None))
+    result = commit(store, verdict_message(gate), run_folders(evaluation.run))
+    return Outcome(evaluation, result, commit_notices(store, result), gate=gate)
+
+
+def _page(evaluation: Evaluation, gate: Gate | None, parent: Evaluation | None) -> bytes:
+    gate = gate and gate.for_readers
+    comparison = gate.comparison if gate else comparison_with_baseline(evaluation)
+    return review_page(evaluation, comparison, gate, parent).encode()
+
+
+def _path_of_page(evaluation: Evaluation, ending: str = "") -> str:
+    return f"0-review/{evaluation.run.scope}/{evaluation.name.replace('@', '-')}{ending}.md"
+
+
+def _store_verdict(store: Store, gate: Gate) -> str | None:
+    """Not where it would say nothing new, so that a job that is run again adds no commit."""
+    evaluation = gate.after
+    assert evaluation.revision_hash is not None
+    verdict = GateVerdict(
+        revision=evaluation.revision_hash,
+        baseline=gate.comparison.before.reference if gate.comparison else None,
+        decision=gate.decision,
+        author=store.author,
+        decided_at=now(),
+    )
+    # Whoever accepts a red run has seen the base that it names. A green one only has to be green still.
+    incidental = {
+        "author": True,
+        "decided_at": True,
+        "decision": {"base": {"commit"}} if gate.exit_code else {"base", "remarks"},
+    }
+    said = [earlier.model_dump(exclude=incidental) for earlier in (*evaluation.verdicts[-1:], verdict)]
+    if gate.accepted or said[:-1] == said[-1:]:
+        return None
+    return store.put(verdict, evaluation.run.id, durable=True)

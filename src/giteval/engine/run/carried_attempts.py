@@ -1,0 +1,36 @@
+"""Which of a stored run's attempts a new run can carry, so that an edit to the suite costs only its new inputs."""
+
+from giteval.analysis.evaluation import Evaluation
+from giteval.engine.run.preflight import Plan
+from giteval.engine.run.running import RunOrigin
+from giteval.judging.written import WrittenGold
+from giteval.records import identity
+from giteval.records.definitions import Definitions
+from giteval.records.identity import Bearing
+from giteval.records.pins import Pins
+
+
+def same_questions(plan: Plan, run: str, earlier: Definitions) -> dict[str, str]:
+    """From the id of a case of `earlier` to that of the planned case which asks the agent the same."""
+    gold = WrittenGold(plan.suite.definitions, plan.suite.written)
+    pairs = {
+        case.id: case.id
+        for case in plan.cases
+        if case.id in earlier.cases
+        and not identity.changed_fields(earlier.cases[case.id], case, Bearing.ATTEMPTS)
+        and not gold.differs(run, case.id, identity.scene_of(case, [Bearing.ATTEMPTS]))
+    }
+    new = [case for case in plan.cases if case.id not in pairs]
+    waiting = identity.by_question(case for case in earlier.cases.values() if case.id not in pairs) if new else {}
+    return pairs | {alike.pop(0): case.id for case in new if (alike := waiting.get(identity.question_of(case)))}
+
+
+def carrying(plan: Plan, source: Evaluation) -> RunOrigin:
+    """The caller has found that `source` is of the agent that is here."""
+    ids = same_questions(plan, source.run.id, source.records.definitions(source.run.suite))
+    attempts = {name: attempt for name, attempt in source.stored_attempts().items() if attempt.case in ids}
+    renamed = source.run.carried_as or {}
+    moved = {name: ids[a.case] for name, a in attempts.items() if name in renamed or ids[a.case] != a.case}
+    attempts |= {name: attempts[name].model_copy(update={"case": case}) for name, case in moved.items()}
+    pins = (source.pins or Pins()) if attempts else None
+    return RunOrigin(attempts, moved or None, pins, reuse_of=source.run.id)

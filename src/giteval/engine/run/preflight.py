@@ -1,0 +1,191 @@
+"""Everything that can be known to be wrong before a call is made. It writes nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from giteval.analysis.scene import Harness
+from giteval.analysis.text import counted, listed
+from giteval.engine.gate.inputs import JobRules
+from giteval.engine.local_judge import load_local_judge, pin_local_judge
+from giteval.errors import GitevalError, Problem, invalid_plan, nearest
+from giteval.execution.agents.base import Adapter, AgentError
+from giteval.execution.agents.registry import load_agent
+from giteval.execution.session import Setting
+from giteval.execution.task import Task
+from giteval.judging.metrics.local import metrics_beyond
+from giteval.judging.registry import Graders
+from giteval.judging.validation import criterion_problems, custom_metric_problems, judge_problems
+from giteval.records.definitions import Agent, Case
+from giteval.records.pins import CodeTree
+from giteval.records.runs import Job
+from giteval.records.settings import GateSettings
+from giteval.runtime.usercode import forget_changed_code
+from giteval.store.repository import Repository
+from giteval.store.store import NO_IDENTITY, Store
+from giteval.suites.loader import LoadedSuite, collecting, load_suite
+from giteval.suites.scorecards import MetricChoice, with_choice
+from giteval.suites.selection import select_cases, select_tagged
+from giteval.suites.text import shown
+
+
+@dataclass(frozen=True)
+class JobPlan:
+    """What `giteval ci` adds to a plan."""
+
+    record: Job
+    rules: JobRules
+    # Hex digits that the run's short name starts with, by which it can be found without reading it.
+    mark: str
+    # The globs of `agent.ignore` that the base has too.
+    ignore: list[str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: LoadedSuite
+    cases: list[Case]
+    adapter: Adapter
+    # As it is stored: described by its own code, and masked.
+    agent: Agent
+    overrides: dict[str, str]
+    fresh: bool = False
+    # Set when the run is to be gated: the suite's rules, with the command's flags.
+    gate: GateSettings | None = None
+    # The code as a job found it, before any of its suites wrote a file.
+    tree: CodeTree | None = None
+    job: JobPlan | None = None
+
+    @property
+    def harness(self) -> Harness:
+        return Harness(self.agent, self.suite.collection, self.suite.policy)
+
+    @property
+    def calls(self) -> int:
+        return sum(self.adapter.can_answer(c.id, slot) for c in self.cases for slot in range(1, c.attempts + 1))
+
+
+def load_rules(path: Path, choice: MetricChoice | None = None, *, answers_only: bool) -> LoadedSuite:
+    """The suite, with the problems of its criteria and judge added to its own."""
+    forget_changed_code()
+    suite = load_suite(path, answers_only=answers_only)
+    with collecting(suite.problems):
+        suite.definitions = with_choice(suite.definitions, choice or MetricChoice(), keep_others=False)
+    pin_local_judge(suite)
+    graders = Graders(suite.definitions, suite.base, suite.masker)
+    found = criterion_problems(suite.definitions, graders, judge_declared=bool(suite.document.get("judge")))
+    suite.problems += [Problem(suite.criterion_places[digest], message) for digest, message in found]
+    custom = custom_metric_problems(suite.definitions, graders)
+    suite.problems += [Problem(suite.where("custom_metrics", name), message) for name, message in custom]
+    suite.problems += [Problem(suite.where("judge"), f"judge: {text}") for text in judge_problems(suite.definitions)]
+    place = "--metrics" if choice and choice.metrics else suite.where("metrics")
+    suite.problems += [Problem(place, text) for text in metrics_beyond(suite.definitions)]
+    return suite
+
+
+def refuse_problems(problems: list[Problem]) -> None:
+    def position(problem: Problem) -> tuple[str, int]:
+        file, _, line = problem.where.rpartition(":")
+        return (file, int(line)) if line.isdigit() else (problem.where, 0)
+
+    if problems:
+        raise GitevalError("invalid_plan", sorted(problems, key=position))
+
+
+def preflight(
+    store: Store | None,
+    path: Path,
+    cases: Sequence[str] | None = None,
+    models: Mapping[str, str] | None = None,
+    choice: MetricChoice | None = None,
+    tags: Sequence[str] | None = None,
+) -> Plan:
+    suite = load_rules(path, choice, answers_only=False)
+    problems = suite.problems
+    wanted = select_cases(cases, suite.definitions.cases, suite.problems)
+    wanted = select_tagged(tags, suite.definitions.cases, wanted, suite.problems)
+    chosen = [case for name, case in suite.definitions.cases.items() if name in wanted]
+    problems += _leaks(suite, store)
+    if (store.repository if store else Repository(suite.base)).author is None:
+        problems.append(Problem("git", NO_IDENTITY))
+    suite.masker.learn(dict(models or {}))
+    adapter = _load_agent(suite, chosen, dict(models or {}))
+    if not problems:
+        # Last, since it may download a model.
+        load_local_judge(suite)
+    refuse_problems(problems)
+    assert adapter is not None
+    suite.masker.refresh()
+    suite.notices += _recording_notices(suite, chosen)
+    agent = suite.masker.record(adapter.describe().added_to(adapter.agent))
+    return Plan(suite, chosen, adapter, agent, dict(models or {}))
+
+
+def on_cluster(plan: Plan, address: str | None) -> Plan:
+    """The same plan, with its attempts on Ray if there is an address. The records do not differ."""
+    if address is None:
+        return plan
+    from giteval.execution.agents.cluster import RayAgent
+
+    try:
+        return replace(plan, adapter=RayAgent(plan.adapter, address))
+    except AgentError as error:
+        raise invalid_plan("--ray", str(error)) from None
+
+
+def _leaks(suite: LoadedSuite, store: Store | None) -> Iterator[Problem]:
+    """The agent may read its collection, so nothing that holds gold may be in it."""
+    collection = suite.collection_path
+    for path in [*suite.gold_files, *([store.root] if store else [])] if collection else ():
+        if collection and path.resolve().is_relative_to(collection):
+            message = f"{shown(path)} is inside the collection, where the agent could read the gold. Move it out."
+            yield Problem(suite.where("collection"), message)
+
+
+def task_of(suite: LoadedSuite, case: Case) -> Task:
+    return Task.of(suite.written[case.id], suite.definitions.criteria_of(case.id))
+
+
+def setting_of(suite: LoadedSuite) -> Setting:
+    """The suite's part of it. `Setting.for_agent` adds the agent's."""
+    return Setting(
+        base=suite.base,
+        models={},
+        params={},
+        collection=suite.collection_path or (suite.collection.outside if suite.collection else None),
+        blocks=tuple(suite.snapshot.blocks) if suite.snapshot else (),
+        timeout=suite.policy.timeout,
+        max_steps=suite.policy.max_steps,
+        prices=suite.definitions.suite.prices,
+    )
+
+
+def _load_agent(suite: LoadedSuite, cases: list[Case], overrides: dict[str, str]) -> Adapter | None:
+    declared = suite.agent
+    if declared is None:
+        return None
+    for role in sorted(overrides.keys() - declared.record.models.keys()):
+        message = f"`agent.models` has no role {role!r}. {nearest(role, declared.record.models)}"
+        suite.problems.append(Problem("--model", message))
+    agent = declared.record.model_copy(update={"models": declared.record.models | overrides})
+    setting = setting_of(suite).for_agent(agent)
+    label = "agent"
+    try:
+        adapter = load_agent(agent, setting, declared.recorded)
+        for case in cases:
+            label = f"agent, given case {case.id!r}"
+            adapter.check_context(suite.written[case.id].context)
+            task = task_of(suite, case)
+            adapter.check_input(task.first_input)
+            adapter.check_task(case.id, task)
+    except AgentError as error:
+        suite.masker.refresh()
+        suite.problems.append(Problem(declared.where, suite.masker.text(f"{label}: {error}")))
+        return None
+    return adapter
+
+
+def _recording_notices(suite: LoadedSuite, cases: list[Case]) -> Iterator[str]:
+    lines = suite.agent.recorded if suite.agent else {}
+    if surplus := [case.id for case in cases if len(lines.get(case.id, ())) > case.attempts]:
+        yield f"More lines were recorded than N uses, for {counted(len(surplus), 'case')}: {listed(surplus)}."

@@ -1,0 +1,118 @@
+"""Sends a run's open slots to its agent, all at once or a round at a time."""
+
+import threading
+from collections.abc import Mapping
+
+from giteval.engine.code.pinning import Pinner
+from giteval.engine.ledger import RunLedger
+from giteval.engine.revision.scoring import DraftScorer
+from giteval.engine.run.preflight import Plan, task_of
+from giteval.errors import refusal
+from giteval.execution.driver import Driver
+from giteval.execution.recording import Call
+from giteval.execution.slots import open_slots
+from giteval.records.runs import Attempt, Trace
+from giteval.runtime.progress import Meter, current_meter
+from giteval.store.journal import Journal
+from giteval.store.store import Store
+
+
+class _SendersLedger(RunLedger):
+    """What an attempt depended on is journalled with it, so that it survives a crash too."""
+
+    pinner: Pinner
+    meter: Meter
+    scorer: DraftScorer
+
+    def run_one_follow_up(self) -> bool:
+        if self._disk_is_full:
+            # The room that is left is for the agent's calls in flight.
+            self.scorer.close()
+            return False
+        return super().run_one_follow_up() or self.scorer.use_gap()
+
+    def add(self, attempt: Attempt, trace: Trace | None) -> str:
+        self.meter.agent.charge(attempt.cost, is_error=not attempt.valid)
+        self.meter.agent_errors += attempt.outcome == "agent_error"
+        return super().add(attempt, trace)
+
+    def sync(self, starting: list[Call]) -> None:
+        if news := self.pinner.news():
+            self.stage(news)
+        super().sync(starting)
+
+
+class Sender:
+    """It adds to `attempts`, and sends no slot twice."""
+
+    def __init__(
+        self,
+        store: Store,
+        journal: Journal,
+        plan: Plan,
+        run: str,
+        attempts: dict[str, Attempt],
+        pinner: Pinner,
+        scorer: DraftScorer,
+        stop: threading.Event,
+        *,
+        replace_unknown: bool,
+    ) -> None:
+        self._store = store
+        self._journal = journal
+        self._plan = plan
+        self._attempts = attempts
+        self._stop = stop
+        self._ledger = _SendersLedger(store, journal, run, scorer.take_early)
+        self._ledger.scorer = scorer
+        self._ledger.pinner = pinner
+        slots = open_slots(plan.cases, attempts, replace_unknown=replace_unknown)
+        self._open = [slot for slot in slots if plan.adapter.can_answer(slot.case, slot.number)]
+        self._meter = self._ledger.meter = meter = current_meter()
+        meter.agent.due = meter.agent.done = sum(attempt.valid for attempt in attempts.values())
+        meter.agent_errors = sum(attempt.outcome == "agent_error" for attempt in attempts.values())
+        meter.planned = meter.agent.done + len(self._open)
+        self._driver: Driver | None = None
+        # Why no more calls may start.
+        self.stopped: str | None = None
+
+    def send(self, wanted: Mapping[str, int] | None = None) -> bool:
+        """Up to so many attempts of each case, or else all. It says whether there was any to send."""
+        slots = [slot for slot in self._open if wanted is None or slot.number <= wanted.get(slot.case, 0)]
+        if self.stopped or not slots:
+            return False
+        taken = set(slots)
+        self._open = [slot for slot in self._open if slot not in taken]
+        with self._ledger.pinner.watching():
+            driver = self._driver or self._begin()
+            self._journal.reserve_space()
+            self._meter.may_end_early = wanted is not None
+            self._meter.agent.expect(len(slots))
+            try:
+                self.stopped = driver.drive(slots, self._stop, self._meter.agent.advance)
+                self._store.settle()
+            except OSError as error:
+                fix = f"Finished attempts are safe. Make room, then run `giteval resume {self._ledger.run[-6:]}`."
+                raise refusal("cannot_write", self._store.root, f"cannot write here: {error.strerror}. {fix}") from None
+            finally:
+                self._journal.release_space()
+        self._attempts |= self._ledger.attempts
+        return True
+
+    def _begin(self) -> Driver:
+        suite = self._plan.suite
+        adapter = self._plan.adapter
+        tasks = {case.id: task_of(suite, case) for case in self._plan.cases}
+        earlier = self._attempts.values()
+        driver = Driver(self._ledger.run, adapter, tasks, suite.policy, suite.masker, self._ledger, earlier)
+        adapter.prepare()
+        for task in tasks.values():
+            adapter.prepare_for(task)
+        self._driver = driver
+        return driver
+
+    def close(self) -> None:
+        self._meter.end_sending(is_stopped=bool(self.stopped))
+        if self._driver:
+            with self._ledger.pinner.watching():
+                self._plan.adapter.close()
