@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from benchmarks import crashes
-from giteval.store.journal import Journal
 from giteval.store.store import Store
+from giteval.store.write.journal import Journal
 from support.project import by_id, wait_until
 
 # Waits at each case that has a file named after it.

@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from giteval.store.repository import Repository
+from giteval.store.git.repository import Repository
 from support.isolation import copy_project, template_project
 from support.project import Project, messages
 
@@ -135,7 +135,7 @@ def test_a_killed_run_resumes_from_its_journal_in_either_place(used, is_from_rel
 
 
 def test_a_kill_during_the_commit(used, monkeypatch):
-    monkeypatch.setattr("giteval.store.commits._INDEX_PATIENCE", 0)
+    monkeypatch.setattr("giteval.store.write.commits._INDEX_PATIENCE", 0)
     path = hook(used, f"{REFORMAT}; kill -9 0")
     assert used.process("run", "suite.yaml", start_new_session=True).code == -9
     path.unlink()

@@ -1,6 +1,6 @@
 import pytest
 
-from giteval.store.repository import Repository
+from giteval.store.git.repository import Repository
 from support.project import Project
 
 

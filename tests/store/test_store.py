@@ -272,7 +272,7 @@ def test_commits_are_signed_when_the_user_signs(ready, isolated):
 
 
 def test_an_index_lock_is_never_deleted(ready, monkeypatch):
-    monkeypatch.setattr("giteval.store.commits._INDEX_PATIENCE", 0.2)
+    monkeypatch.setattr("giteval.store.write.commits._INDEX_PATIENCE", 0.2)
     lock = ready.write(".git/index.lock", "")
     assert "index.lock" in ready.run()["notices"][0]
     assert lock.exists()

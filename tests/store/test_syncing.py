@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from giteval.store import checkout, partial, syncing
+from giteval.store.team import checkout, lazy_fetch, syncing
 from support.project import Project
 from support.team import Origin
 
@@ -127,7 +127,7 @@ def test_a_job_without_an_identity_fetches_only_the_runs_that_it_reads(origin, i
     first.json("sync")
     (isolated / ".gitconfig").write_text("")
     monkeypatch.setattr(checkout, "FEW_RUNS", 0)
-    monkeypatch.setattr(partial, "_RECENT", 1)
+    monkeypatch.setattr(lazy_fetch, "_RECENT", 1)
     job = origin.clone("job", "--depth=1")
     store = syncing.obtain_store(job.store)
 

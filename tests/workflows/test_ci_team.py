@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from giteval.engine.ci.store_sync import refuse_damage
-from giteval.store.syncing import obtain_store, sync
+from giteval.store.team.syncing import obtain_store, sync
 from support.isolation import copy_team, template_folder
 from support.project import Project
 from support.team import Origin
@@ -43,8 +43,8 @@ def runner(origin, name, branch="change"):
 @pytest.fixture
 def large(monkeypatch):
     """Jobs treat the store as one of many runs, and fetch each when they read it."""
-    monkeypatch.setattr("giteval.store.checkout.FEW_RUNS", 0)
-    monkeypatch.setattr("giteval.store.partial._RECENT", 1)
+    monkeypatch.setattr("giteval.store.team.checkout.FEW_RUNS", 0)
+    monkeypatch.setattr("giteval.store.team.lazy_fetch._RECENT", 1)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pty
 
 import pytest
 
-from giteval.store.syncing import obtain_store
+from giteval.store.team.syncing import obtain_store
 from support.reviewing import ruling
 from support.server import chat, verdict
 from support.team import Origin

@@ -10,7 +10,7 @@ from giteval.engine.outcome import Outcome
 from giteval.reports import as_json
 from giteval.reports.terminal import comparisons, results
 from giteval.reports.terminal.layout import dim, line, notes, paragraphs
-from giteval.store.commits import Commit
+from giteval.store.write.commits import Commit
 
 
 def committed(commit: Commit) -> list[str]:

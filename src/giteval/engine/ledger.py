@@ -9,8 +9,8 @@ from giteval.records.base import Record
 from giteval.records.codec import hash_bytes
 from giteval.records.formats import decode
 from giteval.records.runs import Attempt, Trace
-from giteval.store.journal import Journal
 from giteval.store.store import WITHHELD, Store
+from giteval.store.write.journal import Journal
 
 
 class RunLedger:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate import Gate
-from giteval.store.commits import Commit
 from giteval.store.store import Store
+from giteval.store.write.commits import Commit
 
 StorePath = str | os.PathLike[str] | None
 # GitHub lists no more files than this in a pull request.

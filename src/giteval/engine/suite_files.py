@@ -4,7 +4,7 @@ from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.records.file_names import local_name
-from giteval.store.repository import Repository
+from giteval.store.git.repository import Repository
 from giteval.store.store import Store
 from giteval.suites.env_file import document_of
 

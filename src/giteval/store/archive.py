@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from giteval.errors import refusal
-from giteval.store.commits import ALL_FOLDERS, commit_lock
-from giteval.store.repository import GitError
+from giteval.store.git.repository import GitError
 from giteval.store.store import Store
+from giteval.store.write.commits import ALL_FOLDERS, commit_lock
 
 SHARED_FOLDERS = [folder for folder in ALL_FOLDERS if folder != "runs"]
 

@@ -12,10 +12,10 @@ from giteval.records.codec import hash_bytes
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.runs import Run
 from giteval.records.source import Records
-from giteval.store import baseline_file
-from giteval.store.baseline_file import BaselineFile
-from giteval.store.history import whereabouts
+from giteval.store.git.history import whereabouts
 from giteval.store.store import Store
+from giteval.store.team import baseline_file
+from giteval.store.team.baseline_file import BaselineFile
 
 _RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
 

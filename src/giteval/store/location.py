@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 
 from giteval.errors import refusal
-from giteval.store import restoring, scaffold
-from giteval.store.commits import Commit, commit
-from giteval.store.repository import GitError, Repository
+from giteval.store import scaffold
+from giteval.store.git.repository import GitError, Repository
 from giteval.store.store import NO_IDENTITY, Store
-from giteval.store.team import DEFAULT_NAME, TEAM_FILE, Team, read_team, team_of
+from giteval.store.team.config import DEFAULT_NAME, TEAM_FILE, Team, read_team, team_of
+from giteval.store.write import restoring
+from giteval.store.write.commits import Commit, commit
 
 STORE_MARK = b"baselines/*.txt"
 NEW_REPOSITORY_FILES = {".git", "README.md", "LICENSE"}

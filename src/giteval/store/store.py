@@ -19,14 +19,14 @@ from giteval.records.formats import decode, encode
 from giteval.records.judgments import Revision
 from giteval.records.runs import Attempt, Trace
 from giteval.records.source import Stored
-from giteval.store.backlog import Backlog
-from giteval.store.packer import Packer
-from giteval.store.partial import Fetcher
-from giteval.store.remote import connect
-from giteval.store.repository import Repository
-from giteval.store.scribe import write_whole
-from giteval.store.spares import Spares
-from giteval.store.team import Team, team_of
+from giteval.store.git.remote import connect
+from giteval.store.git.repository import Repository
+from giteval.store.team.config import Team, team_of
+from giteval.store.team.lazy_fetch import Fetcher
+from giteval.store.write.background_writer import Backlog
+from giteval.store.write.backups import Spares
+from giteval.store.write.fast_import import Packer
+from giteval.store.write.writer_process import write_whole
 
 WORK = ".work"
 RECORD_NAME = re.compile(rf"[0-9a-f]{{{NAME_DIGITS}}}\.json")

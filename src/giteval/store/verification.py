@@ -11,10 +11,11 @@ from giteval.records.codec import NAME_DIGITS, hash_bytes
 from giteval.records.formats import decode
 from giteval.records.judgments import Baseline, JudgeCall
 from giteval.records.runs import Attempt, Run, Seal
-from giteval.store import catalog, history
+from giteval.store import catalog
 from giteval.store.catalog import run_ids
+from giteval.store.git import history
+from giteval.store.git.repository import GitError, Repository
 from giteval.store.references import KINDS, references
-from giteval.store.repository import GitError, Repository
 from giteval.store.store import Store, is_record, is_whole
 
 _ADDED = ("--no-renames", "--diff-filter=A")

@@ -22,11 +22,12 @@ from giteval.records.judgments import Baseline, Revision
 from giteval.reports.findings import Wording, sentence
 from giteval.reports.history import baseline_listing, baseline_message
 from giteval.runtime.settle import settle_text
-from giteval.store import baseline_file, catalog
-from giteval.store.commits import Commit, commit, tag_name
+from giteval.store import catalog
+from giteval.store.git.repository import Repository
 from giteval.store.location import find_store
-from giteval.store.repository import Repository
 from giteval.store.store import Store
+from giteval.store.team import baseline_file
+from giteval.store.write.commits import Commit, commit, tag_name
 from giteval.suites.text import shown
 
 

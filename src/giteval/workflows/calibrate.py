@@ -34,9 +34,9 @@ from giteval.records.source import Stored
 from giteval.reports import markdown
 from giteval.runtime.signals import stop_requests
 from giteval.store import catalog
-from giteval.store.commits import Commit, commit
 from giteval.store.location import find_store
 from giteval.store.store import Store
+from giteval.store.write.commits import Commit, commit
 from giteval.suites.labels import GoldRow, read_gold
 from giteval.suites.loader import LoadedSuite
 from giteval.suites.tables import ReadOptions

@@ -19,7 +19,7 @@ from giteval.records.pins import CodeTree
 from giteval.records.settings import GateSettings
 from giteval.reports.job import write_job_files
 from giteval.runtime.environment import chosen_variables
-from giteval.store.repository import Repository
+from giteval.store.git.repository import Repository
 from giteval.store.store import Store
 from giteval.suites.loader import load_suite
 from giteval.suites.naming import apparent_name

@@ -12,9 +12,9 @@ from giteval.engine.ci.base_branch import find_base
 from giteval.engine.outcome import StorePath
 from giteval.errors import GitevalError, refusal
 from giteval.runtime.assets import TEMPLATES
+from giteval.store.git.repository import Repository
 from giteval.store.location import find_team
-from giteval.store.repository import Repository
-from giteval.store.team import DEFAULT_NAME, TEAM_FILE, Team
+from giteval.store.team.config import DEFAULT_NAME, TEAM_FILE, Team
 
 _GITHUB = ".github/workflows/giteval.yml"
 _GITLAB = ".gitlab-ci.yml"

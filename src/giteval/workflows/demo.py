@@ -7,9 +7,9 @@ from pathlib import Path
 
 from giteval.errors import refusal
 from giteval.runtime.assets import TEMPLATES
+from giteval.store.git.repository import GitError, Repository
 from giteval.store.location import create_store, make_repository
-from giteval.store.repository import GitError, Repository
-from giteval.store.team import DEFAULT_NAME
+from giteval.store.team.config import DEFAULT_NAME
 
 BAD_CHANGE_SUBJECT = "Index only the headings, to shrink the index"
 BAD_CHANGE = ("return terms(block.text)", "return terms(block.text.splitlines()[0])")

@@ -20,9 +20,9 @@ from giteval.records.diagnoses import Conclusion, Layer, Suggestion
 from giteval.records.runs import Context
 from giteval.runtime.settle import settle_text
 from giteval.store import catalog
-from giteval.store.commits import Commit
 from giteval.store.location import find_store
 from giteval.store.store import Store
+from giteval.store.write.commits import Commit
 from giteval.suites.loader import load_suite
 
 

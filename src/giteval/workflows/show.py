@@ -12,8 +12,8 @@ from giteval.engine.outcome import Outcome, StorePath
 from giteval.errors import nearest, refusal
 from giteval.records.judgments import Revision
 from giteval.store import catalog
-from giteval.store.journal import Journal
 from giteval.store.location import find_store
+from giteval.store.write.journal import Journal
 
 
 def show(name: str, store_path: StorePath = None, *, scope: str | None = None, case: str | None = None) -> Outcome:

@@ -3,10 +3,11 @@
 from giteval.analysis.text import counted
 from giteval.engine.outcome import StorePath
 from giteval.errors import GitevalError, refusal
-from giteval.store import catalog, syncing
+from giteval.store import catalog
 from giteval.store.location import find_team, is_store
-from giteval.store.syncing import Synced
-from giteval.store.team import TEAM_FILE
+from giteval.store.team import syncing
+from giteval.store.team.config import TEAM_FILE
+from giteval.store.team.syncing import Synced
 
 
 def sync(store_path: StorePath = None, *, push: bool = True, repair: bool = False) -> Synced:

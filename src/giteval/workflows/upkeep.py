@@ -10,15 +10,16 @@ from giteval.engine.outcome import StorePath, commit_notices
 from giteval.engine.revision.draft import holding
 from giteval.errors import GitevalError, refusal
 from giteval.runtime.assets import TEMPLATES
-from giteval.store import catalog, commits, restoring, scaffold, verification
+from giteval.store import catalog, scaffold, verification
 from giteval.store.archive import keep_only
-from giteval.store.commits import Commit, commit_everything, commit_lock
-from giteval.store.founding import create_team_store
-from giteval.store.history import whereabouts
-from giteval.store.journal import journalled_runs
+from giteval.store.git.history import whereabouts
 from giteval.store.location import create_store, find_store, find_team
 from giteval.store.store import Store
-from giteval.store.team import TEAM_FILE, Team
+from giteval.store.team.config import TEAM_FILE, Team
+from giteval.store.team.create import create_team_store
+from giteval.store.write import commits, restoring
+from giteval.store.write.commits import Commit, commit_everything, commit_lock
+from giteval.store.write.journal import journalled_runs
 
 _STARTER = ("suite.yaml", "agent.py")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from giteval.engine.code.code_paths import CodePaths
 from giteval.errors import refusal
-from giteval.store.repository import GitError
+from giteval.store.git.repository import GitError
 from giteval.store.store import Store
 
 _UNSHALLOW = "This clone is shallow: run `git fetch --unshallow`."

@@ -15,9 +15,9 @@ from giteval.engine.run.running import RunOrigin, start
 from giteval.records.formats import hash_record
 from giteval.records.runs import Code
 from giteval.store import catalog
-from giteval.store.commits import commit as commit_records
-from giteval.store.journal import Journal
 from giteval.store.store import Store
+from giteval.store.write.commits import commit as commit_records
+from giteval.store.write.journal import Journal
 from giteval.suites.loader import LoadedSuite
 
 # More commits in a row than this without an answer are an outage, and no fault of theirs.

@@ -13,7 +13,7 @@ from giteval.analysis.drift import stricter
 from giteval.errors import GitevalError, refusal
 from giteval.records.findings import GateFinding, IgnoreWidened, RulesLoosened
 from giteval.records.settings import GateSettings
-from giteval.store.repository import GitError, Repository
+from giteval.store.git.repository import GitError, Repository
 from giteval.suites.loader import LoadedSuite
 from giteval.suites.places import Fields
 from giteval.suites.schema import AgentSpec

@@ -18,8 +18,9 @@ from giteval.records.file_names import files_digest
 from giteval.records.findings import BaselineBehind, BaseSuiteUnread, GateFinding
 from giteval.records.judgments import Baseline
 from giteval.records.pins import CodeTree
-from giteval.store import baseline_file, catalog
+from giteval.store import catalog
 from giteval.store.store import Store
+from giteval.store.team import baseline_file
 from giteval.suites.text import shown
 
 _COMMITS_LOOKED_BACK = 20

@@ -12,8 +12,8 @@ from giteval.engine.run.preflight import Plan
 from giteval.execution.agents.base import Observable
 from giteval.records.base import now
 from giteval.records.judgments import Baseline
-from giteval.store import baseline_file
 from giteval.store.store import Store
+from giteval.store.team import baseline_file
 
 # On the base branch a job is also there to see what has changed outside the repository.
 _OLDEST_ON_BASE = timedelta(hours=12)

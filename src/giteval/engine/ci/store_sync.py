@@ -10,10 +10,10 @@ from giteval.engine.ci.base_branch import BaseBranch
 from giteval.engine.outcome import StorePath
 from giteval.errors import GitevalError, refusal
 from giteval.store import verification
-from giteval.store.remote import said, transfer
-from giteval.store.repository import GitError, Repository
+from giteval.store.git.remote import said, transfer
+from giteval.store.git.repository import GitError, Repository
 from giteval.store.store import Store
-from giteval.store.syncing import CHECKED, KEPT, has_unpushed, obtain_store, sync
+from giteval.store.team.syncing import CHECKED, KEPT, has_unpushed, obtain_store, sync
 
 _IDENTITY = {"NAME": "giteval ci", "EMAIL": "ci@giteval.invalid"}
 

@@ -5,8 +5,8 @@ from giteval.engine.revision.draft import holding
 from giteval.records.codec import digest
 from giteval.records.runs import Run
 from giteval.store import catalog
-from giteval.store.journal import Journal, journalled_runs
 from giteval.store.store import Store
+from giteval.store.write.journal import Journal, journalled_runs
 
 _RUNS_LOOKED_AT = 10
 _MARK_DIGITS = 3

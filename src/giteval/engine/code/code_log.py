@@ -19,9 +19,9 @@ from giteval.records.file_names import files_digest, recorded_name
 from giteval.records.pins import CodeTree, Pins
 from giteval.runtime.secrets import Masker
 from giteval.runtime.settle import settle_text
-from giteval.store.baseline_file import beside
-from giteval.store.repository import GitError
+from giteval.store.git.repository import GitError
 from giteval.store.store import Store
+from giteval.store.team.baseline_file import beside
 from giteval.suites.env_file import document_of, env_file_of, read_variables
 from giteval.suites.places import Fields
 

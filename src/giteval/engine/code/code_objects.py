@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from giteval.engine.code.code_paths import CodePaths
-from giteval.store.repository import RAW_CHANGE, GitError, Repository, as_input
+from giteval.store.git.repository import RAW_CHANGE, GitError, Repository, as_input
 
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 

@@ -15,11 +15,11 @@ from giteval.records.codec import digest
 from giteval.records.file_names import recorded_files, recorded_name
 from giteval.records.pins import Pins
 from giteval.reports.ci_files import is_ci_file
-from giteval.store import baseline_file
-from giteval.store.commits import ALL_FOLDERS
+from giteval.store.git.repository import Repository
 from giteval.store.location import is_store
-from giteval.store.repository import Repository
 from giteval.store.store import Store
+from giteval.store.team import baseline_file
+from giteval.store.write.commits import ALL_FOLDERS
 from giteval.suites.globs import matcher
 from giteval.suites.loader import LoadedSuite
 

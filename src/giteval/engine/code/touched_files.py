@@ -10,7 +10,7 @@ from giteval.engine.code.code_paths import CodePaths
 from giteval.records.codec import digest
 from giteval.records.file_names import local_path, recorded_name, recorded_path
 from giteval.runtime.file_hashes import hash_file
-from giteval.store.repository import GitError, Repository, as_input
+from giteval.store.git.repository import GitError, Repository, as_input
 
 
 class TouchedFiles:

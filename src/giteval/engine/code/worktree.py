@@ -13,7 +13,7 @@ from giteval.records.codec import digest
 from giteval.records.file_names import files_digest, recorded_files
 from giteval.records.pins import CodeTree
 from giteval.records.runs import Code
-from giteval.store.repository import GitError, Repository, as_input
+from giteval.store.git.repository import GitError, Repository, as_input
 from giteval.store.store import Store
 from giteval.suites.loader import LoadedSuite
 

@@ -13,10 +13,11 @@ from giteval.engine.suite_files import suite_here
 from giteval.errors import GitevalError, refusal
 from giteval.records.judgments import Revision
 from giteval.records.settings import GateSettings
-from giteval.store import baseline_file, catalog
-from giteval.store.repository import Repository
+from giteval.store import catalog
+from giteval.store.git.repository import Repository
 from giteval.store.store import Store
-from giteval.store.team import DEFAULT_NAME
+from giteval.store.team import baseline_file
+from giteval.store.team.config import DEFAULT_NAME
 from giteval.suites.loader import load_suite
 
 

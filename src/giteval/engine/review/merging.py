@@ -14,8 +14,8 @@ from giteval.records import identity
 from giteval.records.judgments import Judgment, Revision
 from giteval.records.runs import Attempt
 from giteval.store import catalog
-from giteval.store.journal import Journal
 from giteval.store.store import Store
+from giteval.store.write.journal import Journal
 
 
 @dataclass(frozen=True)

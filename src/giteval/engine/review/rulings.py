@@ -18,8 +18,8 @@ from giteval.records.base import now
 from giteval.records.judgments import Action, Judgment, Review
 from giteval.runtime.settle import settle_text
 from giteval.store import catalog
-from giteval.store.journal import Journal
 from giteval.store.store import Store
+from giteval.store.write.journal import Journal
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from giteval.records.deltas import to_store
 from giteval.records.judgments import Action, JudgeCall, Reads, Revision
 from giteval.records.runs import Attempt, Seal
 from giteval.records.settings import GateSettings, Policy
-from giteval.store.journal import Journal
 from giteval.store.store import Store
+from giteval.store.write.journal import Journal
 
 
 @dataclass

@@ -10,9 +10,9 @@ from giteval.records.runs import Run
 from giteval.records.verdicts import GateVerdict
 from giteval.reports.history import revision_message, verdict_message
 from giteval.reports.markdown import review_page
-from giteval.store.commits import commit
-from giteval.store.journal import Journal
 from giteval.store.store import Store
+from giteval.store.write.commits import commit
+from giteval.store.write.journal import Journal
 
 
 def run_folders(run: Run) -> list[str]:

@@ -21,7 +21,7 @@ from giteval.records.pins import CodeTree
 from giteval.records.runs import Job
 from giteval.records.settings import GateSettings
 from giteval.runtime.usercode import forget_changed_code
-from giteval.store.repository import Repository
+from giteval.store.git.repository import Repository
 from giteval.store.store import NO_IDENTITY, Store
 from giteval.suites.loader import LoadedSuite, collecting, load_suite
 from giteval.suites.scorecards import MetricChoice, with_choice

@@ -12,8 +12,8 @@ from giteval.records.pins import Pins
 from giteval.records.runs import Seal
 from giteval.records.settings import GateSettings
 from giteval.store import catalog
-from giteval.store.journal import Journal
 from giteval.store.store import Store
+from giteval.store.write.journal import Journal
 
 
 def go_on(store: Store, journal: Journal, evaluation: Evaluation, plan: Plan, *, replace_unknown: bool) -> Outcome:

@@ -25,8 +25,8 @@ from giteval.records.judgments import Action
 from giteval.records.pins import Pins
 from giteval.records.runs import Attempt, Code, Run, Seal, Swap
 from giteval.runtime.signals import stop_requests
-from giteval.store.journal import Journal
 from giteval.store.store import Store
+from giteval.store.write.journal import Journal
 from giteval.suites.loader import LoadedSuite
 from giteval.version import __version__
 

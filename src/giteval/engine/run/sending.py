@@ -13,8 +13,8 @@ from giteval.execution.recording import Call
 from giteval.execution.slots import open_slots
 from giteval.records.runs import Attempt, Trace
 from giteval.runtime.progress import Meter, current_meter
-from giteval.store.journal import Journal
 from giteval.store.store import Store
+from giteval.store.write.journal import Journal
 
 
 class _SendersLedger(RunLedger):

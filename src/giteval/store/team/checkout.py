@@ -15,11 +15,11 @@ from filelock import FileLock
 from giteval.errors import refusal
 from giteval.store import scaffold
 from giteval.store.archive import SHARED_FOLDERS
+from giteval.store.git.remote import said
+from giteval.store.git.repository import GitError, Repository
 from giteval.store.location import NEW_REPOSITORY_FILES, STORE_MARK, exclude, is_store
-from giteval.store.remote import said
-from giteval.store.repository import GitError, Repository
 from giteval.store.store import Store
-from giteval.store.team import Team
+from giteval.store.team.config import Team
 
 _STAND_IN = {"name": "giteval", "email": "giteval@giteval.invalid"}
 # Up to this many runs, one batch of everything is quicker than a fetch for each run that is read.

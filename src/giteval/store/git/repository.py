@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from giteval.errors import GitevalError, refusal
-from giteval.store.git_memory import GitMemory, may_be_in_repository, memory_of
+from giteval.store.git.config_cache import GitMemory, may_be_in_repository, memory_of
 
 # A hook inherits these, and they would point every command at the repository that ran the hook.
 _INHERITED = (

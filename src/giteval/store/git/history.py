@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Iterator
 
-from giteval.store.repository import GitError, Repository, as_input, commit_range
+from giteval.store.git.repository import GitError, Repository, as_input, commit_range
 from giteval.store.store import is_record
 
 

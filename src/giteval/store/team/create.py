@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from giteval.errors import refusal
-from giteval.store.checkout import holds_store
+from giteval.store.git.remote import default_branch
+from giteval.store.git.repository import Repository
 from giteval.store.location import find_team, is_store, store_folder
-from giteval.store.remote import default_branch
-from giteval.store.repository import Repository
 from giteval.store.store import Store
-from giteval.store.syncing import set_up
-from giteval.store.team import DEFAULT_NAME, Team
+from giteval.store.team.checkout import holds_store
+from giteval.store.team.config import DEFAULT_NAME, Team
+from giteval.store.team.syncing import set_up
 
 
 def create_team_store(

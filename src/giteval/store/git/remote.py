@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from giteval.store.repository import GitError, Repository
-from giteval.store.team import Team
+from giteval.store.git.repository import GitError, Repository
+from giteval.store.team.config import Team
 
 REMOTE = "giteval"
 _TRANSPORT = r"^(http|credential|url|ssh)\.|^core\.(sshcommand|askpass|gitproxy)$"

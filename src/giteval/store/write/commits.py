@@ -9,9 +9,10 @@ from filelock import FileLock
 
 from giteval.records.base import compact_time
 from giteval.records.judgments import Baseline
-from giteval.store import restoring, scaffold
-from giteval.store.repository import GitError, Repository
+from giteval.store import scaffold
+from giteval.store.git.repository import GitError, Repository
 from giteval.store.store import WORK, Store, is_record
+from giteval.store.write import restoring
 
 _DEFERRED = "deferred-messages"
 _INDEX_PATIENCE = 5.0

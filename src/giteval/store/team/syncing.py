@@ -8,14 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from giteval.errors import GitevalError, refusal
-from giteval.store import checkout, restoring
-from giteval.store.commits import ALL_FOLDERS, commit, commit_everything, commit_lock
+from giteval.store.git.remote import REMOTE, address, said, transfer, without_credentials
+from giteval.store.git.repository import GitError, Repository, as_input, commit_range
 from giteval.store.location import find_store, find_team, is_store
-from giteval.store.partial import FETCH, WITHOUT_FILES
-from giteval.store.remote import REMOTE, address, said, transfer, without_credentials
-from giteval.store.repository import GitError, Repository, as_input, commit_range
 from giteval.store.store import Store, is_record, is_whole
-from giteval.store.team import TEAM_FILE, Team
+from giteval.store.team import checkout
+from giteval.store.team.config import TEAM_FILE, Team
+from giteval.store.team.lazy_fetch import FETCH, WITHOUT_FILES
+from giteval.store.write import restoring
+from giteval.store.write.commits import ALL_FOLDERS, commit, commit_everything, commit_lock
 
 # The newest fetched commit whose history was found to have no lasting edit of a record.
 CHECKED = "refs/giteval/checked"

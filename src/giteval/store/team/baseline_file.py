@@ -10,9 +10,9 @@ from pathlib import Path
 from giteval.analysis.evaluation import Evaluation
 from giteval.records.base import SCOPE_PATTERN
 from giteval.records.judgments import Baseline
-from giteval.store.repository import Repository
-from giteval.store.scribe import write_whole
-from giteval.store.team import TEAM_FILE
+from giteval.store.git.repository import Repository
+from giteval.store.team.config import TEAM_FILE
+from giteval.store.write.writer_process import write_whole
 
 BASELINE_SUFFIX = ".baseline"
 _HEADER = "# Written by `giteval baseline set`. Commit it, and do not edit it by hand."

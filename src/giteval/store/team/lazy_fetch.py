@@ -3,8 +3,8 @@
 from functools import cached_property
 
 from giteval.errors import refusal
-from giteval.store.remote import REMOTE, said, transfer
-from giteval.store.repository import GitError, Repository, as_input
+from giteval.store.git.remote import REMOTE, said, transfer
+from giteval.store.git.repository import GitError, Repository, as_input
 
 WITHOUT_FILES = "--filter=blob:none"
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")

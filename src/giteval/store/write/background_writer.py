@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from giteval.store import scribe
-from giteval.store.packer import PIPE_BYTES
+from giteval.store.write import writer_process
+from giteval.store.write.fast_import import PIPE_BYTES
 
 # Fewer records than this are written sooner than a process starts.
 _WORTH_A_PROCESS = 300
@@ -28,7 +28,7 @@ class Backlog:
         write: Callable[[str, bytes], None],
         on_batch: Callable[[dict[str, bytes]], None],
     ) -> None:
-        self._command = [sys.executable, "-I", "-S", scribe.__file__, root, temporary]
+        self._command = [sys.executable, "-I", "-S", writer_process.__file__, root, temporary]
         self._write = write
         self._on_batch = on_batch
         self._offered = 0
@@ -82,7 +82,7 @@ class Backlog:
             pipesize=PIPE_BYTES,
         )
         message = marshal.dumps(batch)
-        self._process.stdin.write(len(message).to_bytes(scribe.LENGTH_BYTES) + message)
+        self._process.stdin.write(len(message).to_bytes(writer_process.LENGTH_BYTES) + message)
         self._process.stdin.flush()
 
     def _take_back(self) -> None:

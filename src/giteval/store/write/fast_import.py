@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from giteval.store.repository import Repository
+from giteval.store.git.repository import Repository
 
 # Below this many records, loose objects are as quick.
 _BATCH = 200

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from giteval.store.repository import commit_range
+from giteval.store.git.repository import commit_range
 from giteval.store.store import Store, is_record, is_whole
 
 

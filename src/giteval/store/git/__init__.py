@@ -1,0 +1,1 @@
+"""Talks to git: a repository, its remote and its history."""

@@ -1,0 +1,1 @@
+"""A team's store, which lives on a branch or in a repository of its own."""

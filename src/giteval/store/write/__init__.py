@@ -1,0 +1,1 @@
+"""Gets records safely from memory into a commit."""
