@@ -13,7 +13,7 @@ from tests.support.server import Server, verdict
 ANSWERS, CONCURRENCY, SECONDS = 1000, 32, 0.5
 BARE_LITELLM = f"""
 import asyncio, sys
-from giteval.runtime.llm import load_litellm
+from giteval.runtime.llm.client import load_litellm
 
 async def work(waiting):
     for n in waiting:

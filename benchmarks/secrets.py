@@ -3,7 +3,7 @@
 from timeit import timeit
 
 from giteval.execution.masking import masked_fields
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 
 LOOPS = ["Refunds take five days. ", "sk-", "eyJ-", "password=", "bearer ", "://a:", "--token=", "basic ", "?a_"]
 SIZES = [250_000, 1_000_000]

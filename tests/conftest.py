@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from giteval.runtime.llm import load_litellm
+from giteval.runtime.llm.client import load_litellm
 from support import warm
 from support.isolation import copy_project, isolate, template_project
 from support.project import Project

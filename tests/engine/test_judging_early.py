@@ -38,7 +38,7 @@ def test_another_process_asks_and_dies_with_the_run_and_no_reply_is_paid_for_aga
         try:
             wait_until(lambda: len(stored_calls(project)) == 2, 120)
             ours = [p for p in psutil.process_iter(["cmdline", "cwd"]) if p.info["cwd"] == str(project.folder)]
-            callers = [p for p in ours if "giteval.runtime.calling_process" in p.info["cmdline"]]
+            callers = [p for p in ours if "giteval.runtime.llm.calling_process" in p.info["cmdline"]]
         finally:
             run.kill()
     assert len(callers) == 1

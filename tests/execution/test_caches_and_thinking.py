@@ -27,7 +27,7 @@ def answer(question):
 
 @pytest.fixture
 def caches_restored(monkeypatch):
-    from giteval.runtime.llm import load_litellm
+    from giteval.runtime.llm.client import load_litellm
 
     monkeypatch.setattr("langchain_core.globals._llm_cache", None)
     monkeypatch.setattr(load_litellm(), "cache", None)

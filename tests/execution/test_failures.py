@@ -7,7 +7,7 @@ from time import time
 import pytest
 
 from giteval.execution import recording
-from giteval.runtime.waits import retry_after
+from giteval.runtime.llm.waits import retry_after
 from support.project import by_id, has_ended, wait_until
 from support.server import Reply
 

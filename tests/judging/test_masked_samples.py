@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from giteval.judging.lookalikes import Scrubber, told_apart
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 from support.reviewing import ruling
 from support.server import error, verdict
 

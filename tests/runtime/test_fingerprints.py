@@ -1,6 +1,6 @@
 import pytest
 
-from giteval.runtime.fingerprints import code_version
+from giteval.runtime.usercode.fingerprints import code_version
 
 CHECK = """
 import re

@@ -2,7 +2,7 @@ import re
 from datetime import date
 
 from giteval import model_names
-from giteval.runtime.retirement import retirement_notices
+from giteval.runtime.llm.retirement import retirement_notices
 from support.project import ROOT
 
 SUGGESTED = {model_names.SMALL_MODEL, model_names.LARGE_MODEL, model_names.JUDGE_MODEL}

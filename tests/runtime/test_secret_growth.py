@@ -5,7 +5,7 @@ from re import _compiler, _parser
 
 import pytest
 
-from giteval.runtime.secret_shapes import QUOTED_PASSWORD, SHAPES
+from giteval.runtime.masking.secret_shapes import QUOTED_PASSWORD, SHAPES
 
 REPEATS = {"MAX_REPEAT", "POSSESSIVE_REPEAT"}
 LOOPS = ["sk-", "eyJ-", "password=", "bearer ", "://a:", "?a_", "--a-", "x-a-", "basic ", " -u a", 'password="', " "]

@@ -8,9 +8,9 @@ import yaml
 from giteval.execution.masking import masked_fields, masked_trace
 from giteval.records.definitions import Agent, Case
 from giteval.records.runs import Trace
-from giteval.runtime import redaction, secrets
-from giteval.runtime.secret_shapes import disguise
-from giteval.runtime.secrets import Masker, add_remote_secrets
+from giteval.runtime.masking import redaction, secrets
+from giteval.runtime.masking.secret_shapes import disguise
+from giteval.runtime.masking.secrets import Masker, add_remote_secrets
 from giteval.suites.labels import read_gold
 from giteval.suites.loader import load_suite
 from giteval.suites.tables import ReadOptions

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 from support.server import Reply, error
 
 # Put together here, so that no scanner takes this file for a leak.

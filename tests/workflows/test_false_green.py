@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from giteval.runtime import file_hashes
+from giteval.runtime.usercode import file_hashes
 from support.project import Project
 from support.server import Server, verdict
 from support.team import Origin

@@ -84,7 +84,7 @@ def main() -> NoReturn:
     # Records hold no cycles, and at the default threshold the collector walks them again and again.
     gc.set_threshold(50_000)
     code = invoke(sys.argv[1:], Output(owns_process=True))
-    if "giteval.runtime.usercode" not in sys.modules:
+    if "giteval.runtime.usercode.loading" not in sys.modules:
         # No user's object waits to be finalized, so the interpreter need not take ours apart.
         gc.freeze()
     # An agent may have left a thread that never ends, and the interpreter would wait for it.

@@ -48,7 +48,7 @@ class Output:
 
     def refuse(self, error: GitevalError) -> None:
         from giteval.reports.escaping import one_line
-        from giteval.runtime.secrets import Masker
+        from giteval.runtime.masking.secrets import Masker
 
         mask = Masker().text
         problems = [{"where": mask(p.where), "message": mask(p.message)} for p in error.problems]

@@ -2,8 +2,8 @@
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.records.definitions import Definitions
-from giteval.runtime.secret_names import agent_variables
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secret_names import agent_variables
+from giteval.runtime.masking.secrets import Masker
 
 
 def masker_for(evaluation: Evaluation, rules: Definitions | None = None) -> Masker:

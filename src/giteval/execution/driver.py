@@ -25,8 +25,8 @@ from giteval.records.base import now
 from giteval.records.runs import Attempt, AttemptOutcome, Failure, Trace
 from giteval.records.settings import Policy
 from giteval.runtime.background import replace_loop_if_blocked
-from giteval.runtime.secrets import Masker
-from giteval.runtime.setup_faults import names_setup_fault
+from giteval.runtime.llm.setup_faults import names_setup_fault
+from giteval.runtime.masking.secrets import Masker
 from giteval.runtime.signals import POLL_SECONDS
 
 FIRST_CALLS = 5

@@ -5,7 +5,7 @@ from typing import cast
 
 from giteval.execution.fields import AttemptFields, TraceFields
 from giteval.records.base import Json
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 
 # Fields that hold only giteval's own words, numbers or hashes.
 _MEASURED = {"latency", "first_token", "usage", "cost"}

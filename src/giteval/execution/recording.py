@@ -11,7 +11,7 @@ from giteval.records.codec import as_text
 from giteval.records.formats import hash_record
 from giteval.records.runs import Attempt, Failure, LiveAttempt, Trace
 from giteval.records.settings import Policy
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 
 MAX_TRACE_BYTES = 16 * 2**20
 MAX_ERROR_CHARACTERS = 8000

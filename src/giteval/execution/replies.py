@@ -20,7 +20,7 @@ from giteval.execution.tool_calls import first_given, read_call, read_calls
 from giteval.records.base import Input, Json
 from giteval.records.codec import as_text
 from giteval.records.runs import Context, Usage
-from giteval.runtime.settle import Settler, fields_of, settle_text
+from giteval.runtime.jsonable import Settler, fields_of, settle_text
 
 MAX_REPLY_BYTES = 16 * 2**20
 _NOT_READ = "The reply's `{}` is not in the documented form, so it is kept under metadata."

@@ -18,9 +18,9 @@ from giteval.execution.step_facts import facts_of, is_whole, settled_steps
 from giteval.execution.thinking import with_thinking_handled
 from giteval.execution.traced_calls import calls_asked
 from giteval.records.runs import AttemptOutcome, Failure
-from giteval.runtime.failures import StepBudgetError, classify
-from giteval.runtime.footprint import Footprint
-from giteval.runtime.settle import fields_of
+from giteval.runtime.jsonable import fields_of
+from giteval.runtime.llm.failures import StepBudgetError, classify
+from giteval.runtime.usercode.footprint import Footprint
 
 
 @dataclass

@@ -16,9 +16,9 @@ from giteval.records.base import Json
 from giteval.records.definitions import Agent, Turn
 from giteval.records.runs import Context, StepKind
 from giteval.runtime.background import on_loop
-from giteval.runtime.failures import StepBudgetError
-from giteval.runtime.prices import Prices
-from giteval.runtime.settle import Settler
+from giteval.runtime.jsonable import Settler
+from giteval.runtime.llm.failures import StepBudgetError
+from giteval.runtime.llm.prices import Prices
 
 T = TypeVar("T")
 

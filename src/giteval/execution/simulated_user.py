@@ -5,8 +5,8 @@ from giteval.execution.session import Recording
 from giteval.records.base import Json
 from giteval.records.definitions import SimulatedUser
 from giteval.records.runs import Failure
-from giteval.runtime.failures import classify
-from giteval.runtime.llm import Endpoint, complete
+from giteval.runtime.llm.client import Endpoint, complete
+from giteval.runtime.llm.failures import classify
 
 DONE = "[DONE]"
 _OPENING = "Hello. How can I help you?"

@@ -11,8 +11,8 @@ from giteval.execution.session import Recording, Step
 from giteval.records.base import Json
 from giteval.records.runs import StepKind
 from giteval.runtime.json_paths import value_at
-from giteval.runtime.prices import Prices, price
-from giteval.runtime.refusals import refusal_cause
+from giteval.runtime.llm.prices import Prices, price
+from giteval.runtime.llm.refusals import refusal_cause
 
 _KINDS: dict[str, StepKind] = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "llm"), "model"),

@@ -6,7 +6,7 @@ import orjson
 
 from giteval.records.base import Json
 from giteval.records.codec import as_text
-from giteval.runtime.settle import settle
+from giteval.runtime.jsonable import settle
 
 
 def first_given(fields: dict[str, Json], *keys: str) -> Json:

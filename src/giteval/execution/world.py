@@ -22,9 +22,9 @@ from giteval.execution.session import Session, recording_of
 from giteval.records.base import Json
 from giteval.records.runs import Failure
 from giteval.runtime.background import in_thread, on_loop
-from giteval.runtime.failures import classify
-from giteval.runtime.settle import Settler, fields_of
-from giteval.runtime.usercode import CodeError, load
+from giteval.runtime.jsonable import Settler, fields_of
+from giteval.runtime.llm.failures import classify
+from giteval.runtime.usercode.loading import CodeError, load
 
 # How long an abandoned attempt has to tear its world down on its own thread, as SQLite needs.
 _OWN_THREAD_SECONDS = 1.0

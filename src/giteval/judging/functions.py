@@ -14,11 +14,11 @@ from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion, CustomMetric
 from giteval.runtime.background import in_thread, on_loop
-from giteval.runtime.fingerprints import code_version
-from giteval.runtime.footprint import Footprint, by_module, follow_imports, watched
-from giteval.runtime.imports import ModuleFinder
-from giteval.runtime.settle import settle
-from giteval.runtime.usercode import CodeError, footprint_of, load, locate
+from giteval.runtime.jsonable import settle
+from giteval.runtime.usercode.fingerprints import code_version
+from giteval.runtime.usercode.footprint import Footprint, by_module, follow_imports, watched
+from giteval.runtime.usercode.imports import ModuleFinder
+from giteval.runtime.usercode.loading import CodeError, footprint_of, load, locate
 
 DEADLINE_SECONDS = 60
 _EMPTY_BY_DEFAULT = ("metadata", "timings", "counters")

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from giteval.records.base import Json
-from giteval.runtime.secret_shapes import disguise
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secret_shapes import disguise
+from giteval.runtime.masking.secrets import Masker
 
 _MASK = re.compile(r"[xXfF0]+(?:[-_.][xXfF0]+)*")
 _WORD = re.compile(r"\w+")

@@ -9,7 +9,7 @@ from giteval.analysis.text import preview
 from giteval.judging.repairing import repaired_object
 from giteval.records.base import Json
 from giteval.records.judgments import JudgeCall
-from giteval.runtime.settle import settle
+from giteval.runtime.jsonable import settle
 
 _MAX_REPLY = 200_000
 _THINKING = re.compile(r"(?s)\A.*</think(?:ing)?>")

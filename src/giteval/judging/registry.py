@@ -22,7 +22,7 @@ from giteval.records.codec import digest
 from giteval.records.definitions import Case, Criterion, CustomMetric, Definitions
 from giteval.records.identity import Topic
 from giteval.records.metrics import METRICS
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 
 
 def versions_used(definitions: Definitions) -> dict[str, int]:

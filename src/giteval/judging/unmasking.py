@@ -25,7 +25,7 @@ from giteval.records.formats import is_of_format_1
 from giteval.records.identity import Topic
 from giteval.records.judgments import MaskedView, Track
 from giteval.records.runs import Context, LiveAttempt, ToolCall, World
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 
 _RUN_AGAIN = "Run the case again, without --reuse, or decide it with `giteval review`."
 _READ_SUITE = "Run `giteval judge RUN --suite SUITE`."

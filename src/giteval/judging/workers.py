@@ -13,7 +13,7 @@ from giteval.judging.backends.base import Backend
 from giteval.judging.grader import Request
 from giteval.records.judgments import JudgeCall
 from giteval.runtime.background import on_judges_loop
-from giteval.runtime.footprint import is_own_work
+from giteval.runtime.usercode.footprint import is_own_work
 
 
 @dataclass(frozen=True)

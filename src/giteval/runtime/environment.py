@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from giteval.runtime.job_variables import is_incidental
-from giteval.runtime.settle import settle_text
+from giteval.runtime.jsonable import settle_text
 
 _OPAQUE_TOKEN = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
 

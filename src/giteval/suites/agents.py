@@ -9,9 +9,9 @@ from giteval.errors import GitevalError, Problem, nearest
 from giteval.records.base import Json
 from giteval.records.definitions import Agent
 from giteval.records.file_names import recorded_path
-from giteval.runtime.imports import is_library
-from giteval.runtime.targets import is_module_name
-from giteval.runtime.usercode import CodeError, locate
+from giteval.runtime.usercode.imports import is_library
+from giteval.runtime.usercode.loading import CodeError, locate
+from giteval.runtime.usercode.targets import is_module_name
 from giteval.suites.collection import content_hash, files_in
 from giteval.suites.globs import fault_of
 from giteval.suites.layouts import RECORDED

@@ -14,9 +14,9 @@ from giteval.records.codec import digest
 from giteval.records.definitions import Case, Criterion, WrittenCase
 from giteval.records.formats import as_stored, hash_record
 from giteval.records.metrics import metrics_named
-from giteval.runtime.fingerprints import CodeVersion, code_version
-from giteval.runtime.secrets import Masker
-from giteval.runtime.usercode import CodeError
+from giteval.runtime.masking.secrets import Masker
+from giteval.runtime.usercode.fingerprints import CodeVersion, code_version
+from giteval.runtime.usercode.loading import CodeError
 from giteval.suites.conversations import Script, freeze_script
 from giteval.suites.json_reader import parse_json, read_json
 from giteval.suites.places import Fields, as_json, where

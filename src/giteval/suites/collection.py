@@ -10,8 +10,8 @@ from giteval.records.codec import digest, hash_bytes
 from giteval.records.definitions import Collection, Document
 from giteval.records.file_names import recorded_name
 from giteval.records.runs import Context
-from giteval.runtime.file_hashes import hash_file
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
+from giteval.runtime.usercode.file_hashes import hash_file
 from giteval.suites.blocks import split_document
 from giteval.suites.json_reader import read_json_lines
 from giteval.suites.places import where

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from giteval.errors import GitevalError, Problem, invalid_plan
-from giteval.runtime.settle import settle_text
+from giteval.runtime.jsonable import settle_text
 from giteval.suites.places import Fields, Plain
 from giteval.suites.text import MAX_DEPTH, TOO_DEEP, read_text, shown
 

@@ -8,8 +8,8 @@ from giteval.errors import invalid_plan, nearest
 from giteval.records import identity
 from giteval.records.definitions import Definitions, Judge, JudgeModel
 from giteval.runtime.assets import TEMPLATES
-from giteval.runtime.llm import address_in_environment
-from giteval.runtime.secrets import Masker
+from giteval.runtime.llm.client import address_in_environment
+from giteval.runtime.masking.secrets import Masker
 from giteval.suites.schema import LOCAL, JudgeModelSpec, JudgeSpec, LocalJudgeSpec
 from giteval.suites.text import read_text
 

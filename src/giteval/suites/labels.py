@@ -7,7 +7,7 @@ from typing import Any, Literal
 from giteval.errors import GitevalError, Problem, invalid_plan
 from giteval.records.base import Frozen, Input, Json
 from giteval.records.runs import Context
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 from giteval.suites.layouts import GOLD
 from giteval.suites.places import where
 from giteval.suites.schema import CaseInput, Golds

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from giteval.errors import GitevalError
-from giteval.runtime.settle import settle_text
+from giteval.runtime.jsonable import settle_text
 from giteval.suites.json_reader import parse_json
 from giteval.suites.places import Plain
 from giteval.suites.text import MAX_DEPTH

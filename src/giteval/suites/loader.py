@@ -12,10 +12,10 @@ from giteval.records.definitions import Case, Collection, Definitions, Judge, Sc
 from giteval.records.file_names import local_path
 from giteval.records.formats import hash_record
 from giteval.records.settings import Policy
-from giteval.runtime.fingerprints import code_version
-from giteval.runtime.secret_names import agent_variables, credential_variables
-from giteval.runtime.secrets import Masker
-from giteval.runtime.usercode import CodeError
+from giteval.runtime.masking.secret_names import agent_variables, credential_variables
+from giteval.runtime.masking.secrets import Masker
+from giteval.runtime.usercode.fingerprints import code_version
+from giteval.runtime.usercode.loading import CodeError
 from giteval.suites.agents import DeclaredAgent, declare_agent, read_recorded, shared_text
 from giteval.suites.case_files import read_cases
 from giteval.suites.cases import CaseBuilder

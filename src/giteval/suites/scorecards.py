@@ -8,9 +8,9 @@ from giteval.errors import GitevalError, Problem, nearest
 from giteval.records.definitions import Criterion, CustomMetric, Definitions, Scorecard
 from giteval.records.metrics import DIMENSIONS, METRICS, OVERALL, in_catalogue_order, metrics_named
 from giteval.records.settings import Merge
-from giteval.runtime.fingerprints import code_version
-from giteval.runtime.secrets import Masker
-from giteval.runtime.usercode import CodeError
+from giteval.runtime.masking.secrets import Masker
+from giteval.runtime.usercode.fingerprints import code_version
+from giteval.runtime.usercode.loading import CodeError
 from giteval.suites.judges import freeze_model
 from giteval.suites.places import Fields, where
 from giteval.suites.schema import SuiteSpec

@@ -21,7 +21,7 @@ from giteval.records.calibrations import Calibration
 from giteval.records.judgments import Baseline, Revision
 from giteval.reports.findings import Wording, sentence
 from giteval.reports.history import baseline_listing, baseline_message
-from giteval.runtime.settle import settle_text
+from giteval.runtime.jsonable import settle_text
 from giteval.store import catalog
 from giteval.store.git.repository import Repository
 from giteval.store.location import find_store

@@ -10,7 +10,7 @@ from giteval.engine.run.estimating import Estimate, blind_budgets, estimate
 from giteval.engine.run.preflight import Plan, preflight
 from giteval.errors import GitevalError
 from giteval.judging.metrics import outlook
-from giteval.runtime.retirement import retirement_notices
+from giteval.runtime.llm.retirement import retirement_notices
 from giteval.store.location import find_store
 from giteval.suites.scorecards import MetricChoice
 

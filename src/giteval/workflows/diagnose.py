@@ -18,7 +18,7 @@ from giteval.records import identity
 from giteval.records.base import now
 from giteval.records.diagnoses import Conclusion, Layer, Suggestion
 from giteval.records.runs import Context
-from giteval.runtime.settle import settle_text
+from giteval.runtime.jsonable import settle_text
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store

@@ -16,7 +16,7 @@ from giteval.records.base import now
 from giteval.records.labels import Draw, Label, LabelVerdict
 from giteval.reports import sheets
 from giteval.reports.escaping import from_spreadsheet
-from giteval.runtime.settle import settle_text
+from giteval.runtime.jsonable import settle_text
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store

@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 from giteval.execution.agents import worker
-from giteval.runtime.imports import is_library
+from giteval.runtime.usercode.imports import is_library
 
 
 @dataclass(frozen=True)

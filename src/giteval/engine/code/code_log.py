@@ -17,8 +17,8 @@ from giteval.engine.suite_files import suite_path
 from giteval.errors import GitevalError
 from giteval.records.file_names import files_digest, recorded_name
 from giteval.records.pins import CodeTree, Pins
-from giteval.runtime.secrets import Masker
-from giteval.runtime.settle import settle_text
+from giteval.runtime.jsonable import settle_text
+from giteval.runtime.masking.secrets import Masker
 from giteval.store.git.repository import GitError
 from giteval.store.store import Store
 from giteval.store.team.baseline_file import beside

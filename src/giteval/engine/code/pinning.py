@@ -13,9 +13,9 @@ from giteval.engine.code.worktree import Worktree
 from giteval.execution.agents.base import Adapter, Observable
 from giteval.records.file_names import files_digest
 from giteval.records.pins import CodeTree, Pins, SaltedDigest
-from giteval.runtime.footprint import Footprint, follow_imports, watched
-from giteval.runtime.imports import ModuleFinder
-from giteval.runtime.usercode import CodeError, locate, note_inputs
+from giteval.runtime.usercode.footprint import Footprint, follow_imports, watched
+from giteval.runtime.usercode.imports import ModuleFinder
+from giteval.runtime.usercode.loading import CodeError, locate, note_inputs
 from giteval.store.store import Store
 from giteval.suites.loader import LoadedSuite
 

@@ -15,7 +15,7 @@ from giteval.records.codec import digest
 from giteval.records.definitions import Definitions
 from giteval.records.judgments import Reads
 from giteval.records.pins import Pins
-from giteval.runtime.usercode import note_inputs
+from giteval.runtime.usercode.loading import note_inputs
 
 
 class RuleReads:

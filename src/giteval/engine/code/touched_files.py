@@ -9,7 +9,7 @@ from pathlib import Path
 from giteval.engine.code.code_paths import CodePaths
 from giteval.records.codec import digest
 from giteval.records.file_names import local_path, recorded_name, recorded_path
-from giteval.runtime.file_hashes import hash_file
+from giteval.runtime.usercode.file_hashes import hash_file
 from giteval.store.git.repository import GitError, Repository, as_input
 
 

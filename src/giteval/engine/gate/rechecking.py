@@ -20,7 +20,7 @@ from giteval.records.formats import hash_record
 from giteval.records.identity import Topic
 from giteval.records.judgments import JudgeCall, Judgment
 from giteval.records.source import Stored
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from giteval.engine.revision.publish import publish
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import now
 from giteval.records.judgments import Action, Judgment, Review
-from giteval.runtime.settle import settle_text
+from giteval.runtime.jsonable import settle_text
 from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.store.write.journal import Journal

@@ -36,10 +36,10 @@ from giteval.records.identity import Topic
 from giteval.records.judgments import JudgeCall, Revision
 from giteval.records.runs import Attempt
 from giteval.records.source import Stored
-from giteval.runtime.callers import Caller, caller_beside_agent
+from giteval.runtime.llm.callers import Caller, caller_beside_agent
+from giteval.runtime.masking.secrets import Masker
 from giteval.runtime.progress import current_meter
-from giteval.runtime.secrets import Masker
-from giteval.runtime.usercode import forget_changed_code
+from giteval.runtime.usercode.loading import forget_changed_code
 from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.suites.env_file import load_env_file_of

@@ -13,7 +13,7 @@ from giteval.errors import GitevalError
 from giteval.judging.metrics.outlook import most_judge_calls
 from giteval.records.judgments import JudgeCall
 from giteval.records.runs import Attempt
-from giteval.runtime.prices import has_price, stated_cost
+from giteval.runtime.llm.prices import has_price, stated_cost
 from giteval.store import catalog
 from giteval.store.store import Store
 

@@ -20,7 +20,7 @@ from giteval.records.definitions import Agent, Case
 from giteval.records.pins import CodeTree
 from giteval.records.runs import Job
 from giteval.records.settings import GateSettings
-from giteval.runtime.usercode import forget_changed_code
+from giteval.runtime.usercode.loading import forget_changed_code
 from giteval.store.git.repository import Repository
 from giteval.store.store import NO_IDENTITY, Store
 from giteval.suites.loader import LoadedSuite, collecting, load_suite

@@ -19,10 +19,10 @@ from giteval.execution.world import Fixture, in_world
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.runtime.background import in_thread, on_loop
-from giteval.runtime.caches import past_caches
-from giteval.runtime.footprint import Footprint, is_own_work
-from giteval.runtime.llm import warm_litellm
-from giteval.runtime.usercode import CodeError
+from giteval.runtime.llm.caches import past_caches
+from giteval.runtime.llm.client import warm_litellm
+from giteval.runtime.usercode.footprint import Footprint, is_own_work
+from giteval.runtime.usercode.loading import CodeError
 
 
 class AgentError(Exception):

@@ -18,7 +18,7 @@ from giteval.records.definitions import Agent
 from giteval.records.formats import hash_record
 from giteval.records.runs import Failure
 from giteval.runtime.background import in_thread
-from giteval.runtime.secrets import Masker, add_remote_secrets
+from giteval.runtime.masking.secrets import Masker, add_remote_secrets
 
 LOCAL = "local"
 _NOT_SHIPPED = [".?*", "eval-data", "giteval-report", "node_modules", "venv"]

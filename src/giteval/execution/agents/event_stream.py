@@ -14,7 +14,7 @@ from giteval.execution.tool_calls import first_given
 from giteval.records.base import Json
 from giteval.records.codec import as_text
 from giteval.runtime.json_paths import path_keys, value_at
-from giteval.runtime.refusals import refusal_cause
+from giteval.runtime.llm.refusals import refusal_cause
 
 EVENT_STREAM = "text/event-stream"
 _ENDINGS = ("done", "end", "close", "message_stop", "response.completed", "response.incomplete")

@@ -24,10 +24,10 @@ from giteval.execution.session import Session, Setting, recording_of
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.runtime.background import on_loop
-from giteval.runtime.failures import StepBudgetError
-from giteval.runtime.llm import as_messages
-from giteval.runtime.settle import settle
-from giteval.runtime.usercode import load
+from giteval.runtime.jsonable import settle
+from giteval.runtime.llm.client import as_messages
+from giteval.runtime.llm.failures import StepBudgetError
+from giteval.runtime.usercode.loading import load
 
 DEFAULT_MAX_STEPS = 100
 

@@ -9,7 +9,7 @@ from langgraph.types import Command, Interrupt
 from giteval.execution.replies import BadReplyError
 from giteval.execution.session import Recording
 from giteval.records.base import Json
-from giteval.runtime.settle import fields_of
+from giteval.runtime.jsonable import fields_of
 
 
 def _decision(value: Json) -> Json:

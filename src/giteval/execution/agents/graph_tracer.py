@@ -14,8 +14,8 @@ from langgraph.types import Command
 from giteval.execution.session import Recording, Step
 from giteval.records.base import Json
 from giteval.records.runs import StepKind
-from giteval.runtime.prices import price
-from giteval.runtime.refusals import refusal_cause
+from giteval.runtime.llm.prices import price
+from giteval.runtime.llm.refusals import refusal_cause
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")

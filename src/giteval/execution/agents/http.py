@@ -20,13 +20,13 @@ from giteval.records.codec import as_text
 from giteval.records.definitions import Agent
 from giteval.records.runs import Failure
 from giteval.runtime.background import on_loop
-from giteval.runtime.failures import MAX_SAID, is_transient
 from giteval.runtime.json_paths import path_keys, value_at
-from giteval.runtime.llm import as_messages
-from giteval.runtime.refusals import refusal_cause
-from giteval.runtime.setup_faults import names_setup_fault
+from giteval.runtime.llm.client import as_messages
+from giteval.runtime.llm.failures import MAX_SAID, is_transient
+from giteval.runtime.llm.refusals import refusal_cause
+from giteval.runtime.llm.setup_faults import names_setup_fault
+from giteval.runtime.llm.waits import retry_after
 from giteval.runtime.templating import evaluate, template
-from giteval.runtime.waits import retry_after
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LONE_EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)+)\}\}")

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from giteval.execution.agents.base import Description
-from giteval.runtime.settle import settle
+from giteval.runtime.jsonable import settle
 
 # Anything else on a client may be an address or a handle that differs from one process to the next.
 _MODEL_SETTINGS = ("model", "model_name", "temperature", "top_p", "max_tokens", "seed", "reasoning_effort")

@@ -10,7 +10,7 @@ from giteval.execution.agents.telemetry import listen
 from giteval.execution.session import Session, Setting
 from giteval.records.base import Input
 from giteval.records.definitions import Agent
-from giteval.runtime.usercode import load
+from giteval.runtime.usercode.loading import load
 
 
 def _takes_session(function: Callable[..., object], target: str) -> bool:

@@ -8,9 +8,9 @@ from giteval.execution.agents.recorded import RecordedAgent
 from giteval.execution.session import Setting
 from giteval.records.base import Json
 from giteval.records.definitions import Agent
-from giteval.runtime.footprint import watched
-from giteval.runtime.llm import keep_litellm_offline
-from giteval.runtime.usercode import CodeError, footprint_of, load, locate
+from giteval.runtime.llm.client import keep_litellm_offline
+from giteval.runtime.usercode.footprint import watched
+from giteval.runtime.usercode.loading import CodeError, footprint_of, load, locate
 
 _ADAPTERS = {
     "python": ("python", "PythonAgent"),

@@ -11,7 +11,7 @@ from giteval.execution.results import CallResult, failed
 from giteval.execution.session import Session, Setting, recording_of
 from giteval.execution.task import Task
 from giteval.records.definitions import Agent
-from giteval.runtime.footprint import Footprint, watched
+from giteval.runtime.usercode.footprint import Footprint, watched
 
 
 def _give_up(session: Session) -> None:

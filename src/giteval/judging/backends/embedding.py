@@ -14,10 +14,10 @@ from giteval.records.base import now
 from giteval.records.codec import as_text
 from giteval.records.definitions import JudgeModel
 from giteval.records.judgments import JudgeCall
-from giteval.runtime.callers import Caller, blame
-from giteval.runtime.llm import Endpoint, embed
-from giteval.runtime.prices import Prices
-from giteval.runtime.secrets import Masker
+from giteval.runtime.llm.callers import Caller, blame
+from giteval.runtime.llm.client import Endpoint, embed
+from giteval.runtime.llm.prices import Prices
+from giteval.runtime.masking.secrets import Masker
 
 MIN_COSINE = 0.85
 # Texts in one request, at the provider's own address. Anywhere else it is the lowest common limit, DashScope's.

@@ -12,10 +12,10 @@ from giteval.records import identity
 from giteval.records.base import now
 from giteval.records.definitions import Judge, JudgeModel
 from giteval.records.judgments import JudgeCall
-from giteval.runtime.callers import Caller, blame
-from giteval.runtime.llm import Completion, Endpoint, complete
-from giteval.runtime.prices import Prices
-from giteval.runtime.secrets import Masker
+from giteval.runtime.llm.callers import Caller, blame
+from giteval.runtime.llm.client import Completion, Endpoint, complete
+from giteval.runtime.llm.prices import Prices
+from giteval.runtime.masking.secrets import Masker
 
 # After this many calls in a row have used up their retries, the rest would only wait for the same.
 _GIVE_UP_AFTER = 10

@@ -13,7 +13,7 @@ from giteval.records.base import now
 from giteval.records.codec import as_text
 from giteval.records.definitions import LocalJudge
 from giteval.records.judgments import JudgeCall
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from giteval.judging.functions import UserFunction, is_score
 from giteval.judging.grader import Reply
 from giteval.judging.outcomes import Decided, Grade, Pending, Scored, held_to
 from giteval.records.definitions import Case, Criterion
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 
 
 class FunctionCheck(Check):

@@ -7,7 +7,7 @@ from typing import Any
 from giteval.analysis.text import preview
 from giteval.records.base import Json
 from giteval.records.codec import as_text
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 from giteval.suites.cases import case_id_for
 from giteval.suites.places import Fields, as_json, where
 

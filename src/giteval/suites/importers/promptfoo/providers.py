@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from giteval.records.base import Json
-from giteval.runtime.secrets import Masker
+from giteval.runtime.masking.secrets import Masker
 from giteval.suites.importers.base import Imported, items_of, place_of, sketch
 from giteval.suites.places import as_json
 

@@ -20,10 +20,10 @@ from typing import IO, Any, TypeVar, cast
 
 from giteval.records.runs import Failure
 from giteval.runtime.background import in_thread
-from giteval.runtime.bookkeeping import has_listeners
-from giteval.runtime.failures import classify
-from giteval.runtime.footprint import is_own_work
-from giteval.runtime.llm import load_litellm, warm_litellm
+from giteval.runtime.llm.bookkeeping import has_listeners
+from giteval.runtime.llm.client import load_litellm, warm_litellm
+from giteval.runtime.llm.failures import classify
+from giteval.runtime.usercode.footprint import is_own_work
 
 T = TypeVar("T")
 # The number of the reply that says that the import is over.
@@ -61,7 +61,7 @@ class _CallingProcess:
     def __init__(self) -> None:
         # In a session of its own it does not get our Ctrl-C. It ends with its input, and so with us.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "giteval.runtime.calling_process"],
+            [sys.executable, "-P", "-m", "giteval.runtime.llm.calling_process"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -9,9 +9,9 @@ from urllib.error import HTTPError
 from giteval.errors import InfrastructureError
 from giteval.records.base import Json
 from giteval.records.runs import Failure
-from giteval.runtime.settle import settle_text
-from giteval.runtime.setup_faults import names_setup_fault
-from giteval.runtime.waits import retry_after
+from giteval.runtime.jsonable import settle_text
+from giteval.runtime.llm.setup_faults import names_setup_fault
+from giteval.runtime.llm.waits import retry_after
 
 # By name, so that no client library has to be imported or even installed.
 _TRANSPORT_ERRORS = {
@@ -145,7 +145,7 @@ def classify(error: BaseException) -> tuple[bool, Failure]:
 
 def _frames(error: BaseException) -> str | None:
     """Where it was raised, by file name alone: a record holds no path of the machine that made it."""
-    ours = str(Path(__file__).parents[1])
+    ours = str(Path(__file__).parents[2])
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
     lines = [f"{Path(f.filename).name}:{f.lineno} in {f.name}: {f.line}" for f in frames[-8:]]
     return settle_text("\n".join(lines)) or None

@@ -10,9 +10,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 from giteval.runtime.background import in_thread, on_loop
-from giteval.runtime.callers import READY, RelayedError
-from giteval.runtime.failures import classify
-from giteval.runtime.llm import keep_litellm_offline, warm_litellm
+from giteval.runtime.llm.callers import READY, RelayedError
+from giteval.runtime.llm.client import keep_litellm_offline, warm_litellm
+from giteval.runtime.llm.failures import classify
 
 
 class _Service:

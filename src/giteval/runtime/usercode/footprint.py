@@ -14,7 +14,7 @@ from types import FrameType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from giteval.runtime.imports import ModuleFinder, is_library
+from giteval.runtime.usercode.imports import ModuleFinder, is_library
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _PROGRAMS = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.startfile"})

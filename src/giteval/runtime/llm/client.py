@@ -10,10 +10,10 @@ from giteval.records.base import Input, Json
 from giteval.records.codec import as_text
 from giteval.records.runs import Usage
 from giteval.runtime.background import on_loop
-from giteval.runtime.bookkeeping import with_lean_books
-from giteval.runtime.prices import Prices, stated_cost
-from giteval.runtime.refusals import refusal_cause
-from giteval.runtime.settle import settle_text
+from giteval.runtime.jsonable import settle_text
+from giteval.runtime.llm.bookkeeping import with_lean_books
+from giteval.runtime.llm.prices import Prices, stated_cost
+from giteval.runtime.llm.refusals import refusal_cause
 
 
 @dataclass(frozen=True)

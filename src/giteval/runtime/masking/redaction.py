@@ -5,7 +5,7 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 
-from giteval.runtime.secret_shapes import disguise, with_secret_replaced
+from giteval.runtime.masking.secret_shapes import disguise, with_secret_replaced
 
 # For one pattern on one text, in processor time. One that has run out once gets less from then on.
 _SECONDS = 1.0

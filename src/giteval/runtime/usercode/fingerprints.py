@@ -13,8 +13,8 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from giteval.records.codec import digest
-from giteval.runtime.imports import ModuleFinder, SourceModule
-from giteval.runtime.usercode import CodeError, locate, module_of
+from giteval.runtime.usercode.imports import ModuleFinder, SourceModule
+from giteval.runtime.usercode.loading import CodeError, locate, module_of
 
 _EVERYTHING = "*"
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

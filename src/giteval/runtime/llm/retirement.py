@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 
-from giteval.runtime.prices import model_table
+from giteval.runtime.llm.prices import model_table
 
 _NOTICE = timedelta(days=90)
 

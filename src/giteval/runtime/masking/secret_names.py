@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from giteval.records.base import Json
-from giteval.runtime.secret_shapes import Hide, disguise, is_placeholder, looks_random
+from giteval.runtime.masking.secret_shapes import Hide, disguise, is_placeholder, looks_random
 
 _CREDENTIAL_NAME = re.compile(
     r"(?i)(?:(?:key|token|secret|password|passwd)s?|(?:^|[_.-])(?:pwd|pass|passphrase|credentials?|auth"

@@ -11,10 +11,10 @@ from types import ModuleType
 
 from giteval.records.codec import digest
 from giteval.records.file_names import recorded_name
-from giteval.runtime.file_hashes import hash_file
-from giteval.runtime.footprint import Footprint, by_module, watched
-from giteval.runtime.imports import is_library, package_root, project
-from giteval.runtime.targets import FoundModule, find_module, is_module_name
+from giteval.runtime.usercode.file_hashes import hash_file
+from giteval.runtime.usercode.footprint import Footprint, by_module, watched
+from giteval.runtime.usercode.imports import is_library, package_root, project
+from giteval.runtime.usercode.targets import FoundModule, find_module, is_module_name
 
 
 class CodeError(Exception):

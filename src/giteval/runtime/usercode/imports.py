@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 _NOT_THE_USERS = tuple(
-    f"{Path(folder).resolve()}/" for folder in (sysconfig.get_path("stdlib"), Path(__file__).parents[1])
+    f"{Path(folder).resolve()}/" for folder in (sysconfig.get_path("stdlib"), Path(__file__).parents[2])
 )
 _INSTALLED = re.compile(r".*[/\\](?:site|dist)-packages[/\\]", re.DOTALL)
 # The folder of the suite whose code is loaded, ending in a separator.

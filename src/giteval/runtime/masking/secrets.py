@@ -11,9 +11,16 @@ from urllib.parse import quote, quote_plus
 from giteval.records.base import Frozen, Json
 from giteval.records.definitions import Agent, Case, Criterion
 from giteval.runtime.environment import is_lent_token
-from giteval.runtime.redaction import load_pattern, stored_forms
-from giteval.runtime.secret_names import Origin, ValueMasker, is_credential_variable
-from giteval.runtime.secret_shapes import PROVIDER_KEYS, QUOTED_PASSWORD, SHAPES, disguise, is_placeholder, mask_shapes
+from giteval.runtime.masking.redaction import load_pattern, stored_forms
+from giteval.runtime.masking.secret_names import Origin, ValueMasker, is_credential_variable
+from giteval.runtime.masking.secret_shapes import (
+    PROVIDER_KEYS,
+    QUOTED_PASSWORD,
+    SHAPES,
+    disguise,
+    is_placeholder,
+    mask_shapes,
+)
 
 F = TypeVar("F", bound=Frozen)
 

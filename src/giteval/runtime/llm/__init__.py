@@ -1,0 +1,1 @@
+"""Calls to models: the client, prices, failures and waits."""

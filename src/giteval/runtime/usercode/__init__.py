@@ -1,0 +1,1 @@
+"""Loads users' code, and sees what it depends on."""
