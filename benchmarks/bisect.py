@@ -8,7 +8,7 @@ import statistics
 import sys
 from typing import NamedTuple
 
-from giteval.analysis.bisection import Search, Seen, attempts_per_case
+from giteval.analysis.across_runs.bisection import Search, Seen, attempts_per_case
 
 COMMITS, LIMIT = 40, 120
 LINE = [str(number) for number in range(COMMITS + 1)]

@@ -7,7 +7,7 @@ from functools import cache
 from statistics import fmean
 
 from benchmarks.common import public_data, read_lines
-from giteval.analysis.correction import Unit, corrected_rate
+from giteval.analysis.human.correction import Unit, corrected_rate
 from giteval.analysis.statistics import wilson
 
 # Making millions of equal units would take most of the time.

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import hardware, public_data, read_lines
-from giteval.analysis.calibration import kappa
+from giteval.analysis.human.calibration import kappa
 from giteval.judging.local.correctness import WEIGHTS, assess, score
 from giteval.judging.local.nli import DEFAULT_MODEL, DEFAULT_REVISION, Nli
 from giteval.records.settings import DEFAULT_MIN

@@ -3,10 +3,10 @@
 from functools import cache, lru_cache
 from types import SimpleNamespace
 
-from giteval.analysis.base_gate import Base, BaseState
-from giteval.analysis.comparison import RunComparison
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import GateInputs, decide
+from giteval.analysis.gate.base_gate import Base, BaseState
+from giteval.analysis.gate.comparison import RunComparison
+from giteval.analysis.gate.decision import GateInputs, decide
 from giteval.analysis.verdicts import Decision, aggregate
 from giteval.records.definitions import Case, Criterion, Definitions, Suite
 from giteval.records.judgments import Revision, Spend

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from benchmarks.common import public_data, read_lines
 from benchmarks.simulated import MIXED, courses, drawn_from, evaluation, five_points_worse, gate, one_breaks, unchanged
-from giteval.analysis.looks import plan_looks
+from giteval.analysis.gate.looks import plan_looks
 from giteval.records.settings import GateSettings
 
 RULES = GateSettings(until_sure=True)

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.engine.outcome import Outcome
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.settings import GateSettings, Merge

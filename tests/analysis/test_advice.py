@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from giteval.analysis.advice import MoreLabels, best_min, more_labels
-from giteval.analysis.calibration import agreement
+from giteval.analysis.human.advice import MoreLabels, best_min, more_labels
+from giteval.analysis.human.calibration import agreement
 from giteval.records.calibrations import Example
 from support.server import verdict
 

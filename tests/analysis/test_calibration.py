@@ -1,6 +1,6 @@
 import pytest
 
-from giteval.analysis.calibration import agreement
+from giteval.analysis.human.calibration import agreement
 from giteval.records.calibrations import Example
 from support.server import error, verdict
 

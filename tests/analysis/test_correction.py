@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from giteval.analysis.correction import Unit, corrected_rate
+from giteval.analysis.human.correction import Unit, corrected_rate
 from giteval.analysis.statistics import wilson
 
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from benchmarks.simulated import courses, evaluation, gate
-from giteval.analysis.looks import Course, follow, plan_looks
+from giteval.analysis.gate.looks import Course, follow, plan_looks
 from giteval.records.settings import GateSettings
 
 RULES = GateSettings(until_sure=True)

@@ -8,7 +8,7 @@ from collections import Counter
 import httpx
 import pytest
 
-from giteval.analysis.calibration import kappa
+from giteval.analysis.human.calibration import kappa
 from support.project import read_lines, wait_until
 
 pytestmark = pytest.mark.models

@@ -1,5 +1,5 @@
 from giteval.analysis.evaluation import JudgedAttempt
-from giteval.analysis.review_queue import Item
+from giteval.analysis.human.review_queue import Item
 from giteval.records.definitions import Case, Criterion
 from giteval.records.runs import Attempt
 from giteval.reports.facts import flat, to_review

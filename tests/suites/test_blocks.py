@@ -1,6 +1,6 @@
 import pytest
 
-from giteval.analysis.scene import collection_change
+from giteval.analysis.gate.scene import collection_change
 from giteval.suites.blocks import split_document
 from giteval.suites.loader import load_suite
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from giteval.analysis.drift import stricter
+from giteval.analysis.gate.drift import stricter
 from giteval.records.settings import GateSettings
 from support.isolation import copy_project, template_project
 from support.server import error, verdict

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from giteval.analysis import statistics
-from giteval.analysis.comparison import RunComparison
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.comparison import RunComparison
 from giteval.records.definitions import Definitions
 from giteval.records.judgments import CaseResult
 

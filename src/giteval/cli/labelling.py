@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from giteval.analysis.people_rates import people_rates
-from giteval.analysis.sampling import Ask
+from giteval.analysis.human.people_rates import people_rates
+from giteval.analysis.human.sampling import Ask
 from giteval.analysis.text import counted
 from giteval.cli import presenting
 from giteval.cli.output import Output

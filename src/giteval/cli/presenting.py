@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.analysis.text import counted
 from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome

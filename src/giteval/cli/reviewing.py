@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.review_queue import Item
+from giteval.analysis.human.review_queue import Item
 from giteval.analysis.text import counted, quoted
 from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.store.store import Store
 from giteval.store.write.commits import Commit
 

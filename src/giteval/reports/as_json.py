@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 from giteval.analysis import explanation, slices
-from giteval.analysis.bisection import Bisection
-from giteval.analysis.case_history import CaseInRun
-from giteval.analysis.comparison import Flip
+from giteval.analysis.across_runs.bisection import Bisection
+from giteval.analysis.across_runs.case_history import CaseInRun
+from giteval.analysis.across_runs.swap import SwapReading
 from giteval.analysis.diagnosis.suggestions import Diagnosis
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
-from giteval.analysis.people_rates import PeopleRates, people_rates
-from giteval.analysis.review_queue import Item
-from giteval.analysis.sampling import Ask
+from giteval.analysis.gate.comparison import Flip
+from giteval.analysis.gate.decision import Gate
+from giteval.analysis.human.people_rates import PeopleRates, people_rates
+from giteval.analysis.human.review_queue import Item
+from giteval.analysis.human.sampling import Ask
 from giteval.analysis.statistics import pass_at, pass_hat
-from giteval.analysis.swap import SwapReading
 from giteval.analysis.verdicts import summarise
 from giteval.errors import Problem
 from giteval.records.base import Json

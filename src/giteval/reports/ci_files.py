@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.reports import junit as junit_report
 from giteval.reports.markdown import COMMENT_MARK, comment
 

@@ -1,8 +1,8 @@
 """What a person who rules on an answer is shown: all that its grader could go by, and nothing that it said."""
 
-from giteval.analysis.review_queue import Item
+from giteval.analysis.human.review_queue import Item
+from giteval.analysis.human.sampling import Ask
 from giteval.analysis.sample import FIELDS, NAMED_ONLY, Sample, judge_reads
-from giteval.analysis.sampling import Ask
 from giteval.records.codec import as_text
 from giteval.records.definitions import Criterion
 from giteval.reports import phrases

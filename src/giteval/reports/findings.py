@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from giteval.analysis.calibration import doubt_about
 from giteval.analysis.explanation import acceptance
-from giteval.analysis.gate import Gate
-from giteval.analysis.scene import CaseChanges
+from giteval.analysis.gate.decision import Gate
+from giteval.analysis.gate.scene import CaseChanges
+from giteval.analysis.human.calibration import doubt_about
 from giteval.analysis.text import counted, listed, quoted
 from giteval.records import findings as found
 from giteval.records.findings import GateFinding, Totals

@@ -2,7 +2,7 @@
 
 from giteval.analysis import explanation
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.records.judgments import Baseline
 from giteval.reports import phrases
 from giteval.reports.escaping import one_line

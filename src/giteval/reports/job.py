@@ -3,7 +3,7 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from giteval.analysis.job import JobVerdict, SuiteVerdict
+from giteval.analysis.gate.job import JobVerdict, SuiteVerdict
 from giteval.analysis.text import counted, preview
 from giteval.records.base import Json
 from giteval.reports import as_json, junit

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from giteval.analysis import explanation
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.reports import phrases
 from giteval.reports.escaping import one_line
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from giteval.analysis import explanation, slices
-from giteval.analysis.calibration import judged_as, show_kappa
-from giteval.analysis.code_changes import CodeChange, FileDiff
-from giteval.analysis.comparison import Direction, Flip, RunComparison
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.code_changes import CodeChange, FileDiff
+from giteval.analysis.gate.comparison import Direction, Flip, RunComparison
+from giteval.analysis.gate.decision import Gate
+from giteval.analysis.human.calibration import judged_as, show_kappa
 from giteval.analysis.text import counted, preview, when
 from giteval.records.calibrations import Calibration
 from giteval.records.codec import as_text

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from giteval.analysis.advice import MOST_LABELS, BestMin, MoreLabels, best_min, more_labels
-from giteval.analysis.calibration import MIN_KAPPA, show_kappa
+from giteval.analysis.human.advice import MOST_LABELS, BestMin, MoreLabels, best_min, more_labels
+from giteval.analysis.human.calibration import MIN_KAPPA, show_kappa
 from giteval.analysis.text import counted
 from giteval.records.calibrations import Calibration
 

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 from giteval.analysis import explanation, statistics
 from giteval.analysis.budgets import GO_ON, JudgeBudget, uncounted
-from giteval.analysis.comparison import Direction, Flip, RunComparison
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.comparison import Direction, Flip, RunComparison
+from giteval.analysis.gate.decision import Gate
 from giteval.analysis.statistics import cost_per_call
 from giteval.analysis.text import counted, listed, preview, quoted, when
 from giteval.records.codec import as_text

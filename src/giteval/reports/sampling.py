@@ -1,6 +1,6 @@
 """The rates that come of blind labels, the same in every kind of report."""
 
-from giteval.analysis.people_rates import PeopleRate, PeopleRates
+from giteval.analysis.human.people_rates import PeopleRate, PeopleRates
 from giteval.analysis.text import counted
 from giteval.reports import phrases
 

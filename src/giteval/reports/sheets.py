@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.review_queue import Item
-from giteval.analysis.sampling import Ask
+from giteval.analysis.human.review_queue import Item
+from giteval.analysis.human.sampling import Ask
 from giteval.errors import refusal
 from giteval.records.base import Json
 from giteval.records.codec import as_text

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from giteval.analysis.acceptance import objections_to, uncalibrated
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.acceptance import objections_to, uncalibrated
 from giteval.analysis.lineage import leading_to, newest_revisions
 from giteval.engine.code.staleness import staleness
 from giteval.engine.gate.accept_commands import baseline_path

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from giteval.analysis.bisection import Bisection, CommitEvidence, Narrowed, Search, Seen
-from giteval.analysis.comparison import RunComparison
+from giteval.analysis.across_runs.bisection import Bisection, CommitEvidence, Narrowed, Search, Seen
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.text import listed
 from giteval.engine.bisect.history import CodeHistory
 from giteval.engine.bisect.probes import Prober, seen_by_case

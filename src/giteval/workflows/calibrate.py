@@ -8,10 +8,10 @@ from typing import Literal
 
 import orjson
 
-from giteval.analysis import review_queue
 from giteval.analysis.budgets import JudgeBudget, uncounted
-from giteval.analysis.calibration import Calibrations, agreement, show_kappa
-from giteval.analysis.review_queue import Item
+from giteval.analysis.human import review_queue
+from giteval.analysis.human.calibration import Calibrations, agreement, show_kappa
+from giteval.analysis.human.review_queue import Item
 from giteval.analysis.sample import Sample, judge_reads
 from giteval.analysis.statistics import spend
 from giteval.engine.outcome import StorePath, commit_notices

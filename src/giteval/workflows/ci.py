@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from giteval.analysis.job import JobVerdict, SuiteVerdict
+from giteval.analysis.gate.job import JobVerdict, SuiteVerdict
 from giteval.engine.ci.base_branch import BaseBranch, find_base
 from giteval.engine.ci.store_sync import committing_as_job, open_store, push_records, refuse_damage
 from giteval.engine.ci.verdict import JobRequest, SuiteJob

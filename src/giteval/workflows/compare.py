@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from giteval.analysis.comparison import RunComparison
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.comparison import RunComparison
+from giteval.analysis.gate.decision import Gate
 from giteval.engine.gate.inputs import compare_pair
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from giteval.analysis.diagnosis.suggestions import Diagnosis, conclusions_in_force, suggest
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.scene import collection_change
+from giteval.analysis.gate.scene import collection_change
 from giteval.analysis.text import counted, listed
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath

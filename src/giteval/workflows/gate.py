@@ -1,6 +1,6 @@
 """`giteval gate`: the comparison with the baseline, as a decision for CI. It writes nothing to the store."""
 
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.engine.code.staleness import staleness
 from giteval.engine.gate.inputs import gate_against_baseline
 from giteval.engine.outcome import StorePath

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.analysis.lineage import newest_revisions
 from giteval.engine.code.code_log import CodeLog
 from giteval.engine.gate.inputs import compare_pair, gate_pair, stored_gate

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.scene import case_changes
+from giteval.analysis.gate.scene import case_changes
 from giteval.engine.code.staleness import harness_changes
 from giteval.engine.code.worktree import Worktree
 from giteval.engine.gate.inputs import gate_against_baseline

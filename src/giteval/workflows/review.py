@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from giteval.analysis import review_queue
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.review_queue import Item
+from giteval.analysis.human import review_queue
+from giteval.analysis.human.review_queue import Item
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.engine.review.rulings import Ruling, publish_rulings, refuse_clashes
 from giteval.engine.revision.draft import holding

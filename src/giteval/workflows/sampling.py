@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.sampling import Ask, Sampling, obstacle
+from giteval.analysis.human.sampling import Ask, Sampling, obstacle
 from giteval.analysis.text import counted
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import Outcome, StorePath

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from giteval.analysis.case_history import CaseInRun, case_history
+from giteval.analysis.across_runs.case_history import CaseInRun, case_history
+from giteval.analysis.across_runs.flakiness import FLAKY_RUNS, FlakyCase, flaky_cases
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.flakiness import FLAKY_RUNS, FlakyCase, flaky_cases
 from giteval.analysis.lineage import newest_revisions
 from giteval.analysis.text import counted
 from giteval.engine.outcome import Outcome, StorePath

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from giteval.analysis.swap import SwapReading, read_swap
+from giteval.analysis.across_runs.swap import SwapReading, read_swap
 from giteval.engine.outcome import StorePath
 from giteval.engine.run.preflight import preflight
 from giteval.engine.run.running import RunOrigin, start

@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from giteval.analysis.bisection import UntestableError
+from giteval.analysis.across_runs.bisection import UntestableError
 from giteval.engine.bisect.worker import Redirection
 from giteval.engine.run.preflight import Plan, setting_of, task_of
 from giteval.errors import GitevalError

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from giteval.analysis.bisection import SearchStoppedError, Seen, UntestableError, attempts_per_case
+from giteval.analysis.across_runs.bisection import SearchStoppedError, Seen, UntestableError, attempts_per_case
 from giteval.analysis.evaluation import Evaluation
 from giteval.engine.bisect.agent import plan_at
 from giteval.engine.bisect.history import CodeHistory

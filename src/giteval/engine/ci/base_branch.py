@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from giteval.analysis.drift import stricter
+from giteval.analysis.gate.drift import stricter
 from giteval.errors import GitevalError, refusal
 from giteval.records.findings import GateFinding, IgnoreWidened, RulesLoosened
 from giteval.records.settings import GateSettings

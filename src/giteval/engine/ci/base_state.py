@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from giteval.analysis import overrules
-from giteval.analysis.base_gate import Base, BaseState
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate import overrules
+from giteval.analysis.gate.base_gate import Base, BaseState
+from giteval.analysis.gate.rule_files import functions_of
 from giteval.analysis.lineage import leading_to
-from giteval.analysis.rule_files import functions_of
 from giteval.engine.ci.base_branch import BaseBranch, deepen
 from giteval.engine.ci.base_suite import suite_at
 from giteval.engine.ci.stored_runs import StoredRuns, content_of, is_red

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from giteval.analysis.job import JobVerdict
+from giteval.analysis.gate.job import JobVerdict
 from giteval.engine.ci.base_branch import BaseBranch
 from giteval.engine.outcome import StorePath
 from giteval.errors import GitevalError, refusal

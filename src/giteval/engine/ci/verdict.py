@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.analysis.text import counted
 from giteval.engine.ci.base_branch import BaseBranch, rules_for, suites_on
 from giteval.engine.ci.base_state import BaseFinder

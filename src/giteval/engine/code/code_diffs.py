@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
 
-from giteval.analysis.code_changes import ChangedFile, FileDiff
+from giteval.analysis.gate.code_changes import ChangedFile, FileDiff
 from giteval.analysis.text import counted
 from giteval.engine.code.code_objects import CodeObjects
 

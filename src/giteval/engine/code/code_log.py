@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from giteval.analysis.code_changes import ChangedFile, CodeChange, CodeCommit, CodeOfRun
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.code_changes import ChangedFile, CodeChange, CodeCommit, CodeOfRun
 from giteval.analysis.text import preview
 from giteval.engine.code.code_diffs import MOST_FILE_BYTES, Edit, diffs
 from giteval.engine.code.code_objects import CodeObjects

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.rule_files import reads_of
+from giteval.analysis.gate.rule_files import reads_of
 from giteval.engine.code.code_paths import text_of
 from giteval.engine.code.touched_files import TouchedFiles
 from giteval.judging.functions import UserFunction

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.scene import Harness, case_changes, judge_changes
+from giteval.analysis.gate.scene import Harness, case_changes, judge_changes
 from giteval.engine.code.changes_since import pin_changes, tree_changes
 from giteval.engine.code.rule_reads import RuleReads
 from giteval.engine.code.worktree import Worktree

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from giteval.analysis.acceptance import Acceptance, objections_to, uncalibrated
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.acceptance import Acceptance, objections_to, uncalibrated
 from giteval.analysis.lineage import newest_revisions
 from giteval.engine.suite_files import suite_here
 from giteval.errors import GitevalError, refusal

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from giteval.analysis import overrules
-from giteval.analysis.base_gate import Base
-from giteval.analysis.calibration import standings
-from giteval.analysis.comparison import RunComparison
-from giteval.analysis.drift import drift, loosening
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate, GateInputs, decide
+from giteval.analysis.gate import overrules
+from giteval.analysis.gate.base_gate import Base
+from giteval.analysis.gate.comparison import RunComparison
+from giteval.analysis.gate.decision import Gate, GateInputs, decide
+from giteval.analysis.gate.drift import drift, loosening
+from giteval.analysis.human.calibration import standings
 from giteval.engine.code.code_log import CodeLog
 from giteval.engine.gate.accept_commands import acceptance_of
 from giteval.engine.gate.rechecking import AlignedRules, align_rules

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.rule_files import functions_of, reads_of
+from giteval.analysis.gate.rule_files import functions_of, reads_of
 from giteval.engine.code.code_paths import CodePaths
 from giteval.engine.code.rule_reads import RuleReads, joined
 from giteval.engine.code.touched_files import TouchedFiles

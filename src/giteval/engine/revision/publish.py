@@ -1,7 +1,7 @@
 """The end of every workflow that makes a revision: its verdict if one was asked for, its page, and the commit."""
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.engine.gate.inputs import JobRules, comparison_with_baseline, gate_against_baseline
 from giteval.engine.outcome import Outcome, commit_notices
 from giteval.engine.revision.draft import Draft, store_revision

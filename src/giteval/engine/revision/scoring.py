@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from giteval.analysis.budgets import JudgeBudget
-from giteval.analysis.calibration import Calibrations, standing
 from giteval.analysis.evaluation import Evaluation, by_case
-from giteval.analysis.scene import case_changes, judge_changes
+from giteval.analysis.gate.scene import case_changes, judge_changes
+from giteval.analysis.human.calibration import Calibrations, standing
 from giteval.analysis.text import preview
 from giteval.engine.maskers import masker_for
 from giteval.engine.progress_line import announce

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import TypeVar
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.scene import agent_changes, case_changes, differences, judge_changes
+from giteval.analysis.gate.scene import agent_changes, case_changes, differences, judge_changes
 from giteval.analysis.text import counted, listed
 from giteval.engine.run.preflight import Plan
 from giteval.errors import GitevalError

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from giteval.analysis.scene import Harness
+from giteval.analysis.gate.scene import Harness
 from giteval.analysis.text import counted, listed
 from giteval.engine.gate.inputs import JobRules
 from giteval.engine.local_judge import load_local_judge, pin_local_judge

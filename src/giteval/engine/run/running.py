@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.looks import plan_looks
+from giteval.analysis.gate.looks import plan_looks
 from giteval.engine.code.pinning import Pinner, first_pins
 from giteval.engine.code.worktree import Worktree
 from giteval.engine.ledger import RunLedger

@@ -3,7 +3,7 @@
 import threading
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.engine.gate.inputs import JobRules, gate_so_far
 from giteval.engine.revision.draft import Draft, revision_of
 from giteval.engine.revision.scoring import DraftScorer

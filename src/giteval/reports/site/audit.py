@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from giteval.analysis.calibration import show_kappa
+from giteval.analysis.human.calibration import show_kappa
 from giteval.analysis.text import counted
 from giteval.analysis.verdicts import summarise
 from giteval.records.calibrations import Calibration

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from giteval.analysis.calibration import Standing, standings
+from giteval.analysis.across_runs.flakiness import FlakyCase, flaky_cases
+from giteval.analysis.across_runs.swap import SwapReading, read_swap
 from giteval.analysis.diagnosis.suggestions import Diagnosis, stored_diagnosis
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.flakiness import FlakyCase, flaky_cases
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
+from giteval.analysis.human.calibration import Standing, standings
+from giteval.analysis.human.people_rates import PeopleRates, people_rates
+from giteval.analysis.human.sampling import obstacle
 from giteval.analysis.lineage import leading_to
-from giteval.analysis.people_rates import PeopleRates, people_rates
-from giteval.analysis.sampling import obstacle
-from giteval.analysis.swap import SwapReading, read_swap
 from giteval.records.calibrations import Calibration
 from giteval.records.codec import digest
 from giteval.records.judgments import Baseline, Revision

@@ -7,9 +7,10 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from giteval.analysis import calibration, explanation, review_queue, slices, statistics, text, tool_calls
+from giteval.analysis import explanation, slices, statistics, text, tool_calls
 from giteval.analysis.diagnosis import suggestions
-from giteval.analysis.sampling import Sampling
+from giteval.analysis.human import calibration, review_queue
+from giteval.analysis.human.sampling import Sampling
 from giteval.records.calibrations import Calibration
 from giteval.records.codec import as_text
 from giteval.records.definitions import Agent, Case, Collection, Criterion, Suite

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from giteval.analysis.explanation import headline
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.analysis.lineage import newest_revisions
 from giteval.analysis.text import when
 from giteval.reports.site.model import RunView, Site

@@ -1,7 +1,7 @@
 """What a page of `giteval serve` shows, as its forms name it to the server."""
 
+from giteval.analysis.human.review_queue import Item
 from giteval.analysis.lineage import newest_revisions
-from giteval.analysis.review_queue import Item
 from giteval.records.judgments import JudgeCall
 from giteval.reports.site.model import RunView
 

@@ -6,9 +6,9 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
+from giteval.analysis.across_runs.flakiness import FlakyCase
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.flakiness import FlakyCase
-from giteval.analysis.scene import scene_between
+from giteval.analysis.gate.scene import scene_between
 from giteval.analysis.statistics import cost_per_call
 from giteval.records.metrics import DIMENSIONS, OVERALL
 from giteval.reports import phrases

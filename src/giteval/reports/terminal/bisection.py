@@ -1,6 +1,6 @@
 """What a bisection found."""
 
-from giteval.analysis.bisection import Bisection, CommitEvidence
+from giteval.analysis.across_runs.bisection import Bisection, CommitEvidence
 from giteval.analysis.text import counted, listed
 from giteval.reports.escaping import printable
 from giteval.reports.terminal.layout import bold, dim, line, notes, paragraphs, table

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from giteval.analysis import explanation
-from giteval.analysis.code_changes import CodeChange
-from giteval.analysis.comparison import Flip, RunComparison
-from giteval.analysis.gate import Gate
-from giteval.analysis.swap import SwapReading
+from giteval.analysis.across_runs.swap import SwapReading
+from giteval.analysis.gate.code_changes import CodeChange
+from giteval.analysis.gate.comparison import Flip, RunComparison
+from giteval.analysis.gate.decision import Gate
 from giteval.analysis.text import counted, preview
 from giteval.reports import code, findings, phrases
 from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table

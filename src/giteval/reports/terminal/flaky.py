@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from giteval.analysis.across_runs.flakiness import FlakyCase
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.flakiness import FlakyCase
 from giteval.analysis.text import counted
 from giteval.reports.terminal.layout import bold, dim, line, paragraphs, table
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from giteval.analysis.calibration import judged_as, show_kappa
-from giteval.analysis.review_queue import Item
+from giteval.analysis.human.calibration import judged_as, show_kappa
+from giteval.analysis.human.review_queue import Item
 from giteval.analysis.text import counted, preview, quoted
 from giteval.records.calibrations import Calibration
 from giteval.reports import facts, next_steps, phrases

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from giteval.analysis import explanation
 from giteval.analysis.call_changes import written
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.people_rates import people_rates
+from giteval.analysis.human.people_rates import people_rates
 from giteval.analysis.text import counted, listed, preview, when
 from giteval.records.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult

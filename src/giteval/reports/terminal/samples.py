@@ -1,7 +1,7 @@
 """A drawn attempt without its judgment, and what people would have said."""
 
-from giteval.analysis.people_rates import PeopleRates
-from giteval.analysis.sampling import Ask
+from giteval.analysis.human.people_rates import PeopleRates
+from giteval.analysis.human.sampling import Ask
 from giteval.reports import facts, sampling
 from giteval.reports.terminal.judges import in_full
 from giteval.reports.terminal.layout import bold, dim, line, paragraphs, table

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from giteval.analysis import slices
-from giteval.analysis.comparison import RunComparison
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.text import counted, preview
 from giteval.reports import by_tag
 from giteval.reports.terminal.layout import line, table

@@ -1,7 +1,7 @@
 """What a run that goes until it is sure still lacks, and what it saved."""
 
-from giteval.analysis.comparison import RunComparison
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.statistics import ALPHA, PassCounts, fisher_fall
 from giteval.records.judgments import CaseResult
 from giteval.records.settings import GateSettings, JobGateSettings

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from giteval.analysis.gate import Gate
+from giteval.analysis.gate.decision import Gate
 from giteval.errors import GitevalError
 
 _WORST_FIRST = (1, 2, 3, 0)

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from giteval.analysis.correction import Unit, corrected_rate
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.sampling import Sampling, obstacle
+from giteval.analysis.human.correction import Unit, corrected_rate
+from giteval.analysis.human.sampling import Sampling, obstacle
 from giteval.analysis.text import counted
 from giteval.records.judgments import Judgment
 

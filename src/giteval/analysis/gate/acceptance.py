@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from giteval.analysis.calibration import standings
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.human.calibration import standings
 from giteval.analysis.text import counted, listed
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from giteval.analysis import statistics
-from giteval.analysis.comparison import RunComparison, new_violations
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gathering import Gathered, against, red_lines_broken
-from giteval.analysis.rule_files import ChangedPaths, changed_rule_files
-from giteval.analysis.scene import CaseChanges, case_changes, judge_changes
+from giteval.analysis.gate.comparison import RunComparison, new_violations
+from giteval.analysis.gate.early_stop import guards_flips, whole_run
+from giteval.analysis.gate.gathering import Gathered, against, red_lines_broken
+from giteval.analysis.gate.rule_files import ChangedPaths, changed_rule_files
+from giteval.analysis.gate.scene import CaseChanges, case_changes, judge_changes
 from giteval.analysis.statistics import PassCounts
-from giteval.analysis.sureness import guards_flips, whole_run
 from giteval.records.definitions import Definitions
 from giteval.records.findings import (
     BaseNotRun,

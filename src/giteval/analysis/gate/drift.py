@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from giteval.analysis.comparison import RunComparison
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.comparison import RunComparison
 from giteval.records.findings import Drifted, RulesLoosened
 from giteval.records.settings import GateSettings
 

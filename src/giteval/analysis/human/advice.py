@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import median_low, pvariance
 from typing import Literal
 
-from giteval.analysis.calibration import MIN_EXAMPLES, MIN_KAPPA, judged_as, kappa, kappa_interval
+from giteval.analysis.human.calibration import MIN_EXAMPLES, MIN_KAPPA, judged_as, kappa, kappa_interval
 from giteval.analysis.statistics import Z_95
 from giteval.records.calibrations import Example
 from giteval.records.codec import as_text

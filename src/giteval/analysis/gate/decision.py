@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from giteval.analysis.acceptance import Acceptance
-from giteval.analysis.base_gate import Base, Held, hold_to_base
-from giteval.analysis.calibration import Standing
-from giteval.analysis.code_changes import CodeChange
-from giteval.analysis.comparison import Flip, RunComparison, new_violations, red_line_rises
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gathering import Gathered, against, red_lines_broken
-from giteval.analysis.limits import limit_findings
-from giteval.analysis.scene import judge_changes
+from giteval.analysis.gate.acceptance import Acceptance
+from giteval.analysis.gate.base_gate import Base, Held, hold_to_base
+from giteval.analysis.gate.code_changes import CodeChange
+from giteval.analysis.gate.comparison import Flip, RunComparison, new_violations, red_line_rises
+from giteval.analysis.gate.early_stop import FEW_ATTEMPTS, wanted_attempts, whole_run
+from giteval.analysis.gate.gathering import Gathered, against, red_lines_broken
+from giteval.analysis.gate.limits import limit_findings
+from giteval.analysis.gate.scene import judge_changes
+from giteval.analysis.human.calibration import Standing
 from giteval.analysis.statistics import ALPHA, fisher_fall
-from giteval.analysis.sureness import FEW_ATTEMPTS, wanted_attempts, whole_run
 from giteval.records import findings as found
 from giteval.records.findings import GateFinding
 from giteval.records.judgments import Baseline

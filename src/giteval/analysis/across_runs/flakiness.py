@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.scene import judge_changes, pin_changes
+from giteval.analysis.gate.scene import judge_changes, pin_changes
 from giteval.records import identity
 from giteval.records.pins import CodeTree
 

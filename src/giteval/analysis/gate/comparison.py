@@ -9,9 +9,9 @@ from typing import Literal
 from giteval.analysis import statistics
 from giteval.analysis.call_changes import call_changes, call_keys, world_changes
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
-from giteval.analysis.looks import Course, Sighting, follow, least_fall_ruled_out
-from giteval.analysis.rule_files import ChangedPaths, changed_rule_files
-from giteval.analysis.scene import (
+from giteval.analysis.gate.looks import Course, Sighting, follow, least_fall_ruled_out
+from giteval.analysis.gate.rule_files import ChangedPaths, changed_rule_files
+from giteval.analysis.gate.scene import (
     Scene,
     agent_changes,
     judge_changes,

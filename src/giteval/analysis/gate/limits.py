@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from giteval.analysis.comparison import RunComparison
+from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.statistics import cost_per_call
 from giteval.records.findings import LimitBroken, LimitUnchecked
 from giteval.records.settings import GateSettings

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from giteval.analysis.comparison import RunComparison
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.statistics import ALPHA
 
 # A gain that is surely below this, in pass rate, is "nothing".

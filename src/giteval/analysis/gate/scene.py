@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.rule_files import RuleFiles
+from giteval.analysis.gate.rule_files import RuleFiles
 from giteval.analysis.text import counted, listed, preview
 from giteval.records import identity
 from giteval.records.base import Json

@@ -1,0 +1,1 @@
+"""Compares two results, and decides the gate's verdict."""

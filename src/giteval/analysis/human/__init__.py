@@ -1,0 +1,1 @@
+"""What people's labels say of a judge and of a run."""
