@@ -35,7 +35,7 @@ def built_in_checks():
 def freeze(commit, source, scratch):
     import giteval
     from compatibility import fixture, probes, surface
-    from giteval.execution.replies import REPLY_KEYS
+    from giteval.execution.replies.reading import REPLY_KEYS
     from giteval.store.references import KINDS
     from support.project import Project
     from support.server import Server

@@ -4,7 +4,7 @@ import json
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, messages_to_dict
 
-from giteval.execution.replies import read_reply
+from giteval.execution.replies.reading import read_reply
 from support.server import chat
 
 OPENAI_CALL = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": '{"order": 7}'}}

@@ -1,6 +1,6 @@
 import pytest
 
-from giteval.judging.parsing import UnusableError, read_verdict
+from giteval.judging.llm.parsing import UnusableError, read_verdict
 from giteval.records.judgments import JudgeCall
 
 

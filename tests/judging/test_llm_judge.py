@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from giteval.judging.parsing import UnusableError, read_verdict
+from giteval.judging.llm.parsing import UnusableError, read_verdict
 from giteval.records.judgments import JudgeCall
 from support.project import ROOT, by_id, wait_until
 from support.server import DROP, HANG, chat, error, verdict

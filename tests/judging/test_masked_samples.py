@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from giteval.judging.lookalikes import Scrubber, told_apart
+from giteval.judging.masked.lookalikes import Scrubber, told_apart
 from giteval.runtime.masking.secrets import Masker
 from support.reviewing import ruling
 from support.server import error, verdict

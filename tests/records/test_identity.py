@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from giteval.judging.llm.questions import fields_read
 from giteval.judging.metrics.grader import built_in_reads
-from giteval.judging.questions import fields_read
 from giteval.records import identity
 from giteval.records.definitions import Case, Criterion, Suite
 from giteval.records.formats import as_stored

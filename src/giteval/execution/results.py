@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import orjson
 
 from giteval.execution.fields import AttemptFields, TraceFields
-from giteval.execution.replies import (
+from giteval.execution.replies.reading import (
     MAX_REPLY_BYTES,
     BadReplyError,
     read_reply,
     too_large,
 )
+from giteval.execution.replies.thinking import with_thinking_handled
 from giteval.execution.session import Recording, Session, recording_of
-from giteval.execution.spans import add_spans
-from giteval.execution.step_facts import facts_of, is_whole, settled_steps
-from giteval.execution.thinking import with_thinking_handled
-from giteval.execution.traced_calls import calls_asked
+from giteval.execution.traces.spans import add_spans
+from giteval.execution.traces.step_facts import facts_of, is_whole, settled_steps
+from giteval.execution.traces.traced_calls import calls_asked
 from giteval.records.runs import AttemptOutcome, Failure
 from giteval.runtime.jsonable import fields_of
 from giteval.runtime.llm.failures import StepBudgetError, classify

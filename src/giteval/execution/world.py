@@ -16,7 +16,7 @@ from typing import Any
 
 import orjson
 
-from giteval.execution.replies import MAX_REPLY_BYTES
+from giteval.execution.replies.reading import MAX_REPLY_BYTES
 from giteval.execution.results import CallResult, failed, not_the_agents
 from giteval.execution.session import Session, recording_of
 from giteval.records.base import Json

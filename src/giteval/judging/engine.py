@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.sample import Sample
 from giteval.judging.grader import FixedGrader, Grader, Request
+from giteval.judging.masked.originals import Original
+from giteval.judging.masked.unmasking import Grading, Unmasker
 from giteval.judging.memory import Memory
 from giteval.judging.metrics.grader import RULES
 from giteval.judging.metrics.outlook import judged_attempts
-from giteval.judging.originals import Original
 from giteval.judging.outcomes import NotApplicable, Pending, to_judgment
 from giteval.judging.panel import Keeper, Panel
 from giteval.judging.registry import Graders, asks_llm, is_built_in_check
-from giteval.judging.unmasking import Grading, Unmasker
 from giteval.records import identity
 from giteval.records.codec import digest as digest_of
 from giteval.records.definitions import Case, Criterion, Definitions

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.sample import Sample
-from giteval.judging.written import WrittenGold, masked_parts
+from giteval.judging.masked.written import WrittenGold, masked_parts
 from giteval.records import identity
 from giteval.records.definitions import Criterion, Definitions
 from giteval.records.identity import Topic

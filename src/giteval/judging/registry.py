@@ -12,11 +12,11 @@ from giteval.judging.checks.base import BUILT_IN, Check, CheckError
 from giteval.judging.checks.function import FunctionCheck
 from giteval.judging.functions import UserFunction, is_score, load_function, load_plugin
 from giteval.judging.grader import FixedGrader, Grader
+from giteval.judging.llm.rubric import RubricGrader
 from giteval.judging.metrics.base import Measure, NotApplicableError, PendingError, Subject
 from giteval.judging.metrics.grader import RULES, MetricGrader, Subjects, ThresholdGrader, built_in_reads
 from giteval.judging.metrics.local import LocalGrader
 from giteval.judging.outcomes import Pending
-from giteval.judging.rubric import RubricGrader
 from giteval.records import identity
 from giteval.records.codec import digest
 from giteval.records.definitions import Case, Criterion, CustomMetric, Definitions

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from giteval.analysis.text import listed
 from giteval.errors import nearest
 from giteval.judging.checks.base import CheckError, options_set, require_world
+from giteval.judging.llm.questions import PROMPT_VARIABLES, JudgeInput, render
 from giteval.judging.metrics.local import BEYOND_LOCAL_JUDGE, gold_problem
-from giteval.judging.questions import PROMPT_VARIABLES, JudgeInput, render
 from giteval.judging.registry import Graders
 from giteval.model_names import JUDGE_MODEL
 from giteval.records.definitions import Case, Criterion, Definitions

@@ -19,7 +19,7 @@ from giteval.engine.progress_line import showing_progress
 from giteval.engine.revision.scoring import ScoringOptions, StoreKeeper, backends_for
 from giteval.engine.run.preflight import load_rules, refuse_problems
 from giteval.errors import Problem, invalid_plan, nearest, refusal
-from giteval.execution.tool_calls import read_calls
+from giteval.execution.replies.tool_calls import read_calls
 from giteval.judging.memory import Memory
 from giteval.judging.outcomes import score_of
 from giteval.judging.panel import Panel

@@ -13,7 +13,7 @@ from giteval.errors import GitevalError
 from giteval.execution.agents.base import Adapter
 from giteval.execution.agents.isolated import IsolatedAgent, Launch
 from giteval.execution.agents.process import run_process
-from giteval.execution.replies import MAX_REPLY_BYTES
+from giteval.execution.replies.reading import MAX_REPLY_BYTES
 from giteval.execution.session import Session, Setting, recording_of
 from giteval.records.codec import digest
 from giteval.records.definitions import Agent

@@ -12,7 +12,7 @@ from giteval.engine.local_judge import pin_local_judge
 from giteval.engine.suite_files import recorded_suite, suite_here
 from giteval.errors import GitevalError
 from giteval.execution.agents.base import Description
-from giteval.judging.written import WrittenGold, masked_parts
+from giteval.judging.masked.written import WrittenGold, masked_parts
 from giteval.records.codec import digest
 from giteval.records.pins import CodeTree, Pins
 from giteval.records.settings import GateSettings

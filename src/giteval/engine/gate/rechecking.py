@@ -7,12 +7,12 @@ from pathlib import Path
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation
 from giteval.judging.engine import GradingEngine, GradingLimits
+from giteval.judging.masked.originals import Originals
+from giteval.judging.masked.unmasking import Unmasker
+from giteval.judging.masked.written import WrittenGold
 from giteval.judging.memory import Memory
-from giteval.judging.originals import Originals
 from giteval.judging.panel import Panel
 from giteval.judging.registry import Graders, versions_used
-from giteval.judging.unmasking import Unmasker
-from giteval.judging.written import WrittenGold
 from giteval.records import identity
 from giteval.records.base import R, Record
 from giteval.records.findings import RulesDiffer

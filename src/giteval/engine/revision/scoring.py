@@ -22,13 +22,13 @@ from giteval.judging.backends.llm import LlmBackend
 from giteval.judging.backends.local import AnswerToAssess, LocalBackend
 from giteval.judging.engine import GradingEngine, GradingLimits
 from giteval.judging.grader import Request
+from giteval.judging.llm.questions import Question
+from giteval.judging.masked.originals import Originals
+from giteval.judging.masked.unmasking import Unmasker
+from giteval.judging.masked.written import WrittenGold
 from giteval.judging.memory import Memory
-from giteval.judging.originals import Originals
 from giteval.judging.panel import Panel
-from giteval.judging.questions import Question
 from giteval.judging.registry import Graders, asks_llm, versions_used
-from giteval.judging.unmasking import Unmasker
-from giteval.judging.written import WrittenGold
 from giteval.records import identity
 from giteval.records.base import R, Record
 from giteval.records.definitions import Definitions

@@ -8,7 +8,7 @@ import orjson
 
 from giteval.execution.agents.base import Adapter, AgentError, Observable
 from giteval.execution.agents.process import run_process
-from giteval.execution.replies import MAX_REPLY_BYTES, BadReplyError, too_large
+from giteval.execution.replies.reading import MAX_REPLY_BYTES, BadReplyError, too_large
 from giteval.execution.results import FailedCallError
 from giteval.execution.session import Session, Setting
 from giteval.execution.world import as_json

@@ -8,9 +8,9 @@ import httpx
 import orjson
 from httpx_sse import EventSource
 
-from giteval.execution.messages import text_of
-from giteval.execution.replies import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
-from giteval.execution.tool_calls import first_given
+from giteval.execution.replies.messages import text_of
+from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
+from giteval.execution.replies.tool_calls import first_given
 from giteval.records.base import Json
 from giteval.records.codec import as_text
 from giteval.runtime.json_paths import path_keys, value_at

@@ -12,7 +12,7 @@ from jinja2 import TemplateError
 from giteval.errors import nearest
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.event_stream import EVENT_STREAM, StreamedError, StreamedReply
-from giteval.execution.replies import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
+from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
 from giteval.execution.results import FailedCallError
 from giteval.execution.session import Session, Setting, recording_of
 from giteval.records.base import Input, Json

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from giteval.execution.agents.base import Adapter, Description, Observable
 from giteval.execution.agents.process import run_process
-from giteval.execution.replies import MAX_REPLY_BYTES, too_large
+from giteval.execution.replies.reading import MAX_REPLY_BYTES, too_large
 from giteval.execution.results import CallResult, FailedCallError, failed
 from giteval.execution.session import Session, recording_of
 from giteval.records.base import Input, Json

@@ -5,7 +5,7 @@ import os
 from jinja2 import TemplateError
 
 from giteval.execution.agents.base import Adapter, AgentError, Description, Observable
-from giteval.execution.replies import BadReplyError
+from giteval.execution.replies.reading import BadReplyError
 from giteval.execution.session import Session, Setting
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from giteval.execution.agents.base import Adapter, AgentError, Observable
 from giteval.execution.conversation import converse
-from giteval.execution.messages import read_messages
 from giteval.execution.recording import Call
-from giteval.execution.replies import read_reply
+from giteval.execution.replies.messages import read_messages
+from giteval.execution.replies.reading import read_reply
 from giteval.execution.results import CallResult, FailedCallError, answered, failed
 from giteval.execution.session import Session, Setting, recording_of
 from giteval.execution.task import Task

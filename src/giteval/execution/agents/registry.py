@@ -14,7 +14,7 @@ from giteval.runtime.usercode.loading import CodeError, footprint_of, load, loca
 
 _ADAPTERS = {
     "python": ("python", "PythonAgent"),
-    "langgraph": ("graph", "GraphAgent"),
+    "langgraph": ("graph.adapter", "GraphAgent"),
     "http": ("http", "HttpAgent"),
     "command": ("command", "CommandAgent"),
     "plugin": ("plugin", "PluginAgent"),

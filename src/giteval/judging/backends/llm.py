@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 
 from giteval.judging.grader import Request
-from giteval.judging.questions import Question
+from giteval.judging.llm.questions import Question
 from giteval.records import identity
 from giteval.records.base import now
 from giteval.records.definitions import Judge, JudgeModel

@@ -11,11 +11,11 @@ from giteval.analysis.sample import JUDGE_READS, Sample
 from giteval.analysis.scorecard import TRACKS_APART, are_apart
 from giteval.judging.backends.embedding import Nearest, NearestPhrases
 from giteval.judging.grader import Grader, Reply, Request
+from giteval.judging.llm.questions import JudgeInput, Question, build_question, consensus, fields_read
 from giteval.judging.metrics import cost, retrieval
 from giteval.judging.metrics.base import Measure, NotApplicableError, PendingError, Subject
 from giteval.judging.metrics.judged import TRACKS, Asking
 from giteval.judging.outcomes import Evidence, Grade, NotApplicable, Pending, Scored, held_to, score_of, verdict_of
-from giteval.judging.questions import JudgeInput, Question, build_question, consensus, fields_read
 from giteval.records import identity
 from giteval.records.definitions import Criterion, Definitions, Scorecard
 from giteval.records.judgments import Track

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from giteval.analysis.text import sentences
+from giteval.judging.llm.parsing import Reading, read_verdict
+from giteval.judging.llm.questions import JudgeInput, as_it_is
 from giteval.judging.metrics import readings
 from giteval.judging.metrics.base import Measure, NotApplicableError, Subject
 from giteval.judging.metrics.retrieval import chunk_entities, need_chunks
-from giteval.judging.parsing import Reading, read_verdict
-from giteval.judging.questions import JudgeInput, as_it_is
 from giteval.records.judgments import JudgeCall
 
 Derive = Callable[[Reading], Reading]

@@ -7,10 +7,10 @@ from statistics import median
 from giteval.analysis.sample import JUDGE_READS, Sample
 from giteval.analysis.statistics import quantile
 from giteval.analysis.text import sentences
-from giteval.judging.exhibits import Exhibits
 from giteval.judging.grader import Reply, Request
+from giteval.judging.llm.parsing import Reading, UnusableError
+from giteval.judging.llm.prompt_evidence import Exhibits
 from giteval.judging.outcomes import Evidence, NotApplicable, Pending, Scored
-from giteval.judging.parsing import Reading, UnusableError
 from giteval.records import identity
 from giteval.records.base import Input, Json
 from giteval.records.codec import as_text, digest

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from giteval.analysis.sample import Sample, judge_reads
-from giteval.judging.exhibits import Exhibits, exhibits
 from giteval.judging.grader import Reply, Request
+from giteval.judging.llm.parsing import read_verdict
+from giteval.judging.llm.prompt_evidence import Exhibits, exhibits
+from giteval.judging.llm.questions import JudgeInput, build_question, consensus
 from giteval.judging.outcomes import Grade, Pending, Scored, held_to
-from giteval.judging.parsing import read_verdict
-from giteval.judging.questions import JudgeInput, build_question, consensus
 from giteval.records import identity
 from giteval.records.definitions import Criterion, Judge
 

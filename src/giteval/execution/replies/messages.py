@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from giteval.execution.tool_calls import first_given, read_call
+from giteval.execution.replies.tool_calls import first_given, read_call
 from giteval.records.base import Json
 from giteval.records.codec import as_text
 

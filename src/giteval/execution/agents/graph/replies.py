@@ -5,8 +5,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from pydantic_core import to_jsonable_python
 
-from giteval.execution.agents.graph_tracer import refusal_in
-from giteval.execution.replies import REPLY_KEYS, BadReplyError
+from giteval.execution.agents.graph.tracer import refusal_in
+from giteval.execution.replies.reading import REPLY_KEYS, BadReplyError
 
 
 def _role(message: Any) -> str:

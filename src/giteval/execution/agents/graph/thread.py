@@ -6,7 +6,7 @@ from typing import Any
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command, Interrupt
 
-from giteval.execution.replies import BadReplyError
+from giteval.execution.replies.reading import BadReplyError
 from giteval.execution.session import Recording
 from giteval.records.base import Json
 from giteval.runtime.jsonable import fields_of

@@ -8,7 +8,7 @@ from typing import Annotated, Any, cast
 from pydantic import Field, TypeAdapter
 
 from giteval.execution.fields import AttemptFields
-from giteval.execution.messages import (
+from giteval.execution.replies.messages import (
     after_history,
     after_last_user,
     calls_in,
@@ -16,7 +16,7 @@ from giteval.execution.messages import (
     read_messages,
     text_of,
 )
-from giteval.execution.tool_calls import first_given, read_call, read_calls
+from giteval.execution.replies.tool_calls import first_given, read_call, read_calls
 from giteval.records.base import Input, Json
 from giteval.records.codec import as_text
 from giteval.records.runs import Context, Usage

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from giteval.execution.messages import read_message
-from giteval.execution.tool_calls import call_fields, read_call
+from giteval.execution.replies.messages import read_message
+from giteval.execution.replies.tool_calls import call_fields, read_call
 from giteval.records.base import Json
 
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 import orjson
 
 from giteval.execution.fields import AttemptFields
-from giteval.execution.replies import read_amount, read_context, read_usage
+from giteval.execution.replies.reading import read_amount, read_context, read_usage
 from giteval.execution.session import Recording, Step
-from giteval.execution.traced_calls import traced_calls
+from giteval.execution.traces.traced_calls import traced_calls
 from giteval.records.base import Json
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from giteval.analysis.text import preview
-from giteval.judging.repairing import repaired_object
+from giteval.judging.llm.repairing import repaired_object
 from giteval.records.base import Json
 from giteval.records.judgments import JudgeCall
 from giteval.runtime.jsonable import settle

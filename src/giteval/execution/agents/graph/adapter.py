@@ -14,12 +14,12 @@ from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel, ValidationError
 
 from giteval.execution.agents.base import Adapter, AgentError, Description, Observable
-from giteval.execution.agents.graph_hooks import awaitable_nodes
-from giteval.execution.agents.graph_replies import reply_in
-from giteval.execution.agents.graph_thread import GraphThread, KeepingSerializer
-from giteval.execution.agents.graph_tracer import GraphTracer
+from giteval.execution.agents.graph.hooks import awaitable_nodes
+from giteval.execution.agents.graph.replies import reply_in
+from giteval.execution.agents.graph.thread import GraphThread, KeepingSerializer
+from giteval.execution.agents.graph.tracer import GraphTracer
 from giteval.execution.agents.inventory import inventory
-from giteval.execution.replies import BadReplyError
+from giteval.execution.replies.reading import BadReplyError
 from giteval.execution.session import Session, Setting, recording_of
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent

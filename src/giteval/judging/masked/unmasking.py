@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from giteval.analysis.sample import FROM_CASE, JUDGE_READS, Sample
 from giteval.analysis.text import listed
 from giteval.judging.grader import FixedGrader, Grader, Reply, Request
-from giteval.judging.lookalikes import Scrubber, told_apart
+from giteval.judging.masked.lookalikes import Scrubber, told_apart
+from giteval.judging.masked.originals import Original, Originals
+from giteval.judging.masked.written import WrittenGold, masked_parts
 from giteval.judging.metrics.grader import RULES
-from giteval.judging.originals import Original, Originals
 from giteval.judging.outcomes import Grade, Pending
 from giteval.judging.registry import Graders, asks_llm
-from giteval.judging.written import WrittenGold, masked_parts
 from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.codec import digest

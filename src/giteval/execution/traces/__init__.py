@@ -1,0 +1,1 @@
+"""Turns what an agent was seen to do into the steps of a trace."""

@@ -1,0 +1,1 @@
+"""An LLM judge's questions, and the reading of its replies."""

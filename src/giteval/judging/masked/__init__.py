@@ -1,0 +1,1 @@
+"""Grades samples that masking has changed."""
