@@ -12,10 +12,11 @@ from giteval.analysis.gate.decision import Gate
 from giteval.engine.outcome import Outcome
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.settings import GateSettings, Merge
-from giteval.reports import as_json, findings
+from giteval.reports.exports import as_json
 from giteval.reports.terminal import comparisons, results
+from giteval.reports.words import findings
 from giteval.runtime.environment import returning_variables
-from giteval.suites.places import Fields
+from giteval.suites.files.places import Fields
 from giteval.suites.scorecards import MetricChoice
 from giteval.suites.validation import validate
 from giteval.workflows import compare as comparing

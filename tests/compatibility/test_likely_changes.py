@@ -14,10 +14,10 @@ from .fixture import IN_REPO
 
 CHANGES = [
     ("records/runs.py", "class Context(Frozen):\n", "    score: float | None = None\n"),
-    ("records/formats.py", "\nFORMAT = ", "1 + "),
+    ("records/encoding/formats.py", "\nFORMAT = ", "1 + "),
     ("records/definitions.py", '    kind: Literal["case"] = "case"\n', "    locale: str | None = None\n"),
     ("suites/schema.py", "class CaseSpec(Frozen):\n", "    locale: str | None = None\n"),
-    ("suites/cases.py", "        case = Case(\n", "            locale=spec.locale,\n"),
+    ("suites/cases/freezing.py", "        case = Case(\n", "            locale=spec.locale,\n"),
     ("judging/checks/structure.py", '    name = "json_schema"\n', "    version = 99\n"),
     ("records/metrics.py", "    for metric in (\n", '        _judged("B10", "warmth", "the answer alone"),\n'),
     (

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from giteval.records import formats, identity
+from giteval.records import identity
 from giteval.records.definitions import JudgeModel
+from giteval.records.encoding import formats
 from giteval.store import store
 from support.reviewing import ruling
 from support.server import Server, error, verdict

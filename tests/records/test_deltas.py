@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from giteval.records.deltas import completed, to_store
-from giteval.records.formats import as_stored, decode, encode
+from giteval.records.encoding.deltas import completed, to_store
+from giteval.records.encoding.formats import as_stored, decode, encode
 from giteval.records.judgments import CaseResult, Revision, Spend
 from support.reviewing import ruling
 

@@ -9,7 +9,7 @@ from giteval.judging.llm.questions import fields_read
 from giteval.judging.metrics.grader import built_in_reads
 from giteval.records import identity
 from giteval.records.definitions import Case, Criterion, Suite
-from giteval.records.formats import as_stored
+from giteval.records.encoding.formats import as_stored
 from giteval.records.metrics import METRICS
 from giteval.records.runs import Context, Usage
 from giteval.records.settings import Policy

@@ -2,7 +2,7 @@ from giteval.analysis.evaluation import JudgedAttempt
 from giteval.analysis.human.review_queue import Item
 from giteval.records.definitions import Case, Criterion
 from giteval.records.runs import Attempt
-from giteval.reports.facts import flat, to_review
+from giteval.reports.words.facts import flat, to_review
 
 CALLS = [{"name": "refund", "args": {"order": 7}}]
 ATTEMPT = Attempt.model_validate(

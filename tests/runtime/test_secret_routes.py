@@ -11,9 +11,9 @@ from giteval.records.runs import Trace
 from giteval.runtime.masking import redaction, secrets
 from giteval.runtime.masking.secret_shapes import disguise
 from giteval.runtime.masking.secrets import Masker, add_remote_secrets
-from giteval.suites.labels import read_gold
+from giteval.suites.cases.labels import read_gold
+from giteval.suites.files.tables import ReadOptions
 from giteval.suites.loader import load_suite
-from giteval.suites.tables import ReadOptions
 
 BODY = "Zq81" + "mT5vLw0RbN3kYp7Hc2Jd"
 EVERYTHING = [r"\w+"]

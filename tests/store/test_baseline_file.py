@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from giteval.reports.markdown import COMMENT_LIMIT
+from giteval.reports.exports.markdown import COMMENT_LIMIT
 from giteval.store import catalog
 from giteval.store.location import find_store
 from support.isolation import copy_team, template_folder

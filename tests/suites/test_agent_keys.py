@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import giteval
-from giteval.records.formats import hash_record
+from giteval.records.encoding.formats import hash_record
 from giteval.suites.loader import load_suite
 
 KEY = "f3a9c1d07be24458a6e1"

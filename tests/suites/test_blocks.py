@@ -1,7 +1,7 @@
 import pytest
 
 from giteval.analysis.gate.scene import collection_change
-from giteval.suites.blocks import split_document
+from giteval.suites.documents.blocks import split_document
 from giteval.suites.loader import load_suite
 
 STAY = "Welcome.\n\nPets\n----\nDogs stay free.\n"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from giteval.suites.literals import parse_literal
+from giteval.suites.files.literals import parse_literal
 from giteval.suites.loader import load_suite
 
 

@@ -8,7 +8,7 @@ from giteval.analysis.answers.json_values import json_differences
 from giteval.analysis.text import preview
 from giteval.records import identity
 from giteval.records.base import Json
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Attempt, ToolCall
 
 

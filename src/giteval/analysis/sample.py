@@ -8,7 +8,7 @@ from giteval.analysis.turns import at_turn, history
 from giteval.records import identity
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Case, Criterion
-from giteval.records.formats import as_stored
+from giteval.records.encoding.formats import as_stored
 from giteval.records.runs import Attempt, Context
 
 FROM_CASE = {

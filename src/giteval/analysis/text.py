@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from giteval.records.base import Input
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 
 HAN = r"\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 _HAN = re.compile(f"[{HAN}]")

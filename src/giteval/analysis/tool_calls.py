@@ -7,8 +7,8 @@ from typing import Literal
 from giteval.analysis.answers.json_values import json_differences, same_json
 from giteval.analysis.text import listed, preview
 from giteval.records.base import Json
-from giteval.records.codec import as_text
 from giteval.records.definitions import ToolMatch
+from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Attempt, ToolCall
 
 # A name, and the arguments that must be equal.

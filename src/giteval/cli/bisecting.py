@@ -17,7 +17,7 @@ from giteval.cli.output import Output
 @click.option("--fresh", is_flag=True, help="Use no attempt of an earlier search.")
 def bisect(output: Output, suite: Path, **choices: Any) -> None:
     """Find the commit that made cases worse."""
-    from giteval.reports import as_json
+    from giteval.reports.exports import as_json
     from giteval.reports.terminal.bisection import bisection_text
     from giteval.workflows.bisect import bisect
 

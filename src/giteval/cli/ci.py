@@ -19,7 +19,7 @@ from giteval.cli.output import Output
 @options.ci_files
 def ci(output: Output, suites: tuple[Path, ...], no_push: bool, **choices: Any) -> None:
     """Sync, verify, run, gate, push and report: the whole CI job."""
-    from giteval.reports.job import calls_made, job_json, reasons
+    from giteval.reports.exports.job import calls_made, job_json, reasons
     from giteval.reports.terminal import comparisons, results
     from giteval.reports.terminal.layout import line, notes, paragraphs
     from giteval.workflows.ci import ci

@@ -20,7 +20,7 @@ def set_baseline(output: Output, run: str, **choices: Any) -> None:
     """Accept a run as its suite's baseline."""
     from giteval.analysis.explanation import acceptance, headline
     from giteval.cli import presenting
-    from giteval.reports import as_json
+    from giteval.reports.exports import as_json
     from giteval.workflows.baseline import set_baseline
 
     made = set_baseline(run, output.store, **choices)
@@ -38,7 +38,7 @@ def set_baseline(output: Output, run: str, **choices: Any) -> None:
 @options.scope
 def list_baselines(output: Output, scope: str | None) -> None:
     """List present and past baselines."""
-    from giteval.reports import as_json
+    from giteval.reports.exports import as_json
     from giteval.reports.terminal import results
     from giteval.workflows.baseline import list_baselines
 
@@ -76,8 +76,8 @@ def compare(
     **flags: Any,
 ) -> None:
     """Show which cases got better or worse from BEFORE to AFTER, and why."""
-    from giteval.reports import as_json
-    from giteval.reports.ci_files import write_ci_files
+    from giteval.reports.exports import as_json
+    from giteval.reports.exports.ci_files import write_ci_files
     from giteval.reports.terminal import comparisons
     from giteval.reports.terminal.layout import line, paragraphs
     from giteval.workflows.compare import compare
@@ -113,8 +113,8 @@ def gate(
 
     Unless RUN is an id, the run must match the working tree. Without RUN it takes the latest.
     """
-    from giteval.reports import as_json
-    from giteval.reports.ci_files import write_ci_files
+    from giteval.reports.exports import as_json
+    from giteval.reports.exports.ci_files import write_ci_files
     from giteval.reports.terminal import comparisons
     from giteval.workflows.gate import gate
 
@@ -135,7 +135,7 @@ def swap(output: Output, suite: Path, models: tuple[str, ...], role: str, **pick
 
     Name the weakest model first and the strongest last.
     """
-    from giteval.reports import as_json
+    from giteval.reports.exports import as_json
     from giteval.reports.terminal import comparisons
     from giteval.reports.terminal.layout import notes, paragraphs
     from giteval.workflows.swap import swap

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from giteval.cli.output import Output
 from giteval.records.settings import GateSettings
-from giteval.reports import as_json
+from giteval.reports.exports import as_json
 from giteval.reports.terminal import comparisons, results
 from giteval.reports.terminal.diagnoses import diagnosis_text
 from giteval.reports.terminal.layout import bold, dim, line, paragraphs
-from giteval.suites.text import shown
+from giteval.suites.files.text import shown
 from giteval.workflows import demo, report
 from giteval.workflows.baseline import set_baseline
 from giteval.workflows.diagnose import diagnose

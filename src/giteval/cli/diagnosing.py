@@ -29,7 +29,7 @@ LAYER = click.Choice(
 
 def _present(output: Output, made: "Diagnosed", *, everything: bool = False) -> None:
     from giteval.cli.presenting import committed
-    from giteval.reports import as_json
+    from giteval.reports.exports import as_json
     from giteval.reports.terminal.diagnoses import diagnosis_text
     from giteval.reports.terminal.layout import paragraphs
 

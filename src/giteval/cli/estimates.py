@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from giteval.analysis.text import counted, listed
 from giteval.engine.run.estimating import Estimate
-from giteval.reports import phrases
+from giteval.reports.words import phrases
 
 
 def _figures(calls: int, cost: float | None, seconds: float | None) -> str:

@@ -109,11 +109,12 @@ def review(
 def calibrate(output: Output, suite: Path, criterion: str, gold: Path | None, fallback: bool, **reading: Any) -> None:
     """Measure how well the judge agrees with labelled examples."""
     from giteval.cli import presenting
-    from giteval.reports import as_json, next_steps
+    from giteval.reports.exports import as_json
     from giteval.reports.terminal import judges
     from giteval.reports.terminal.layout import line, paragraphs
-    from giteval.suites.tables import ReadOptions
-    from giteval.suites.text import shown
+    from giteval.reports.words import next_steps
+    from giteval.suites.files.tables import ReadOptions
+    from giteval.suites.files.text import shown
     from giteval.workflows.calibrate import calibrate
 
     made = calibrate(suite, criterion, output.store, gold=gold, reading=ReadOptions(**reading), fallback=fallback)

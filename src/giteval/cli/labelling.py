@@ -13,7 +13,7 @@ from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome
 from giteval.engine.review.conflicts import ClashError
 from giteval.records.labels import LabelVerdict
-from giteval.reports import as_json
+from giteval.reports.exports import as_json
 from giteval.reports.terminal import samples
 from giteval.reports.terminal.layout import line, notes, paragraphs
 from giteval.workflows.sampling import GivenLabel, export_sample, label

@@ -18,7 +18,7 @@ from giteval.cli.output import Output
 def show(output: Output, run: str, case: str | None, flaky: bool, everything: bool, scope: str | None) -> None:
     """Show one run, with what needs attention first."""
     from giteval.cli import presenting
-    from giteval.reports import as_json
+    from giteval.reports.exports import as_json
     from giteval.reports.terminal import results
     from giteval.reports.terminal.flaky import flaky_list
     from giteval.workflows.show import flaky_in, show
@@ -48,7 +48,7 @@ def show(output: Output, run: str, case: str | None, flaky: bool, everything: bo
 @options.scope
 def log(output: Output, limit: int, case: str | None, scope: str | None) -> None:
     """List the runs, newest first."""
-    from giteval.reports import as_json
+    from giteval.reports.exports import as_json
     from giteval.reports.terminal import results
     from giteval.reports.terminal.case_history import case_history
     from giteval.workflows.show import case_log, log

@@ -16,7 +16,7 @@ from giteval.engine.review.conflicts import ClashError
 from giteval.engine.review.merging import Disagreement
 from giteval.engine.review.rulings import Ruling
 from giteval.errors import GitevalError, Problem
-from giteval.reports import as_json
+from giteval.reports.exports import as_json
 from giteval.reports.terminal import judges
 from giteval.reports.terminal.layout import line, paragraphs
 from giteval.workflows.review import review

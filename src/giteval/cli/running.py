@@ -65,7 +65,7 @@ def run(
 ) -> None:
     """Run a suite, judge the answers and commit the records."""
     from giteval.cli import presenting
-    from giteval.reports.ci_files import write_ci_files
+    from giteval.reports.exports.ci_files import write_ci_files
     from giteval.workflows.run import run
 
     if output.owns_process:

@@ -14,7 +14,7 @@ from werkzeug.serving import BaseWSGIServer, make_server
 from giteval.cli.actions import ACTIONS
 from giteval.engine.review.conflicts import ClashError
 from giteval.errors import GitevalError, refusal
-from giteval.reports import as_json
+from giteval.reports.exports import as_json
 from giteval.store.location import find_store
 from giteval.workflows.report import build_live_page, stored_record
 

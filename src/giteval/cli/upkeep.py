@@ -24,7 +24,7 @@ def init(
 ) -> None:
     """Make the store, eval-data/, and a suite to start from."""
     from giteval.cli import presenting
-    from giteval.suites.text import shown
+    from giteval.suites.files.text import shown
     from giteval.workflows import ci_setup
     from giteval.workflows.upkeep import init
 
@@ -85,7 +85,7 @@ def verify(output: Output, since: str | None, only_new: bool, repair: bool) -> N
     """Check that no record was edited, deleted or left dangling."""
     from giteval.analysis.text import counted
     from giteval.cli import presenting
-    from giteval.reports import as_json
+    from giteval.reports.exports import as_json
     from giteval.workflows.upkeep import verify
 
     if only_new and not since:

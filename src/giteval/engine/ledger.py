@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from giteval.execution.recording import Call, lost_attempt
 from giteval.records.base import Record
-from giteval.records.codec import hash_bytes
-from giteval.records.formats import decode
+from giteval.records.encoding.codec import hash_bytes
+from giteval.records.encoding.formats import decode
 from giteval.records.runs import Attempt, Trace
 from giteval.store.store import WITHHELD, Store
 from giteval.store.write.journal import Journal

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from giteval.analysis.text import counted
 from giteval.reports.escaping import printable
-from giteval.reports.phrases import duration, money
+from giteval.reports.words.phrases import duration, money
 from giteval.runtime.progress import Meter, metering
 
 _REDRAW_SECONDS = 0.2

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.records.file_names import local_name
+from giteval.records.encoding.file_names import local_name
 from giteval.store.git.repository import Repository
 from giteval.store.store import Store
 from giteval.suites.env_file import document_of

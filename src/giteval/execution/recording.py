@@ -7,8 +7,8 @@ import orjson
 from giteval.execution.masking import masked_fields, masked_trace
 from giteval.execution.results import CallResult
 from giteval.records.base import Json
-from giteval.records.codec import as_text
-from giteval.records.formats import hash_record
+from giteval.records.encoding.codec import as_text
+from giteval.records.encoding.formats import hash_record
 from giteval.records.runs import Attempt, Failure, LiveAttempt, Trace
 from giteval.records.settings import Policy
 from giteval.runtime.masking.secrets import Masker

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from giteval.records.base import Input, Json
-from giteval.records.codec import as_text
 from giteval.records.definitions import Case, Criterion, SimulatedUser, Turn
+from giteval.records.encoding.codec import as_text
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from giteval.judging.outcomes import NotApplicable, Pending, to_judgment
 from giteval.judging.panel import Keeper, Panel
 from giteval.judging.registry import Graders, asks_llm, is_built_in_check
 from giteval.records import identity
-from giteval.records.codec import digest as digest_of
 from giteval.records.definitions import Case, Criterion, Definitions
+from giteval.records.encoding.codec import digest as digest_of
 from giteval.records.identity import Topic
 from giteval.records.judgments import Judgment, MaskedView
 from giteval.records.runs import Attempt

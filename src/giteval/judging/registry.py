@@ -18,8 +18,8 @@ from giteval.judging.metrics.grader import RULES, MetricGrader, Subjects, Thresh
 from giteval.judging.metrics.local import LocalGrader
 from giteval.judging.outcomes import Pending
 from giteval.records import identity
-from giteval.records.codec import digest
 from giteval.records.definitions import Case, Criterion, CustomMetric, Definitions
+from giteval.records.encoding.codec import digest
 from giteval.records.identity import Topic
 from giteval.records.metrics import METRICS
 from giteval.runtime.masking.secrets import Masker

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from giteval.records.base import Frozen, Hash, Input, Json, Record, Scope
-from giteval.records.formats import hash_record
+from giteval.records.encoding.formats import hash_record
 from giteval.records.metrics import LOCAL_METRIC, METRICS
 from giteval.records.settings import DEFAULT_MIN, GateSettings, Merge, Price
 

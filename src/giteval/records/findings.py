@@ -1,4 +1,4 @@
-"""What the gate can find. Each is a value; `reports/findings.py` has its words."""
+"""What the gate can find. Each is a value; `reports/words/findings.py` has its words."""
 
 from typing import Annotated, ClassVar, Literal
 

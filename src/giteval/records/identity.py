@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from giteval.records.base import Json
 from giteval.records.calibrations import JudgeVersion
-from giteval.records.codec import digest
 from giteval.records.definitions import Case, Criterion, CustomMetric, Definitions, Judge, JudgeModel, LocalJudge
+from giteval.records.encoding.codec import digest
 from giteval.records.metrics import LOCAL_METRIC, METRICS
 from giteval.records.runs import Context, StepTotal, Usage
 from giteval.records.settings import Policy

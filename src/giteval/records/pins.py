@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Literal
 
 from giteval.records.base import Frozen, Hash, Json, Record
-from giteval.records.codec import digest
-from giteval.records.file_names import local_name
+from giteval.records.encoding.codec import digest
+from giteval.records.encoding.file_names import local_name
 
 
 class SaltedDigest(Frozen):

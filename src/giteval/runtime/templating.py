@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template

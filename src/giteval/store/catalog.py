@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.lineage import current_baselines, newest_revisions
 from giteval.errors import GitevalError, Problem, nearest, refusal
-from giteval.records.codec import hash_bytes
+from giteval.records.encoding.codec import hash_bytes
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.runs import Run
 from giteval.records.source import Records

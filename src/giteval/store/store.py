@@ -12,10 +12,10 @@ from urllib.parse import quote
 
 from giteval.errors import refusal
 from giteval.records.base import R, Record
-from giteval.records.codec import NAME_DIGITS, hash_bytes
 from giteval.records.definitions import Case, Criterion, Definitions, Judge, Suite
-from giteval.records.deltas import RevisionDelta, completed
-from giteval.records.formats import decode, encode
+from giteval.records.encoding.codec import NAME_DIGITS, hash_bytes
+from giteval.records.encoding.deltas import RevisionDelta, completed
+from giteval.records.encoding.formats import decode, encode
 from giteval.records.judgments import Revision
 from giteval.records.runs import Attempt, Trace
 from giteval.records.source import Stored

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from giteval.analysis.lineage import current_baselines
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.base import Record
-from giteval.records.codec import NAME_DIGITS, hash_bytes
-from giteval.records.formats import decode
+from giteval.records.encoding.codec import NAME_DIGITS, hash_bytes
+from giteval.records.encoding.formats import decode
 from giteval.records.judgments import Baseline, JudgeCall
 from giteval.records.runs import Attempt, Run, Seal
 from giteval.store import catalog

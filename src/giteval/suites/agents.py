@@ -8,17 +8,17 @@ from pathlib import Path
 from giteval.errors import GitevalError, Problem, nearest
 from giteval.records.base import Json
 from giteval.records.definitions import Agent
-from giteval.records.file_names import recorded_path
+from giteval.records.encoding.file_names import recorded_path
 from giteval.runtime.usercode.imports import is_library
 from giteval.runtime.usercode.loading import CodeError, locate
 from giteval.runtime.usercode.targets import is_module_name
-from giteval.suites.collection import content_hash, files_in
+from giteval.suites.cases.layouts import RECORDED
+from giteval.suites.documents.collection import content_hash, files_in
+from giteval.suites.files.literals import parse_literal
+from giteval.suites.files.places import Fields, as_json, where
+from giteval.suites.files.tables import ReadOptions, read_table
 from giteval.suites.globs import fault_of
-from giteval.suites.layouts import RECORDED
-from giteval.suites.literals import parse_literal
-from giteval.suites.places import Fields, as_json, where
 from giteval.suites.schema import AGENT_TYPES, AgentSpec, FileSpec
-from giteval.suites.tables import ReadOptions, read_table
 from giteval.suites.validation import is_unset, validate
 
 _UNKNOWN = ("", "-", "none", "null", "nan", "na", "n/a")

@@ -9,9 +9,9 @@ from pathlib import Path
 from giteval.errors import GitevalError, invalid_plan
 from giteval.runtime.environment import lend
 from giteval.suites.agents import shared_text
-from giteval.suites.places import Fields, where
-from giteval.suites.text import MAX_YAML_BYTES, read_text, shown
-from giteval.suites.yaml_reader import read_yaml
+from giteval.suites.files.places import Fields, where
+from giteval.suites.files.text import MAX_YAML_BYTES, read_text, shown
+from giteval.suites.files.yaml_reader import read_yaml
 
 
 def env_file_of(document: Fields, base: Path) -> Path | None:

@@ -10,8 +10,8 @@ from giteval.records.definitions import Definitions, Judge, JudgeModel
 from giteval.runtime.assets import TEMPLATES
 from giteval.runtime.llm.client import address_in_environment
 from giteval.runtime.masking.secrets import Masker
+from giteval.suites.files.text import read_text
 from giteval.suites.schema import LOCAL, JudgeModelSpec, JudgeSpec, LocalJudgeSpec
-from giteval.suites.text import read_text
 
 _BUILT_IN = TEMPLATES / "judge"
 _FIRST_VERSION = "v1"

@@ -7,28 +7,28 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from giteval.errors import GitevalError, Problem, invalid_plan, nearest
-from giteval.records.codec import digest
 from giteval.records.definitions import Case, Collection, Definitions, Judge, Scorecard, Suite
-from giteval.records.file_names import local_path
-from giteval.records.formats import hash_record
+from giteval.records.encoding.codec import digest
+from giteval.records.encoding.file_names import local_path
+from giteval.records.encoding.formats import hash_record
 from giteval.records.settings import Policy
 from giteval.runtime.masking.secret_names import agent_variables, credential_variables
 from giteval.runtime.masking.secrets import Masker
 from giteval.runtime.usercode.fingerprints import code_version
 from giteval.runtime.usercode.loading import CodeError
 from giteval.suites.agents import DeclaredAgent, declare_agent, read_recorded, shared_text
-from giteval.suites.case_files import read_cases
-from giteval.suites.cases import CaseBuilder
-from giteval.suites.collection import Snapshot, snapshot
+from giteval.suites.cases.case_files import read_cases
+from giteval.suites.cases.freezing import CaseBuilder
+from giteval.suites.documents.collection import Snapshot, snapshot
 from giteval.suites.env_file import env_file_of, load_env_file
+from giteval.suites.files.places import Fields, where
+from giteval.suites.files.tables import ReadOptions
+from giteval.suites.files.text import shown
+from giteval.suites.files.yaml_reader import read_yaml
 from giteval.suites.judges import declare_local_judge, freeze_judge, masked_judge, names_llm, unsent_credentials
-from giteval.suites.places import Fields, where
 from giteval.suites.schema import AgentSpec, LocalJudgeSpec, OutsideIndex, SuiteSpec
 from giteval.suites.scorecards import freeze_scorecard
-from giteval.suites.tables import ReadOptions
-from giteval.suites.text import shown
 from giteval.suites.validation import validate
-from giteval.suites.yaml_reader import read_yaml
 
 
 @dataclass

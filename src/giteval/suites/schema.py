@@ -11,7 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from giteval.records.base import SCOPE_PATTERN, Frozen, Input, Json
 from giteval.records.definitions import ToolMatch
 from giteval.records.settings import GateSettings, Merge, Policy, Price
-from giteval.suites.places import as_json
+from giteval.suites.files.places import as_json
 
 MAX_ATTEMPTS = 10_000
 MAX_TURNS = 1_000

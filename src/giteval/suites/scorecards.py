@@ -11,8 +11,8 @@ from giteval.records.settings import Merge
 from giteval.runtime.masking.secrets import Masker
 from giteval.runtime.usercode.fingerprints import code_version
 from giteval.runtime.usercode.loading import CodeError
+from giteval.suites.files.places import Fields, where
 from giteval.suites.judges import freeze_model
-from giteval.suites.places import Fields, where
 from giteval.suites.schema import SuiteSpec
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from giteval.errors import Problem, nearest
-from giteval.suites.places import Fields, Plain, where
+from giteval.suites.files.places import Fields, Plain, where
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -19,8 +19,8 @@ from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.base import now
 from giteval.records.calibrations import Calibration
 from giteval.records.judgments import Baseline, Revision
-from giteval.reports.findings import Wording, sentence
-from giteval.reports.history import baseline_listing, baseline_message
+from giteval.reports.exports.git_text import baseline_listing, baseline_message
+from giteval.reports.words.findings import Wording, sentence
 from giteval.runtime.jsonable import settle_text
 from giteval.store import catalog
 from giteval.store.git.repository import Repository
@@ -28,7 +28,7 @@ from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.store.team import baseline_file
 from giteval.store.write.commits import Commit, commit, tag_name
-from giteval.suites.text import shown
+from giteval.suites.files.text import shown
 
 
 @dataclass(frozen=True)

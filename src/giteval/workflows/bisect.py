@@ -19,8 +19,8 @@ from giteval.errors import Problem, refusal
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
+from giteval.suites.cases.selection import select_cases
 from giteval.suites.loader import LoadedSuite
-from giteval.suites.selection import select_cases
 
 
 def bisect(

@@ -31,15 +31,15 @@ from giteval.records.definitions import Criterion, Definitions, JudgeModel
 from giteval.records.judgments import JudgeCall
 from giteval.records.runs import ToolCall, World
 from giteval.records.source import Stored
-from giteval.reports import markdown
+from giteval.reports.exports import markdown
 from giteval.runtime.signals import stop_requests
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.store.write.commits import Commit, commit
-from giteval.suites.labels import GoldRow, read_gold
+from giteval.suites.cases.labels import GoldRow, read_gold
+from giteval.suites.files.tables import ReadOptions
 from giteval.suites.loader import LoadedSuite
-from giteval.suites.tables import ReadOptions
 
 
 @dataclass(frozen=True)

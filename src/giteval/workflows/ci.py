@@ -17,13 +17,13 @@ from giteval.engine.run.preflight import preflight
 from giteval.errors import GitevalError, crash, refusal
 from giteval.records.pins import CodeTree
 from giteval.records.settings import GateSettings
-from giteval.reports.job import write_job_files
+from giteval.reports.exports.job import write_job_files
 from giteval.runtime.environment import chosen_variables
 from giteval.store.git.repository import Repository
 from giteval.store.store import Store
+from giteval.suites.files.text import shown
 from giteval.suites.loader import load_suite
 from giteval.suites.naming import apparent_name
-from giteval.suites.text import shown
 
 
 def ci(

@@ -10,16 +10,16 @@ import yaml
 from giteval.analysis.text import counted, listed
 from giteval.errors import invalid_plan, refusal
 from giteval.model_names import SMALL_MODEL
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 from giteval.reports.escaping import one_line
-from giteval.suites.column_names import plain_name
+from giteval.suites.cases.column_names import plain_name
+from giteval.suites.files.tables import ReadOptions, read_rows, rows_in
+from giteval.suites.files.text import shown
 from giteval.suites.importers import datasets, langsmith
 from giteval.suites.importers.base import Imported, criteria_in
 from giteval.suites.importers.columns import NAMES
 from giteval.suites.importers.promptfoo import reader as promptfoo
 from giteval.suites.importers.promptfoo.references import DOCUMENTS, read_document
-from giteval.suites.tables import ReadOptions, read_rows, rows_in
-from giteval.suites.text import shown
 
 _JUDGE = {"model": SMALL_MODEL}
 

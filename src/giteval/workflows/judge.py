@@ -16,10 +16,10 @@ from giteval.records.identity import Bearing
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
+from giteval.suites.cases.selection import select_cases, select_tagged
+from giteval.suites.files.places import where
 from giteval.suites.loader import LoadedSuite
-from giteval.suites.places import where
 from giteval.suites.scorecards import MetricChoice, with_choice
-from giteval.suites.selection import select_cases, select_tagged
 
 
 def judge(

@@ -15,13 +15,13 @@ from giteval.engine.outcome import StorePath
 from giteval.errors import refusal
 from giteval.records.base import Record
 from giteval.records.calibrations import Calibration
-from giteval.records.codec import digest, hash_bytes
 from giteval.records.diagnoses import Conclusion, Suggestion
+from giteval.records.encoding.codec import digest, hash_bytes
 from giteval.records.judgments import Revision
 from giteval.records.labels import Draw, Label
 from giteval.records.runs import Attempt, Run
 from giteval.records.verdicts import GateVerdict
-from giteval.reports import as_json, sheets
+from giteval.reports.exports import as_json, sheets
 from giteval.reports.site import pages, pairs
 from giteval.reports.site.copies import GATHERED, Reader
 from giteval.reports.site.model import RunView, Site

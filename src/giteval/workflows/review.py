@@ -14,15 +14,15 @@ from giteval.engine.review.rulings import Ruling, publish_rulings, refuse_clashe
 from giteval.engine.revision.draft import holding
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.calibrations import Calibration
-from giteval.reports import sheets
 from giteval.reports.escaping import from_spreadsheet
+from giteval.reports.exports import sheets
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
-from giteval.suites.labels import read_label
-from giteval.suites.layouts import LABELS
-from giteval.suites.places import where
-from giteval.suites.tables import ReadOptions, read_table
+from giteval.suites.cases.labels import read_label
+from giteval.suites.cases.layouts import LABELS
+from giteval.suites.files.places import where
+from giteval.suites.files.tables import ReadOptions, read_table
 
 Selection = Literal["queue", "all", "proposals", "spot_checks"]
 

@@ -14,16 +14,16 @@ from giteval.engine.revision.publish import commit_about
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import now
 from giteval.records.labels import Draw, Label, LabelVerdict
-from giteval.reports import sheets
 from giteval.reports.escaping import from_spreadsheet
+from giteval.reports.exports import sheets
 from giteval.runtime.jsonable import settle_text
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
-from giteval.suites.labels import read_label
-from giteval.suites.layouts import LABELS
-from giteval.suites.places import where
-from giteval.suites.tables import ReadOptions, read_table
+from giteval.suites.cases.labels import read_label
+from giteval.suites.cases.layouts import LABELS
+from giteval.suites.files.places import where
+from giteval.suites.files.tables import ReadOptions, read_table
 
 
 @dataclass(frozen=True)

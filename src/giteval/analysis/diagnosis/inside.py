@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from giteval.analysis.diagnosis.facts import Facts, flat, raw_text
 from giteval.analysis.text import content_words, counted, listed, preview, quoted, words
-from giteval.records.codec import as_text
 from giteval.records.diagnoses import Finding, Layer
+from giteval.records.encoding.codec import as_text
 
 _REPEATS = 3
 _QUESTION_SHARE = 0.8

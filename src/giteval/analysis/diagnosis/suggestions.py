@@ -11,8 +11,8 @@ from giteval.analysis.diagnosis.facts import Facts, flat
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.lineage import heads
 from giteval.analysis.text import preview
-from giteval.records.codec import as_text
 from giteval.records.diagnoses import Conclusion, Finding, Layer, Suggestion
+from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Context, TraceStep
 
 # Raised whenever the rules would say something else of an attempt that a release could have stored.

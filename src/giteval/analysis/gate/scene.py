@@ -9,8 +9,8 @@ from giteval.analysis.gate.rule_files import RuleFiles
 from giteval.analysis.text import counted, listed, preview
 from giteval.records import identity
 from giteval.records.base import Json
-from giteval.records.codec import as_text
 from giteval.records.definitions import Agent, Collection, Definitions, JudgeModel
+from giteval.records.encoding.codec import as_text
 from giteval.records.pins import Pins
 from giteval.records.settings import Policy
 

@@ -13,7 +13,7 @@ from typing import Literal
 from giteval.analysis.human.calibration import MIN_EXAMPLES, MIN_KAPPA, judged_as, kappa, kappa_interval
 from giteval.analysis.statistics import Z_95
 from giteval.records.calibrations import Example
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 
 MOST_LABELS = 5000
 _OTHER = {"pass": "fail", "fail": "pass"}

@@ -15,7 +15,7 @@ from giteval.analysis.verdicts import reaches
 from giteval.records import identity
 from giteval.records.calibrations import Agreement, Calibration, Example, JudgeVersion
 from giteval.records.definitions import Criterion, Definitions, Judge
-from giteval.records.formats import is_of_format_1
+from giteval.records.encoding.formats import is_of_format_1
 from giteval.records.source import Records
 
 MIN_KAPPA = Fraction(7, 10)

@@ -7,8 +7,8 @@ from itertools import takewhile
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.lineage import heads
 from giteval.records import identity
-from giteval.records.codec import digest
 from giteval.records.definitions import Case, Criterion
+from giteval.records.encoding.codec import digest
 from giteval.records.labels import Draw, Label, LabelVerdict
 from giteval.records.runs import Attempt
 

@@ -15,15 +15,15 @@ from giteval.execution.agents.isolated import IsolatedAgent, Launch
 from giteval.execution.agents.process import run_process
 from giteval.execution.replies.reading import MAX_REPLY_BYTES
 from giteval.execution.session import Session, Setting, recording_of
-from giteval.records.codec import digest
 from giteval.records.definitions import Agent
+from giteval.records.encoding.codec import digest
 from giteval.records.pins import CodeTree
 from giteval.runtime.background import in_thread
 from giteval.runtime.environment import real_environment
 from giteval.suites.env_file import env_file_of, read_variables
+from giteval.suites.files.places import Fields
+from giteval.suites.files.yaml_reader import read_yaml
 from giteval.suites.loader import LoadedSuite
-from giteval.suites.places import Fields
-from giteval.suites.yaml_reader import read_yaml
 
 # Loading may take longer than a suite allows one attempt.
 _LEAST_SECONDS_TO_LOAD = 120

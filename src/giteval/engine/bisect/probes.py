@@ -12,7 +12,7 @@ from giteval.engine.outcome import commit_notices
 from giteval.engine.revision.draft import holding
 from giteval.engine.run.resuming import go_on
 from giteval.engine.run.running import RunOrigin, start
-from giteval.records.formats import hash_record
+from giteval.records.encoding.formats import hash_record
 from giteval.records.runs import Code
 from giteval.store import catalog
 from giteval.store.store import Store

@@ -14,11 +14,11 @@ from giteval.errors import GitevalError, refusal
 from giteval.records.findings import GateFinding, IgnoreWidened, RulesLoosened
 from giteval.records.settings import GateSettings
 from giteval.store.git.repository import GitError, Repository
+from giteval.suites.files.places import Fields
+from giteval.suites.files.yaml_reader import read_yaml
 from giteval.suites.loader import LoadedSuite
-from giteval.suites.places import Fields
 from giteval.suites.schema import AgentSpec
 from giteval.suites.validation import validate
-from giteval.suites.yaml_reader import read_yaml
 
 NO_BASE = "no_base"
 _TARGET_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")

@@ -14,14 +14,14 @@ from giteval.engine.ci.stored_runs import StoredRuns, content_of, is_red
 from giteval.engine.code.code_paths import AgentFiles, Files, differences
 from giteval.engine.code.worktree import Worktree
 from giteval.records.definitions import Definitions
-from giteval.records.file_names import files_digest
+from giteval.records.encoding.file_names import files_digest
 from giteval.records.findings import BaselineBehind, BaseSuiteUnread, GateFinding
 from giteval.records.judgments import Baseline
 from giteval.records.pins import CodeTree
 from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.store.team import baseline_file
-from giteval.suites.text import shown
+from giteval.suites.files.text import shown
 
 _COMMITS_LOOKED_BACK = 20
 

@@ -2,7 +2,7 @@
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.engine.revision.draft import holding
-from giteval.records.codec import digest
+from giteval.records.encoding.codec import digest
 from giteval.records.runs import Run
 from giteval.store import catalog
 from giteval.store.store import Store

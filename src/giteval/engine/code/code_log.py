@@ -15,7 +15,7 @@ from giteval.engine.code.code_paths import CodePaths, blob_of
 from giteval.engine.maskers import masker_for
 from giteval.engine.suite_files import suite_path
 from giteval.errors import GitevalError
-from giteval.records.file_names import files_digest, recorded_name
+from giteval.records.encoding.file_names import files_digest, recorded_name
 from giteval.records.pins import CodeTree, Pins
 from giteval.runtime.jsonable import settle_text
 from giteval.runtime.masking.secrets import Masker
@@ -23,7 +23,7 @@ from giteval.store.git.repository import GitError
 from giteval.store.store import Store
 from giteval.store.team.baseline_file import beside
 from giteval.suites.env_file import document_of, env_file_of, read_variables
-from giteval.suites.places import Fields
+from giteval.suites.files.places import Fields
 
 MOST_COMMITS = 100
 _ACCEPTANCES_LOOKED_BACK = 3

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import orjson
 
-from giteval.records.codec import digest
-from giteval.records.file_names import recorded_files, recorded_name
+from giteval.records.encoding.codec import digest
+from giteval.records.encoding.file_names import recorded_files, recorded_name
 from giteval.records.pins import Pins
-from giteval.reports.ci_files import is_ci_file
+from giteval.reports.exports.ci_files import is_ci_file
 from giteval.store.git.repository import Repository
 from giteval.store.location import is_store
 from giteval.store.store import Store

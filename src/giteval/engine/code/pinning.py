@@ -11,7 +11,7 @@ from pathlib import Path
 from giteval.engine.code.code_paths import AgentFiles, Files
 from giteval.engine.code.worktree import Worktree
 from giteval.execution.agents.base import Adapter, Observable
-from giteval.records.file_names import files_digest
+from giteval.records.encoding.file_names import files_digest
 from giteval.records.pins import CodeTree, Pins, SaltedDigest
 from giteval.runtime.usercode.footprint import Footprint, follow_imports, watched
 from giteval.runtime.usercode.imports import ModuleFinder

@@ -11,8 +11,8 @@ from giteval.analysis.gate.rule_files import reads_of
 from giteval.engine.code.code_paths import text_of
 from giteval.engine.code.touched_files import TouchedFiles
 from giteval.judging.functions import UserFunction
-from giteval.records.codec import digest
 from giteval.records.definitions import Definitions
+from giteval.records.encoding.codec import digest
 from giteval.records.judgments import Reads
 from giteval.records.pins import Pins
 from giteval.runtime.usercode.loading import note_inputs

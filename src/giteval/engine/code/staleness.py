@@ -13,12 +13,12 @@ from giteval.engine.suite_files import recorded_suite, suite_here
 from giteval.errors import GitevalError
 from giteval.execution.agents.base import Description
 from giteval.judging.masked.written import WrittenGold, masked_parts
-from giteval.records.codec import digest
+from giteval.records.encoding.codec import digest
 from giteval.records.pins import CodeTree, Pins
 from giteval.records.settings import GateSettings
 from giteval.store.store import Store
+from giteval.suites.files.text import shown
 from giteval.suites.loader import LoadedSuite, load_suite
-from giteval.suites.text import shown
 
 _NO_FILES_NOTED = "the run does not say which files it was made from"
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from giteval.engine.code.code_paths import CodePaths
-from giteval.records.codec import digest
-from giteval.records.file_names import local_path, recorded_name, recorded_path
+from giteval.records.encoding.codec import digest
+from giteval.records.encoding.file_names import local_path, recorded_name, recorded_path
 from giteval.runtime.usercode.file_hashes import hash_file
 from giteval.store.git.repository import GitError, Repository, as_input
 

@@ -15,8 +15,8 @@ from giteval.judging.panel import Panel
 from giteval.judging.registry import Graders, versions_used
 from giteval.records import identity
 from giteval.records.base import R, Record
+from giteval.records.encoding.formats import hash_record
 from giteval.records.findings import RulesDiffer
-from giteval.records.formats import hash_record
 from giteval.records.identity import Topic
 from giteval.records.judgments import JudgeCall, Judgment
 from giteval.records.source import Stored

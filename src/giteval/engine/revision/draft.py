@@ -12,7 +12,7 @@ from giteval.engine.ledger import journalled_attempts
 from giteval.engine.revision.retention import keep_failing_traces
 from giteval.records.base import now
 from giteval.records.definitions import Definitions
-from giteval.records.deltas import to_store
+from giteval.records.encoding.deltas import to_store
 from giteval.records.judgments import Action, JudgeCall, Reads, Revision
 from giteval.records.runs import Attempt, Seal
 from giteval.records.settings import GateSettings, Policy

@@ -8,8 +8,8 @@ from giteval.engine.revision.draft import Draft, store_revision
 from giteval.records.base import now
 from giteval.records.runs import Run
 from giteval.records.verdicts import GateVerdict
-from giteval.reports.history import revision_message, verdict_message
-from giteval.reports.markdown import review_page
+from giteval.reports.exports.git_text import revision_message, verdict_message
+from giteval.reports.exports.markdown import review_page
 from giteval.store.store import Store
 from giteval.store.write.commits import commit
 from giteval.store.write.journal import Journal

@@ -23,10 +23,10 @@ from giteval.records.settings import GateSettings
 from giteval.runtime.usercode.loading import forget_changed_code
 from giteval.store.git.repository import Repository
 from giteval.store.store import NO_IDENTITY, Store
+from giteval.suites.cases.selection import select_cases, select_tagged
+from giteval.suites.files.text import shown
 from giteval.suites.loader import LoadedSuite, collecting, load_suite
 from giteval.suites.scorecards import MetricChoice, with_choice
-from giteval.suites.selection import select_cases, select_tagged
-from giteval.suites.text import shown
 
 
 @dataclass(frozen=True)

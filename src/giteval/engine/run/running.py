@@ -20,7 +20,7 @@ from giteval.engine.run.sending import Sender
 from giteval.engine.run.until_sure import send_until_sure
 from giteval.errors import GitevalError
 from giteval.records.base import compact_time, now
-from giteval.records.file_names import recorded_path
+from giteval.records.encoding.file_names import recorded_path
 from giteval.records.judgments import Action
 from giteval.records.pins import Pins
 from giteval.records.runs import Attempt, Code, Run, Seal, Swap

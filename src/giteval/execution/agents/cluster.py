@@ -15,7 +15,7 @@ from giteval.execution.results import CallResult, FailedCallError, abandoned, fa
 from giteval.execution.session import TEARDOWN_SECONDS, Session, Setting, recording_of
 from giteval.execution.task import Task
 from giteval.records.definitions import Agent
-from giteval.records.formats import hash_record
+from giteval.records.encoding.formats import hash_record
 from giteval.records.runs import Failure
 from giteval.runtime.background import in_thread
 from giteval.runtime.masking.secrets import Masker, add_remote_secrets

@@ -13,8 +13,8 @@ from giteval.execution.results import FailedCallError
 from giteval.execution.session import Session, Setting
 from giteval.execution.world import as_json
 from giteval.records.base import Input
-from giteval.records.codec import as_text
 from giteval.records.definitions import Agent
+from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Failure
 
 # EX_TEMPFAIL of sysexits.h: the one way for a program to say that it is not to blame.

@@ -16,8 +16,8 @@ from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadRe
 from giteval.execution.results import FailedCallError
 from giteval.execution.session import Session, Setting, recording_of
 from giteval.records.base import Input, Json
-from giteval.records.codec import as_text
 from giteval.records.definitions import Agent
+from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Failure
 from giteval.runtime.background import on_loop
 from giteval.runtime.json_paths import path_keys, value_at

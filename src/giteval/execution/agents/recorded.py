@@ -12,8 +12,8 @@ from giteval.execution.results import CallResult, FailedCallError, answered, fai
 from giteval.execution.session import Session, Setting, recording_of
 from giteval.execution.task import Task
 from giteval.records.base import Json
-from giteval.records.codec import as_text
 from giteval.records.definitions import Agent, Turn
+from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Failure
 
 _Line = dict[str, Json]

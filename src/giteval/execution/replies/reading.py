@@ -18,7 +18,7 @@ from giteval.execution.replies.messages import (
 )
 from giteval.execution.replies.tool_calls import first_given, read_call, read_calls
 from giteval.records.base import Input, Json
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Context, Usage
 from giteval.runtime.jsonable import Settler, fields_of, settle_text
 

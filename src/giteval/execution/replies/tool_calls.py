@@ -5,7 +5,7 @@ from contextlib import suppress
 import orjson
 
 from giteval.records.base import Json
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 from giteval.runtime.jsonable import settle
 
 

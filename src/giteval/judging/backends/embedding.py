@@ -11,8 +11,8 @@ import orjson
 from giteval.judging.grader import Reply, Request
 from giteval.records import identity
 from giteval.records.base import now
-from giteval.records.codec import as_text
 from giteval.records.definitions import JudgeModel
+from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import JudgeCall
 from giteval.runtime.llm.callers import Caller, blame
 from giteval.runtime.llm.client import Endpoint, embed

@@ -10,8 +10,8 @@ from giteval.judging.grader import Request
 from giteval.judging.local.nli import Nli
 from giteval.records import identity
 from giteval.records.base import now
-from giteval.records.codec import as_text
 from giteval.records.definitions import LocalJudge
+from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import JudgeCall
 from giteval.runtime.masking.secrets import Masker
 

@@ -6,8 +6,8 @@ from giteval.analysis.tool_calls import Expected, as_calls, calls_of, fit, is_ca
 from giteval.judging.checks.base import Check, CheckError
 from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.base import Json
-from giteval.records.codec import as_text
 from giteval.records.definitions import Case
+from giteval.records.encoding.codec import as_text
 
 _NAMES_ONLY = "Give `tool_calls` with their `args` in the reply, and run the case again."
 

@@ -10,8 +10,8 @@ from giteval.analysis.sample import UNKNOWN, Sample
 from giteval.analysis.text import listed, preview, quoted
 from giteval.judging.checks.base import Check, CheckError, require_world
 from giteval.judging.outcomes import Decided, Grade, Pending
-from giteval.records.codec import as_text
 from giteval.records.definitions import Case
+from giteval.records.encoding.codec import as_text
 
 
 @cache

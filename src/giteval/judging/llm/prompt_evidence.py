@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from giteval.analysis.sample import UNKNOWN, Sample
 from giteval.judging.outcomes import Pending
 from giteval.records.base import Json
-from giteval.records.codec import as_text, digest
 from giteval.records.definitions import Criterion
+from giteval.records.encoding.codec import as_text, digest
 
 _TITLES = {
     "tool_calls": "The tools that the answerer called, in order",

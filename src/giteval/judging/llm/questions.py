@@ -13,8 +13,8 @@ from giteval.judging.llm.prompt_evidence import Exhibits
 from giteval.judging.outcomes import Evidence, NotApplicable, Pending, Scored
 from giteval.records import identity
 from giteval.records.base import Input, Json
-from giteval.records.codec import as_text, digest
 from giteval.records.definitions import Judge
+from giteval.records.encoding.codec import as_text, digest
 from giteval.records.judgments import JudgeCall, Round
 from giteval.runtime.templating import template, variables_of
 

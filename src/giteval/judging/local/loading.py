@@ -11,8 +11,8 @@ from pathlib import Path
 from giteval.errors import GitevalError, invalid_plan
 from giteval.judging.local.correctness import RECIPE_VERSION
 from giteval.judging.local.nli import DEFAULT_MODEL, DEFAULT_REVISION, Nli
-from giteval.records.codec import digest
 from giteval.records.definitions import LocalJudge
+from giteval.records.encoding.codec import digest
 
 # The weights, the configuration and the tokenizer.
 _MODEL_FILES = (".safetensors", ".json", ".model", ".txt")

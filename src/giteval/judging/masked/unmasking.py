@@ -19,9 +19,9 @@ from giteval.judging.outcomes import Grade, Pending
 from giteval.judging.registry import Graders, asks_llm
 from giteval.records import identity
 from giteval.records.base import Json
-from giteval.records.codec import digest
 from giteval.records.definitions import Criterion, Definitions
-from giteval.records.formats import is_of_format_1
+from giteval.records.encoding.codec import digest
+from giteval.records.encoding.formats import is_of_format_1
 from giteval.records.identity import Topic
 from giteval.records.judgments import MaskedView, Track
 from giteval.records.runs import Context, LiveAttempt, ToolCall, World

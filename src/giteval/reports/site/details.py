@@ -10,13 +10,13 @@ import orjson
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt, State
 from giteval.analysis.text import counted
 from giteval.records.base import Json
-from giteval.records.codec import as_text
 from giteval.records.definitions import Criterion
+from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import CaseResult, Judgment, Tally
 from giteval.records.runs import Trace, TraceStep
-from giteval.reports.code import files_in_brief, summary, unpinned
-from giteval.reports.phrases import rule
 from giteval.reports.site.model import RunView
+from giteval.reports.words.code import files_in_brief, summary, unpinned
+from giteval.reports.words.phrases import rule
 
 MAX_STEPS = 200
 

@@ -15,7 +15,7 @@ from giteval.analysis.human.people_rates import PeopleRates, people_rates
 from giteval.analysis.human.sampling import obstacle
 from giteval.analysis.lineage import leading_to
 from giteval.records.calibrations import Calibration
-from giteval.records.codec import digest
+from giteval.records.encoding.codec import digest
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.runs import Run
 from giteval.records.verdicts import GateVerdict

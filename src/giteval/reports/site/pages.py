@@ -12,19 +12,19 @@ from giteval.analysis.diagnosis import suggestions
 from giteval.analysis.human import calibration, review_queue
 from giteval.analysis.human.sampling import Sampling
 from giteval.records.calibrations import Calibration
-from giteval.records.codec import as_text
 from giteval.records.definitions import Agent, Case, Collection, Criterion, Suite
+from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
 from giteval.records.runs import Attempt, Run, Trace
 from giteval.records.source import Records
-from giteval.reports import by_tag, code, facts, findings, next_steps, phrases, sampling
 from giteval.reports.escaping import printable
-from giteval.reports.scorecard import scorecard_rows
-from giteval.reports.site import audit, conduct, details, diffs, markup, pairs, search, seen, shelf, trends
+from giteval.reports.site import audit, conduct, details, diffs, lazy_values, markup, pairs, search, seen, trends
 from giteval.reports.site.copies import Copies, Reader
 from giteval.reports.site.model import RunView, Site, case_name
 from giteval.reports.site.pairs import RunPair, with_reference
 from giteval.reports.site.templating import QuickEnvironment
+from giteval.reports.words import by_tag, code, facts, findings, next_steps, phrases, sampling
+from giteval.reports.words.scorecard import scorecard_rows
 from giteval.runtime.assets import TEMPLATES
 
 SITE_TEMPLATES = TEMPLATES / "site"
@@ -107,7 +107,7 @@ def _environment() -> Environment:
         *(review_queue, sampling, statistics, suggestions, text, trends),
     )
     environment.globals.update({module.__name__.rpartition(".")[2]: module for module in modules})
-    environment.globals.update(conduct=conduct, diffs=diffs, markup=markup, search=search, shelf=shelf)
+    environment.globals.update(conduct=conduct, diffs=diffs, markup=markup, search=search, shelf=lazy_values)
     environment.globals.update(by_tag=by_tag, slices=slices, facts=facts, seen=seen, tool_calls=tool_calls)
     environment.globals.update(remembered=lru_cache)
     environment.filters.update(as_text=as_text)
@@ -173,7 +173,7 @@ class Renderer:
         self._read = read
         self._live = live
 
-    @shelf.with_scripts
+    @lazy_values.with_scripts
     def files(self, pages: Iterable[SitePage]) -> Iterator[tuple[str, bytes]]:
         for page in pages:
             copies = Copies(page.path, self._read) if self._read else None
@@ -191,11 +191,11 @@ class Renderer:
         template = _environment().get_template(f"{page.template}.html")
         return page.path, template.render(links=links, live=self._live, **page.values).encode()
 
-    @shelf.opened()
+    @lazy_values.opened()
     def single_file(self, view: RunView) -> bytes:
         return _whole("export", links=Links(self._records, None), view=view, compared=with_reference(view))
 
-    @shelf.opened()
+    @lazy_values.opened()
     def single_comparison(self, compared: RunPair) -> bytes:
         links = Links(self._records, None, compared.older)
         return _whole(

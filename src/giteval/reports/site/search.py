@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.tool_calls import calls_of
 from giteval.records.base import Json
-from giteval.reports.site import shelf
+from giteval.reports.site import lazy_values
 
 
 def _leaves(value: Json) -> Iterator[str]:
@@ -46,5 +46,5 @@ def index(evaluation: Evaluation) -> str:
             for text in _leaves(value):
                 places.setdefault(numbers.setdefault(text, len(numbers)), place)
         cases.append([case_id, list(places.items())])
-    texts = [{"key": shelf.put_text(text)} if len(text) > shelf.LONG_TEXT else text for text in numbers]
-    return shelf.put({"texts": texts, "cases": cases})
+    texts = [{"key": lazy_values.put_text(text)} if len(text) > lazy_values.LONG_TEXT else text for text in numbers]
+    return lazy_values.put({"texts": texts, "cases": cases})

@@ -11,8 +11,8 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.scene import scene_between
 from giteval.analysis.statistics import cost_per_call
 from giteval.records.metrics import DIMENSIONS, OVERALL
-from giteval.reports import phrases
 from giteval.reports.site.model import HISTORY, RunView
+from giteval.reports.words import phrases
 
 WIDTH = 320
 HEIGHT = 120

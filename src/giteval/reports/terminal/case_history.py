@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from giteval.analysis import explanation
 from giteval.analysis.across_runs.case_history import CaseInRun
 from giteval.analysis.text import listed, when
-from giteval.reports import phrases
 from giteval.reports.terminal.layout import badge, table
+from giteval.reports.words import phrases
 
 
 def _row(entry: CaseInRun) -> tuple[str, ...]:

@@ -6,8 +6,8 @@ from giteval.analysis.human.calibration import judged_as, show_kappa
 from giteval.analysis.human.review_queue import Item
 from giteval.analysis.text import counted, preview, quoted
 from giteval.records.calibrations import Calibration
-from giteval.reports import facts, next_steps, phrases
 from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table
+from giteval.reports.words import facts, next_steps, phrases
 
 _MAX_DISAGREEMENTS = 8
 

@@ -7,14 +7,14 @@ from giteval.analysis.call_changes import written
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.people_rates import people_rates
 from giteval.analysis.text import counted, listed, preview, when
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult
 from giteval.records.runs import Attempt
-from giteval.reports import phrases
 from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table
 from giteval.reports.terminal.samples import corrected
 from giteval.reports.terminal.scorecards import scorecard
 from giteval.reports.terminal.tags import tags_of_run
+from giteval.reports.words import phrases
 
 MAX_CASES = 12
 _MAX_CRITERIA = 12

@@ -2,9 +2,9 @@
 
 from giteval.analysis.human.people_rates import PeopleRates
 from giteval.analysis.human.sampling import Ask
-from giteval.reports import facts, sampling
 from giteval.reports.terminal.judges import in_full
 from giteval.reports.terminal.layout import bold, dim, line, paragraphs, table
+from giteval.reports.words import facts, sampling
 
 
 def ask_in_full(ask: Ask, position: int, total: int) -> str:

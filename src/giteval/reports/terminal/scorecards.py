@@ -2,8 +2,8 @@
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.records.metrics import METRICS
-from giteval.reports.scorecard import scorecard_rows
 from giteval.reports.terminal.layout import bold, dim, line, table
+from giteval.reports.words.scorecard import scorecard_rows
 
 
 def scorecard(evaluation: Evaluation) -> list[str]:

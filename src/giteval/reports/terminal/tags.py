@@ -6,8 +6,8 @@ from giteval.analysis import slices
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.text import counted, preview
-from giteval.reports import by_tag
 from giteval.reports.terminal.layout import line, table
+from giteval.reports.words import by_tag
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]], everything: bool, command: str) -> list[str]:

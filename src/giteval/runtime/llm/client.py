@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from giteval.records.base import Input, Json
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Usage
 from giteval.runtime.background import on_loop
 from giteval.runtime.jsonable import settle_text

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from importlib.util import decode_source
 from pathlib import Path
 
-from giteval.records.codec import digest
+from giteval.records.encoding.codec import digest
 from giteval.runtime.usercode.imports import ModuleFinder, SourceModule
 from giteval.runtime.usercode.loading import CodeError, locate, module_of
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 
-from giteval.records.codec import digest
-from giteval.records.file_names import recorded_name
+from giteval.records.encoding.codec import digest
+from giteval.records.encoding.file_names import recorded_name
 from giteval.runtime.usercode.file_hashes import hash_file
 from giteval.runtime.usercode.footprint import Footprint, by_module, watched
 from giteval.runtime.usercode.imports import is_library, package_root, project

@@ -6,10 +6,10 @@ from typing import Any
 
 from giteval.analysis.text import preview
 from giteval.records.base import Json
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 from giteval.runtime.masking.secrets import Masker
-from giteval.suites.cases import case_id_for
-from giteval.suites.places import Fields, as_json, where
+from giteval.suites.cases.freezing import case_id_for
+from giteval.suites.files.places import Fields, as_json, where
 
 
 class UntranslatableError(Exception):

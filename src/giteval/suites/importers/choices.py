@@ -3,7 +3,7 @@
 from string import ascii_uppercase
 
 from giteval.records.base import Json
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
 from giteval.suites.importers.base import UntranslatableError, is_chat
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from giteval.errors import invalid_plan, nearest
-from giteval.suites.column_names import ANSWER_NAMES, GOLD_NAMES, plain_name, says_gold
+from giteval.suites.cases.column_names import ANSWER_NAMES, GOLD_NAMES, plain_name, says_gold
+from giteval.suites.cases.layouts import CASES, RECORDED
 from giteval.suites.importers.base import Imported
-from giteval.suites.layouts import CASES, RECORDED
 
 # Each field, with its names in order of preference.
 NAMES = {

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 
 from giteval.errors import invalid_plan
-from giteval.suites.column_names import ANSWER_NAMES, plain_name, says_gold
-from giteval.suites.grids import Cell
+from giteval.suites.cases.column_names import ANSWER_NAMES, plain_name, says_gold
+from giteval.suites.files.grids import Cell
+from giteval.suites.files.literals import parse_literal
+from giteval.suites.files.places import Fields
 from giteval.suites.importers.base import Imported
 from giteval.suites.importers.columns import NAMES
-from giteval.suites.literals import parse_literal
-from giteval.suites.places import Fields
 
 _PART = re.compile(r"(input|output|reference)(?:_outputs?)?s?[._](.+)")
 _GROUPS = ("inputs", "outputs", "reference", "reference_outputs")

@@ -3,10 +3,10 @@
 from typing import Any
 
 from giteval.records.base import Json
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
+from giteval.suites.files.literals import parse_literal
+from giteval.suites.files.places import as_json
 from giteval.suites.importers.base import UntranslatableError, items_of
-from giteval.suites.literals import parse_literal
-from giteval.suites.places import as_json
 
 _ROLES = {"human": "user", "ai": "assistant"} | {role: role for role in ("user", "assistant", "system", "tool")}
 _ARGUMENTS = ("args", "arguments", "input_parameters", "inputParameters")

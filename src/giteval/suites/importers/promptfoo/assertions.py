@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from giteval.records.base import Json
-from giteval.records.codec import as_text
+from giteval.records.encoding.codec import as_text
+from giteval.suites.files.places import as_json
 from giteval.suites.importers.base import Imported, UntranslatableError, items_of, place_of, sketch
 from giteval.suites.importers.promptfoo.table import split_commas
 from giteval.suites.importers.trajectories import expected_call
-from giteval.suites.places import as_json
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _RUBRICS = ("llm-rubric", "grade")

@@ -10,10 +10,10 @@ from jinja2 import TemplateError
 from giteval.errors import GitevalError
 from giteval.records.base import Json
 from giteval.runtime.templating import template, variables_of
+from giteval.suites.files.json_reader import parse_json
+from giteval.suites.files.text import read_text
 from giteval.suites.importers.base import Imported, UntranslatableError, is_chat, items_of, place_of, sketch
 from giteval.suites.importers.promptfoo.references import DOCUMENTS, References, read_document
-from giteval.suites.json_reader import parse_json
-from giteval.suites.text import read_text
 
 _ENDINGS = (".txt", ".md", ".j2", *DOCUMENTS)
 _LINK = re.compile(

@@ -5,8 +5,8 @@ from typing import Any
 
 from giteval.records.base import Json
 from giteval.runtime.masking.secrets import Masker
+from giteval.suites.files.places import as_json
 from giteval.suites.importers.base import Imported, items_of, place_of, sketch
-from giteval.suites.places import as_json
 
 # promptfoo's prefix, then litellm's.
 _PREFIXES = {

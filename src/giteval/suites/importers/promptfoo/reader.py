@@ -8,6 +8,9 @@ from typing import Any
 from giteval.errors import invalid_plan
 from giteval.model_names import SMALL_MODEL
 from giteval.records.base import Json
+from giteval.suites.files.places import Fields, as_json, where
+from giteval.suites.files.tables import ENDINGS, ReadOptions, read_rows
+from giteval.suites.files.text import shown
 from giteval.suites.importers.base import Imported, UntranslatableError, items_of, place_of, sketch
 from giteval.suites.importers.promptfoo.assertions import criteria_for
 from giteval.suites.importers.promptfoo.conversations import as_turn, is_simulated_user, simulated_user
@@ -15,9 +18,6 @@ from giteval.suites.importers.promptfoo.prompts import ImportedPrompt, prompt_fo
 from giteval.suites.importers.promptfoo.providers import agent_for
 from giteval.suites.importers.promptfoo.references import DOCUMENTS, References, read_document
 from giteval.suites.importers.promptfoo.table import as_test
-from giteval.suites.places import Fields, as_json, where
-from giteval.suites.tables import ENDINGS, ReadOptions, read_rows
-from giteval.suites.text import shown
 
 _CONFIG_KEYS = {"tests", "scenarios", "defaultTest", "prompts", "providers", "targets", "description", "$schema"}
 _SHAPES = {"vars": dict, "assert": list, "metadata": dict, "options": dict}

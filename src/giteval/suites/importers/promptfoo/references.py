@@ -6,11 +6,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from giteval.errors import invalid_plan
+from giteval.suites.files.json_reader import read_json
+from giteval.suites.files.places import Fields
+from giteval.suites.files.text import MAX_BYTES, MAX_DEPTH, MAX_VALUES, shown
+from giteval.suites.files.yaml_reader import read_yaml
 from giteval.suites.importers.base import UntranslatableError
-from giteval.suites.json_reader import read_json
-from giteval.suites.places import Fields
-from giteval.suites.text import MAX_BYTES, MAX_DEPTH, MAX_VALUES, shown
-from giteval.suites.yaml_reader import read_yaml
 
 DOCUMENTS = (".yaml", ".yml", ".json")
 

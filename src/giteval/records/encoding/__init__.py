@@ -1,0 +1,1 @@
+"""Records as bytes and hashes, in each format."""

@@ -1,0 +1,1 @@
+"""Reports for other programs: JSON, JUnit, Markdown, CSV and git."""

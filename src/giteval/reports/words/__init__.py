@@ -1,0 +1,1 @@
+"""Results as sentences and figures, which every kind of report shares."""

@@ -1,0 +1,336 @@
+"""Figures as text, the same in every kind of report."""
+
+import math
+from collections.abc import Collection
+
+from giteval.analysis import explanation, statistics
+from giteval.analysis.budgets import GO_ON, JudgeBudget, uncounted
+from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.gate.comparison import Direction, Flip, RunComparison
+from giteval.analysis.gate.decision import Gate
+from giteval.analysis.statistics import cost_per_call
+from giteval.analysis.text import counted, listed, preview, quoted, when
+from giteval.records.definitions import Criterion
+from giteval.records.encoding.codec import as_text
+from giteval.records.judgments import CaseResult, Mean, Spend, Tally
+from giteval.records.metrics import DIMENSIONS, OVERALL
+from giteval.records.runs import Attempt, Code
+from giteval.reports.words.findings import calls_saved, savings
+
+MOVES: dict[Direction, str] = {"worse": "Got worse", "undecided": "Undecided", "better": "Got better"}
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s" if value < 999 else f"{value:,.0f} s"
+
+
+def duration(value: float) -> str:
+    """Of a whole run."""
+    return seconds(value) if value < 120 else f"{value / 60:.0f} min" if value < 7200 else f"{value / 3600:,.1f} h"
+
+
+def code_commit(code: Code | None) -> str:
+    """A plus marks changes that were not committed."""
+    return (code.commit or "none")[:7] + ("+" if code.dirty else "") if code else ""
+
+
+def money(value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    # Three digits that mean something, however small the sum.
+    decimals = 2 if value >= 1 or not value else 2 - math.floor(math.log10(value))
+    return f"${value:,.{min(decimals, 9)}f}"
+
+
+def share(value: float | None, of_what: str = "") -> str:
+    """Only all is 100%, and only none is 0%."""
+    if value is None:
+        return "undefined"
+    rounded = min(max(value, 0.001), 0.999) if 0 < round(value, 12) < 1 else value
+    return f"{rounded:.1%} {of_what}".rstrip()
+
+
+def cost(spend: Spend) -> str:
+    lacking = spend.calls - spend.priced
+    return money(spend.cost) + (f" ({counted(lacking, 'call')} of unknown cost)" if lacking and spend.priced else "")
+
+
+def spending(spend: Spend) -> str:
+    tokens = "tokens unknown" if spend.tokens is None else counted(spend.tokens, "token")
+    latency = ", ".join(f"{name} {seconds(spend.latency[name])}" for name in ("p50", "p95", "max") if spend.latency)
+    return "; ".join([counted(spend.calls, "call"), tokens, f"cost {cost(spend)}", *filter(None, [latency])])
+
+
+def _counts(*counts: tuple[int, str]) -> list[str]:
+    return [f"{count:,} {name}" for count, name in counts if count]
+
+
+def gaps(cases: Collection[CaseResult]) -> list[str]:
+    return _counts((sum(case.pending for case in cases), "pending"), (sum(case.missing for case in cases), "missing"))
+
+
+def _floor(value: float | None, cases: Collection[CaseResult]) -> str | None:
+    """A rate counts no undecided attempt as a pass, so with any it is only a floor, and a floor of 0 says nothing."""
+    if any(case.undecided for case in cases):
+        return f"at least {share(value)}" if value else None
+    return None if value is None else share(value)
+
+
+def rate(cases: Collection[CaseResult]) -> str:
+    """The pass rate where there is room for little else."""
+    value = statistics.pass_rate(cases)
+    figure = "nothing decided" if value is None else _floor(value, cases) or "no pass yet"
+    return ", ".join([figure, *gaps(cases)])
+
+
+def passes(cases: Collection[CaseResult]) -> str:
+    value = statistics.pass_rate(cases)
+    due = sum(case.due for case in cases)
+    if value is None:
+        return ", ".join([f"none of {due:,} decided", *gaps(cases)])
+    weighed = " with each case weighed as its N" if any(case.spared for case in cases) else ""
+    figure = f" ({floor}{weighed})" if (floor := _floor(value, cases)) else ""
+    return ", ".join([f"{sum(case.passes for case in cases):,} of {due:,} passed{figure}", *gaps(cases)])
+
+
+def pass_rate(evaluation: Evaluation) -> str:
+    return passes(evaluation.cases.values())
+
+
+def case_passes(case: CaseResult) -> str:
+    is_partly_decided = 0 < case.undecided < case.due
+    return explanation.fraction(case) + (f" ({', '.join(gaps([case]))})" if is_partly_decided else "")
+
+
+def until_sure(evaluation: Evaluation, gate: Gate | None = None) -> str | None:
+    """For where the gate's reasons, which say the same, are not shown."""
+    revision = evaluation.revision
+    if not (revision and evaluation.run.looks):
+        return None
+    if gate or revision.ruled_out is not None or revision.action == "run":
+        return savings(evaluation.spend.calls, evaluation.spared, (gate or revision).ruled_out)
+    # A later revision, such as a review, was not gated when it was made.
+    made = calls_saved(evaluation.spend.calls, evaluation.spared)
+    return f"{made}; `giteval gate {evaluation.short}` says what fall is ruled out"
+
+
+def reliability(evaluation: Evaluation) -> str | None:
+    cases = list(evaluation.cases.values())
+    n = min(case.due for case in cases)
+    figure = _floor(statistics.pass_hat(cases, n), cases) if n > 1 else None
+    return figure and f"pass^{n} {figure}"
+
+
+def criterion_passes(counts: Tally) -> str:
+    if counts.passes or counts.fails:
+        return f"{counts.passes:,}/{counts.passes + counts.fails + counts.pending:,}"
+    return "pending" if counts.pending else "not judged"
+
+
+def tally(counts: Tally) -> str:
+    if counts.pending and not (counts.passes or counts.fails):
+        return f"{counts.pending:,} pending"
+    pending = f", {counts.pending:,} pending" if counts.pending else ""
+    score = f", mean score {counts.score:.3f}" if counts.score is not None else ""
+    return f"{criterion_passes(counts)}{pending}{score}"
+
+
+def _criterion_side(counts: Tally, case: CaseResult) -> str:
+    if not (counts.passes or counts.fails):
+        return criterion_passes(counts)
+    unjudged = case.due - counts.passes - counts.fails - counts.pending
+    if unknown := _counts((counts.pending, "pending"), (unjudged, "not judged")):
+        return ", ".join([*_counts((counts.passes, "passed"), (counts.fails, "failed")), *unknown])
+    return f"{counts.passes:,}" + (f" of {case.due:,}" if case.spared else "")
+
+
+def criterion_changes(flip: Flip) -> dict[str, str]:
+    """By criterion. A bare count of passes is given only where all the rest failed."""
+    return {
+        name: f"{name} {_criterion_side(old, flip.before)} → {_criterion_side(new, flip.after)}"
+        for name, old, new in flip.criteria
+    }
+
+
+def mean(value: Mean | None) -> str:
+    if value and value.mean is not None:
+        return f"{value.mean:.3f}"
+    return "pending" if value and value.pending else "n/a"
+
+
+def mean_so_far(value: Mean | None) -> str:
+    """For where its coverage is not shown."""
+    return mean(value) + (f" ({value.pending:,} pending)" if value and value.pending and value.mean is not None else "")
+
+
+def mean_change(old: Mean | None, new: Mean | None) -> str:
+    """Means that lack some scores are of different answers, so their difference is no change."""
+    if any(side and side.pending for side in (old, new)):
+        return "undecided"
+    if old and new and old.mean is not None and new.mean is not None and old.mean != new.mean:
+        return f"{new.mean - old.mean:+.3f}"
+    return ""
+
+
+def coverage(value: Mean) -> str:
+    return ", ".join(
+        _counts((value.scored, "scored"), (value.pending, "pending"), (value.not_applicable, "not applicable"))
+    )
+
+
+def said(judged: JudgedAttempt | None, limit: int = 160) -> str:
+    if judged is None:
+        return "(never sent)"
+    attempt = judged.attempt
+    return quoted(attempt.answer, limit) if attempt.answer is not None else f"({preview(str(attempt.error), limit)})"
+
+
+def first_few(lines: list[str], most: int = 5) -> list[str]:
+    return lines if len(lines) <= most + 1 else [*lines[:most], f"and {len(lines) - most:,} more"]
+
+
+def rule(criterion: Criterion) -> str:
+    if criterion.metric:
+        return f"{criterion.metric} of at least {criterion.threshold:g}"
+    if criterion.value is not None:
+        return f"{criterion.check} {preview(as_text(criterion.value), 300)}"
+    if criterion.check == "interrupted":
+        return "stops for approval"
+    basis = {"cites": "sources", "tool_calls": "expected calls"}.get(criterion.check or "", "gold")
+    return criterion.judge or f"{criterion.check}, by the case's {basis}"
+
+
+def attempt_figures(attempt: Attempt) -> str:
+    known = [
+        attempt.latency is not None and seconds(attempt.latency),
+        attempt.usage and counted(attempt.usage.total_tokens, "token"),
+        attempt.cost is not None and money(attempt.cost),
+        attempt.replaces and "a replacement",
+    ]
+    return ", ".join([f"Started {when(attempt.started_at)} UTC", *(part for part in known if part)]) + "."
+
+
+def headline_metrics(evaluation: Evaluation) -> list[str]:
+    """`overall` never stands without B1, since it can hide a wrong answer."""
+    names = (OVERALL, "answer_correctness", *DIMENSIONS)
+    return [name for name in names if name in evaluation.metrics and evaluation.metrics[name].scored]
+
+
+def weight(flip: Flip) -> str:
+    if flip.crosses_red_line:
+        return "new red line"
+    if flip.direction == "undecided":
+        return "undecided"
+    return "more than chance" if flip.significant else "within noise"
+
+
+def least_change(points: float) -> str:
+    return f"a {'fall' if points < 0 else 'rise'} of at least {abs(points):.1f} points"
+
+
+def rate_change(comparison: RunComparison) -> str:
+    if not comparison.pairs:
+        return "no case is shared"
+    before, after = zip(*comparison.pairs, strict=True)
+    if comparison.change is None:
+        return (
+            "; ".join(
+                f"nothing is decided {name} ({', '.join(gaps(side)) or 'no attempt'})"
+                for name, side in (("in the older run", before), ("in the newer run", after))
+                if statistics.pass_rate(side) is None
+            )
+            + ", so no change can be told"
+        )
+    change, low, high = (100 * x for x in comparison.change)
+    if any(comparison.undecided) or comparison.rates is None:
+        return f"{passes(before)} → {passes(after)}; {least_change(change) if change else 'no change can be told yet'}"
+    rates = " → ".join(map(share, comparison.rates))
+    interval = f"95% interval {low:+.1f} to {high:+.1f}"
+    return f"{rates} of {comparison.passes[2]:,} attempts, {change:+.1f} points ({interval})"
+
+
+def spend_changes(comparison: RunComparison) -> list[tuple[str, str, str]]:
+    """Only what at least one side knows."""
+
+    def figures(spend: Spend) -> dict[str, str]:
+        return {
+            "Cost a call": money(cost_per_call(spend)),
+            "Tokens a call": "unknown" if spend.tokens is None else f"{spend.tokens / spend.calls:,.0f}",
+            "Latency p50": seconds(spend.latency.get("p50")),
+            "Latency p95": seconds(spend.latency.get("p95")),
+        }
+
+    old, new = map(figures, comparison.spends)
+    return [(name, old[name], new[name]) for name in old if (old[name], new[name]) != ("unknown", "unknown")]
+
+
+def changed_means(comparison: RunComparison) -> list[tuple[str, str, str]]:
+    means = ((name, mean_so_far(old), mean_so_far(new)) for name, (old, new) in comparison.metrics.items())
+    return [(name, old, new) for name, old, new in means if old != new]
+
+
+def unshared_cases(comparison: RunComparison, with_base: RunComparison | None = None) -> list[tuple[str, str, str]]:
+    """How each case that is not compared differs, its id, and its verdicts."""
+    held = set(with_base.scene.cases.shared if with_base else ())
+    cases = comparison.scene.cases
+    old = comparison.before.cases
+    new = comparison.after.cases
+    return [
+        *(("added", name, new[name].verdict) for name in cases.added if name not in held),
+        *(
+            ("edited", n, f"{old[n].verdict} → {new[n].verdict}; {', '.join(parts)}")
+            for n, parts in cases.edited.items()
+        ),
+        *(("removed", name, f"was {old[name].verdict}") for name in cases.removed),
+    ]
+
+
+def caveats(evaluation: Evaluation) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    run = evaluation.run
+    revision = evaluation.revision
+    seal = evaluation.seal
+    notes = [f"The run stopped early. {preview(revision.stopped, 500)}"] if revision and revision.stopped else []
+    if seal and seal.changed_documents:
+        notes.append(f"The collection changed during the run: {listed(seal.changed_documents)}.")
+    if len(evaluation.cases) < len(evaluation.definitions.cases):
+        notes.append(f"It covers {len(evaluation.cases):,} of the suite's {len(evaluation.definitions.cases):,} cases.")
+    if evaluation.homes:
+        notes.append(f"{counted(len(evaluation.homes), 'attempt')} reused from {listed(run.carried)}.")
+    if run.policy.max_cost and evaluation.spend.priced < sum(case.valid for case in evaluation.cases.values()):
+        notes.append("Some calls have no known cost, so `max_cost` could not count them.")
+    return notes + _judging_caveats(evaluation)
+
+
+def _judging_caveats(evaluation: Evaluation) -> list[str]:
+    revision = evaluation.revision
+    definitions = evaluation.definitions
+    judge = evaluation.definitions.judge
+    notes = []
+    metrics = definitions.suite.scorecard.metrics
+    if judge is None and any(map(definitions.metric_prompt, metrics)):
+        kind = "LLM judge" if definitions.suite.scorecard.local_judge else "judge"
+        notes.append(f"The suite has no {kind}, so rule tracks stand alone and LLM metrics do not apply.")
+    if pending := [name for name in metrics if evaluation.metrics[name].pending]:
+        notes.append(f"Some scores of {listed(pending)} are pending and are in no mean; `giteval judge` tries again.")
+    if revision:
+        used = revision.judge_spend
+        spent = JudgeBudget(judge, used.cost or 0, used.tokens or 0).spent
+        if spent and (pending or evaluation.pending_cases):
+            notes.append(f"{spent}. {GO_ON.replace('RUN', evaluation.short)}")
+        notes += uncounted(judge, used)
+    if judge and revision and revision.calls:
+        if judge.rounds == 1 or (not judge.rounds and any(definitions.criteria[c].judge for c in revision.deciders)):
+            notes.append("The judge ran one round, so its jitter was not measured; `rounds: 3` measures it.")
+        by_llm = (models for c, models in revision.deciders.items() if definitions.prompt_of(definitions.criteria[c]))
+        if others := {model for models in by_llm for model in models} - {judge.model.name}:
+            notes.append(f"The fallback judge {listed(others)} answered some calls.")
+    if revision and revision.unsteady:
+        notes.append(
+            f"The judge's rounds disagree on {counted(len(revision.unsteady), 'judgment')}; see `giteval review`."
+        )
+    if revision and revision.reviews:
+        notes.append(f"People decided {counted(len(revision.reviews), 'judgment')}.")
+    return notes

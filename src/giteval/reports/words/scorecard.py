@@ -1,0 +1,52 @@
+"""A scorecard as rows, for any kind of report."""
+
+from typing import NamedTuple
+
+from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.scorecard import dimension_of
+from giteval.records.judgments import Mean
+from giteval.records.metrics import DIMENSIONS, METRICS, OVERALL
+from giteval.reports.words.phrases import coverage, mean
+
+
+class ScorecardRow(NamedTuple):
+    name: str
+    title: str
+    value: Mean
+    score: str
+    detail: str
+    is_group: bool
+
+    @property
+    def applies(self) -> bool:
+        return bool(self.value.scored or self.value.pending)
+
+
+def scorecard_rows(evaluation: Evaluation, case: str | None = None) -> list[ScorecardRow]:
+    """`overall`, then the metrics that are in no dimension, then each dimension with its own."""
+    means = evaluation.metrics_over([case]) if case else evaluation.metrics
+    card = evaluation.definitions.suite.scorecard
+    tracks = evaluation.revision.tracks if evaluation.revision and not case else {}
+    if not means:
+        return []
+
+    def group(name: str, title: str, *details: str) -> ScorecardRow:
+        partial = ["partial"] if means[name].partial and means[name].mean is not None else []
+        return ScorecardRow(name, title, means[name], mean(means[name]), "; ".join([*partial, *details]), True)
+
+    def metric(name: str) -> ScorecardRow:
+        detail = coverage(means[name])
+        both = tracks.get(name)
+        if both:
+            apart = f", over 0.3 apart on {both.apart:,}" if both.apart else ""
+            detail += f"; {card.merge} of rule {mean(both.rule)} and LLM {mean(both.llm)}{apart}"
+        title = f"{METRICS[name].code} {name}" if name in METRICS else name
+        return ScorecardRow(name, title, means[name], mean(means[name]), detail, False)
+
+    # A good overall can hide a wrong answer.
+    rows = [group(OVERALL, "Overall", f"B1 answer_correctness {mean(means.get('answer_correctness'))}")]
+    for letter, title in ((None, ""), *DIMENSIONS.items()):
+        names = [name for name in card.metrics if dimension_of(card, name) == letter]
+        rows += [group(letter, f"{letter} {title}")] if names and letter else []
+        rows += map(metric, names)
+    return rows

@@ -1,0 +1,1 @@
+"""Reads cases, from a suite or from a file of rows."""

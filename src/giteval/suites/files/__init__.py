@@ -1,0 +1,1 @@
+"""Reads the formats that users' files come in."""
