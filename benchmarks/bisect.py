@@ -25,15 +25,15 @@ class Placements(NamedTuple):
 def _trial(before, after, chance):
     guilty = chance.randint(1, COMMITS)
 
-    def look(commit):
+    def probe(commit):
         rate = before if int(commit) < guilty else after
         return Seen(sum(chance.random() < rate for _ in range(BATCH)), BATCH)
 
-    search = Search(look)
+    search = Search(probe)
     narrowed = search.narrow(LINE)
     is_placed = narrowed.ending == "placed"
     is_right = is_placed and before > after and narrowed.bad == str(guilty)
-    calls = len(search.looks) * BATCH
+    calls = len(search.probes) * BATCH
     return is_right, is_right and calls <= LIMIT, is_placed and not is_right, calls
 
 

@@ -9,27 +9,27 @@ function reveal() {
   target?.scrollIntoView();
 }
 
-// What the pages leave out until it is asked for. In a site, each script under shelf/ adds one value.
-const shelved = new Map();
+// What the pages leave out until it is asked for. In a site, each script under lazy/ adds one value.
+const lazyValues = new Map();
 const siteScript = document.currentScript.src;
 
-async function fromShelf(key) {
-  const inline = document.getElementById(`shelf-${key}`);
+async function loadLazy(key) {
+  const inline = document.getElementById(`lazy-${key}`);
   if (inline) return JSON.parse(inline.textContent);
-  if (!shelved.has(key)) {
-    const script = Object.assign(document.createElement("script"), { src: new URL(`../shelf/${key}.js`, siteScript) });
+  if (!lazyValues.has(key)) {
+    const script = Object.assign(document.createElement("script"), { src: new URL(`../lazy/${key}.js`, siteScript) });
     await new Promise((onload, onerror) => document.head.append(Object.assign(script, { onload, onerror })));
   }
-  return shelved.get(key);
+  return lazyValues.get(key);
 }
 
-const NOT_LOADED = "could not be loaded. Reload the page, and keep the site's shelf folder with it.";
+const NOT_LOADED = "could not be loaded. Reload the page, and keep the site's lazy folder with it.";
 
 async function unfold({ target: fold }) {
-  const placeholder = fold.open && fold.dataset.shelf && fold.querySelector(":scope > .preview");
+  const placeholder = fold.open && fold.dataset.lazy && fold.querySelector(":scope > .preview");
   if (!placeholder) return;
   try {
-    const value = await fromShelf(fold.dataset.shelf);
+    const value = await loadLazy(fold.dataset.lazy);
     placeholder.replaceWith(value.html ? document.createRange().createContextualFragment(value.html) : value.slice(fold.dataset.from));
   } catch {
     placeholder.prepend(`The rest ${NOT_LOADED} `);
@@ -40,8 +40,8 @@ const searchable = (text) => text.normalize("NFKC").replace(/\s+/g, " ");
 
 // Gives a function from a pattern to the first place in each case that it fits.
 async function loadSearch(key) {
-  const index = await fromShelf(key);
-  const texts = await Promise.all(index.texts.map(async (text) => searchable(text.key ? await fromShelf(text.key) : text)));
+  const index = await loadLazy(key);
+  const texts = await Promise.all(index.texts.map(async (text) => searchable(text.key ? await loadLazy(text.key) : text)));
   return (pattern) => {
     const matches = texts.map((text) => pattern.exec(text));
     return new Map(index.cases.flatMap(([id, places]) => {

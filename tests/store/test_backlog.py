@@ -25,14 +25,14 @@ def on_disk(store):
     return {f"runs/r/attempts/{file.name}": file.read_bytes() for file in (store.root / "runs/r/attempts").iterdir()}
 
 
-def test_records_on_their_way_are_read_and_become_files_with_spares_before_a_durable_one(store):
+def test_records_on_their_way_are_read_and_become_files_with_backups_before_a_durable_one(store):
     with store.in_bulk():
         add(store, FILES)
         assert (LAST in on_disk(store), store.read_file(LAST)) == (False, FILES[LAST])
         store.add("runs/r/seal/s.json", b"{}", durable=True)
         assert on_disk(store) == FILES
-    spares = Store(store.root).spares
-    assert {path: spares.read(path) for path in FILES} == FILES
+    backups = Store(store.root).backups
+    assert {path: backups.read(path) for path in FILES} == FILES
     assert os.listdir(store.root / ".work/tmp") == []
 
 
@@ -60,6 +60,6 @@ def test_what_the_other_process_cannot_write_fails_here_and_is_written_later(sto
         with monkeypatch.context() as patch:
             patch.setattr(store_module, "write_whole", no_room)
             with pytest.raises(OSError, match="No space"):
-                store.settle()
+                store.flush()
         add(store, FILES)
     assert on_disk(store) == FILES

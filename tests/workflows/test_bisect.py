@@ -81,8 +81,8 @@ def test_an_outage_is_no_evidence_and_its_runs_are_not_reused(project, good):
 
     assert found["commit"] is None
     assert [(tried["attempts"], "no answer" in tried["skipped"]) for tried in found["evidence"]] == [(0, True)]
-    [look] = project.records("run")
-    reusing = project.json("run", "evals/suite.yaml", "--reuse", look["id"], code=3)
+    [probe] = project.records("run")
+    reusing = project.json("run", "evals/suite.yaml", "--reuse", probe["id"], code=3)
     assert "giteval bisect" in reusing["notices"][0]
 
 

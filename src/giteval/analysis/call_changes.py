@@ -5,11 +5,11 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from giteval.analysis.answers.json_values import json_differences
-from giteval.analysis.text import preview
 from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Attempt, ToolCall
+from giteval.wording import preview
 
 
 def call_keys(attempt: Attempt) -> tuple[str, ...] | None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
-from giteval.analysis.text import counted, preview, when
 from giteval.records.judgments import Baseline, CaseResult
+from giteval.wording import counted, preview, when
 
 _URGENCY = {"fail": 1, "pending": 2, "incomplete": 3, "short": 4, "pass": 5}
 _LOST = {

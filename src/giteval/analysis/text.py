@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from itertools import pairwise
 
 from giteval.records.base import Input
@@ -32,25 +31,6 @@ _CHINESE_FUNCTION_WORDS = re.compile(
 
 def has_han(text: str) -> bool:
     return not text.isascii() and _HAN.search(text) is not None
-
-
-def preview(text: str, limit: int = 80) -> str:
-    """One short line."""
-    line = " ".join(text[: limit * 4].split())
-    return line if len(line) <= limit and len(text) <= limit * 4 else f"{line[: limit - 1]}…"
-
-
-def quoted(text: str, limit: int = 80) -> str:
-    return f'"{preview(text, limit)}"'
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Iterable[str], limit: int = 5) -> str:
-    items = list(names)
-    return ", ".join(items[:limit]) + (f" and {len(items) - limit} more" if len(items) > limit else "")
 
 
 def names_source(reference: str, source: str) -> bool:
@@ -122,7 +102,3 @@ def question_in(case_input: Input) -> str:
         asked = [message for message in case_input if message.get("role") == "user"] or case_input
         return as_text(asked[-1].get("content", ""))
     return case_input if isinstance(case_input, str) else " ".join(map(as_text, case_input.values()))
-
-
-def when(timestamp: str) -> str:
-    return f"{timestamp[:10]} {timestamp[11:16]}"

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 from giteval.analysis.answers.json_values import json_differences, same_json
-from giteval.analysis.text import listed, preview
 from giteval.records.base import Json
 from giteval.records.definitions import ToolMatch
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Attempt, ToolCall
+from giteval.wording import listed, preview
 
 # A name, and the arguments that must be equal.
 Expected = dict[str, Json]
@@ -93,12 +93,12 @@ def mismatch(
     """Why the calls do not match, or None if they do."""
     pairs = pair(expected, made, hopeful=hopeful)
     taken = set(pairs.values())
-    spare = [(at, call) for at, call in enumerate(made) if at not in taken]
+    unmatched = [(at, call) for at, call in enumerate(made) if at not in taken]
     if missing := [wanted for at, wanted in enumerate(expected) if at not in pairs]:
         others = f"; {len(missing) - 1} more of the {len(expected)} expected had no match" if missing[1:] else ""
-        return _why_missing(missing[0], made, spare) + others
-    if spare and match in ("any_order", "exact"):
-        return f"made calls that were not expected: {listed((show_call(c.name, c.args) for _, c in spare), 3)}"
+        return _why_missing(missing[0], made, unmatched) + others
+    if unmatched and match in ("any_order", "exact"):
+        return f"made calls that were not expected: {listed((show_call(c.name, c.args) for _, c in unmatched), 3)}"
     remaining = iter(made)
     for at, wanted in enumerate(expected if match in ("in_order", "exact") else ()):
         if not any(_fits(call, wanted, hopeful) for call in remaining):
@@ -107,10 +107,10 @@ def mismatch(
     return None
 
 
-def _why_missing(wanted: Expected, made: Sequence[ToolCall], spare: list[tuple[int, ToolCall]]) -> str:
+def _why_missing(wanted: Expected, made: Sequence[ToolCall], unmatched: list[tuple[int, ToolCall]]) -> str:
     name, args = wanted["name"], wanted.get("args") or {}
     lack = f"did not call {show_call(name, args)}"
-    namesakes = [(at, call) for at, call in spare if call.name == name]
+    namesakes = [(at, call) for at, call in unmatched if call.name == name]
     if not namesakes:
         if count := sum(call.name == name for call in made):
             return f"{lack} in a call of its own; called {name} only {'once' if count == 1 else f'{count} times'}"

@@ -21,8 +21,8 @@ def bisect(output: Output, suite: Path, **choices: Any) -> None:
     from giteval.reports.terminal.bisection import bisection_text
     from giteval.workflows.bisect import bisect
 
-    def on_look(commit: str, seen: object) -> None:
+    def on_probe(commit: str, seen: object) -> None:
         click.echo(f"At {commit[:7]}, {seen} passed.", err=True)
 
-    found = bisect(suite, output.store, on_look=on_look, **choices)
+    found = bisect(suite, output.store, on_probe=on_probe, **choices)
     output.finish(lambda: as_json.bisection(found), lambda: bisection_text(found), 0 if found.commit else 3)

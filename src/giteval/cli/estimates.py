@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from giteval.analysis.text import counted, listed
 from giteval.engine.run.estimating import Estimate
 from giteval.reports.words import phrases
+from giteval.wording import counted, listed
 
 
 def _figures(calls: int, cost: float | None, seconds: float | None) -> str:

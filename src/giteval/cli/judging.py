@@ -79,7 +79,7 @@ def review(
     rulings = reviewing.from_options(**ruling)
     rulings += workflow.read_rulings(labels, run, output.store, scope, encoding) if labels else []
     if join:
-        ask = reviewing.settler(output) if interactive else None
+        ask = reviewing.ruling_prompt(output) if interactive else None
         presenting.outcome(
             output, join_reviews(run, output.store, scope=scope, rulings=rulings, ask=ask), decides=False
         )

@@ -7,7 +7,6 @@ import click
 
 from giteval.analysis.human.people_rates import people_rates
 from giteval.analysis.human.sampling import Ask
-from giteval.analysis.text import counted
 from giteval.cli import presenting
 from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome
@@ -16,6 +15,7 @@ from giteval.records.labels import LabelVerdict
 from giteval.reports.exports import as_json
 from giteval.reports.terminal import samples
 from giteval.reports.terminal.layout import line, notes, paragraphs
+from giteval.wording import counted
 from giteval.workflows.sampling import GivenLabel, export_sample, label
 
 _VERDICTS: dict[str, LabelVerdict] = {"p": "pass", "f": "fail"}

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from giteval.analysis.gate.decision import Gate
-from giteval.analysis.text import counted
 from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome
 from giteval.reports.exports import as_json
 from giteval.reports.terminal import comparisons, results
 from giteval.reports.terminal.layout import dim, line, notes, paragraphs
 from giteval.store.write.commits import Commit
+from giteval.wording import counted
 
 
 def committed(commit: Commit) -> list[str]:

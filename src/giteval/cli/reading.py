@@ -86,9 +86,9 @@ def report(
     scope: str | None,
 ) -> None:
     """Build the static site from the records, or export one run."""
-    from giteval.analysis.text import counted
     from giteval.cli import presenting
     from giteval.reports.site.model import ALL_RUNS
+    from giteval.wording import counted
     from giteval.workflows import report as workflow
 
     if files := [str(file) for file in (html, csv) if file]:

@@ -9,7 +9,6 @@ import click
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.review_queue import Item
-from giteval.analysis.text import counted, quoted
 from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome
 from giteval.engine.review.conflicts import ClashError
@@ -19,6 +18,7 @@ from giteval.errors import GitevalError, Problem
 from giteval.reports.exports import as_json
 from giteval.reports.terminal import judges
 from giteval.reports.terminal.layout import line, paragraphs
+from giteval.wording import counted, quoted
 from giteval.workflows.review import review
 
 _VERDICTS = {"p": "pass", "f": "fail"}
@@ -93,7 +93,7 @@ def save(output: Output, seen: Evaluation, rulings: list[Ruling]) -> Outcome:
     raise GitevalError("refused", problems)
 
 
-def settler(output: Output) -> Callable[[Disagreement], Ruling]:
+def ruling_prompt(output: Output) -> Callable[[Disagreement], Ruling]:
     def ask(disagreement: Disagreement) -> Ruling:
         attempt = disagreement.attempt
         output.say(

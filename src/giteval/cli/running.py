@@ -20,9 +20,9 @@ def check(output: Output, suite: Path, **choices: Any) -> None:
     """Find every problem in a suite, and estimate its calls, dollars and time."""
     from dataclasses import asdict
 
-    from giteval.analysis.text import counted
     from giteval.cli import presenting
     from giteval.cli.estimates import estimate_lines
+    from giteval.wording import counted
     from giteval.workflows.check import check
 
     checked = check(suite, output.store, **choices)

@@ -83,9 +83,9 @@ def demo(output: Output, folder: Path | None) -> None:
 @click.option("--repair", is_flag=True, help="First restore edited and deleted records, and commit them.")
 def verify(output: Output, since: str | None, only_new: bool, repair: bool) -> None:
     """Check that no record was edited, deleted or left dangling."""
-    from giteval.analysis.text import counted
     from giteval.cli import presenting
     from giteval.reports.exports import as_json
+    from giteval.wording import counted
     from giteval.workflows.upkeep import verify
 
     if only_new and not since:
@@ -118,8 +118,8 @@ def commit(output: Output) -> None:
 @click.option("--repair", is_flag=True, help="Restore records that a commit on the remote edited or deleted.")
 def sync(output: Output, no_push: bool, repair: bool) -> None:
     """Get the team's store, then fetch, merge and push records and tags."""
-    from giteval.analysis.text import counted
     from giteval.cli import presenting
+    from giteval.wording import counted
     from giteval.workflows.sync import sync
 
     result = sync(output.store, push=not no_push, repair=repair)
@@ -135,8 +135,8 @@ def sync(output: Output, no_push: bool, repair: bool) -> None:
 @click.option("--encoding", metavar="NAME", help="Of FILE, if not UTF-8.")
 def import_cases(output: Output, file: Path, out: Path, columns: dict[str, str], encoding: str | None) -> None:
     """Make a suite from promptfoo, Ragas, DeepEval, OpenAI Evals, Inspect or LangSmith."""
-    from giteval.analysis.text import counted
     from giteval.cli import presenting
+    from giteval.wording import counted
     from giteval.workflows.importing import import_cases
 
     made, files = import_cases(file, out, encoding=encoding, columns=columns)

@@ -9,7 +9,7 @@ from giteval.suites.loader import LoadedSuite
 
 
 def pin_local_judge(suite: LoadedSuite, known: LocalJudge | None = None) -> None:
-    """Adds it to the suite's definitions, at one revision. `known` is a run's, which spares asking the hub."""
+    """Adds it to the suite's definitions, at one revision. `known` is a run's, which saves asking the hub."""
     if (spec := suite.local_judge) is None:
         return
     from giteval.judging.local.loading import folder_judge, hub_judge, is_measured

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from giteval.analysis.text import counted
 from giteval.reports.escaping import printable
 from giteval.reports.words.phrases import duration, money
 from giteval.runtime.progress import Meter, metering
+from giteval.wording import counted
 
 _REDRAW_SECONDS = 0.2
 _LEAST_BAR = 6

@@ -50,7 +50,7 @@ _JOINS: dict[str, Json] = {
 }
 
 
-def _settle_calls(answered: list[_Fields], whole: _Fields) -> None:
+def _combine_calls(answered: list[_Fields], whole: _Fields) -> None:
     """An agent that tells of its calls made none in a turn that has none, unless that turn was not all seen."""
     for key in ("tools", "tool_calls"):
         for turn in answered if key in whole else ():
@@ -98,7 +98,7 @@ def joined(recording: Recording, ending: CallResult | None) -> CallResult:
     for key, join in _JOINS.items():
         if values := [part[key] for part in parts if part.get(key) is not None]:
             whole[key] = join(values)
-    _settle_calls(parts[: len(played)], whole)
+    _combine_calls(parts[: len(played)], whole)
     if any(map(_is_unpriced, parts[: len(played)])):
         whole.pop("cost", None)
     whole["turns"] = [_exchange(turn, part) for turn, part in zip(turns, parts, strict=False)]

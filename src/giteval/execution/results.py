@@ -15,7 +15,7 @@ from giteval.execution.replies.reading import (
 from giteval.execution.replies.thinking import with_thinking_handled
 from giteval.execution.session import Recording, Session, recording_of
 from giteval.execution.traces.spans import add_spans
-from giteval.execution.traces.step_facts import facts_of, is_whole, settled_steps
+from giteval.execution.traces.step_facts import facts_of, is_whole, jsonable_steps
 from giteval.execution.traces.traced_calls import calls_asked
 from giteval.records.runs import AttemptOutcome, Failure
 from giteval.runtime.jsonable import fields_of
@@ -57,7 +57,7 @@ def answered(session: Session, value: object, latency: float | None) -> CallResu
     except Exception as error:
         return failed(session, error, latency)
     if spans := (fields_of(value) or {}).get("spans"):
-        recording.spans = [recording.settler.settle(spans)]
+        recording.spans = [recording.copier.copy(spans)]
     return _with_trace(
         recording, {**fields, **recording.observed, "outcome": "answered", "latency": latency}, "finished"
     )
@@ -102,10 +102,10 @@ def _with_trace(recording: Recording, fields: AttemptFields, stop_reason: str) -
             recording.has_gaps = True
             fields["notes"] = [*fields.get("notes", ()), "The reply's `spans` are not OpenTelemetry spans as JSON."]
     whole = is_whole(recording)
-    steps = settled_steps(recording)
+    steps = jsonable_steps(recording)
     if not steps:
         return CallResult(_with_named_calls(fields, {}))
-    whole = whole and not recording.settler.cut
+    whole = whole and not recording.copier.cut
     derived: AttemptFields = {
         "trace_status": "complete" if whole else "partial",
         "trace_summary": dict(Counter(step["kind"] for step in steps)),
@@ -122,7 +122,7 @@ def _with_trace(recording: Recording, fields: AttemptFields, stop_reason: str) -
     trace: TraceFields = {
         "steps": steps,
         "stop_reason": recording.stop_reason or stop_reason,
-        "cut": recording.settler.cut,
+        "cut": recording.copier.cut,
     }
     return CallResult(_with_named_calls(fields, derived), trace)
 

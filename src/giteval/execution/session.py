@@ -16,7 +16,7 @@ from giteval.records.base import Json
 from giteval.records.definitions import Agent, Turn
 from giteval.records.runs import Context, StepKind
 from giteval.runtime.background import on_loop
-from giteval.runtime.jsonable import Settler
+from giteval.runtime.jsonable import JsonCopier
 from giteval.runtime.llm.failures import StepBudgetError
 from giteval.runtime.llm.prices import Prices
 
@@ -136,7 +136,7 @@ class Session:
         recording = self._recording
         recording.count_step(kind)
         # Copied now: an agent often goes on changing the list of messages that it passed.
-        copy = recording.settler.settle
+        copy = recording.copier.copy
         step = Step(kind, str(name), copy(input), copy(output), usage=usage, cost=cost, details=copy(details))
         step.parent = _open_step.get()
         step.began = time.perf_counter()
@@ -158,7 +158,7 @@ class Recording:
         self.notes: list[str] = []
         self.began = time.perf_counter()
         self.steps: list[Step] = []
-        self.settler = Settler()
+        self.copier = JsonCopier()
         self.has_gaps = False
         # OpenTelemetry spans that have ended, and the ids of those that have not.
         self.spans: list[Json] = []
@@ -212,7 +212,7 @@ class Recording:
         if len(self.steps) < MAX_STEPS:
             self.steps.append(step)
         else:
-            self.settler.cut = True
+            self.copier.cut = True
         return step
 
 

@@ -22,7 +22,7 @@ from giteval.execution.session import Session, recording_of
 from giteval.records.base import Json
 from giteval.records.runs import Failure
 from giteval.runtime.background import in_thread, on_loop
-from giteval.runtime.jsonable import Settler, fields_of
+from giteval.runtime.jsonable import JsonCopier, fields_of
 from giteval.runtime.llm.failures import classify
 from giteval.runtime.usercode.loading import CodeError, load
 
@@ -150,11 +150,11 @@ def _failure(fixture: Fixture, stage: str, error: BaseException) -> Failure:
 
 
 def _keep_state(result: CallResult, fixture: Fixture, data: bytes | None) -> None:
-    settler = Settler()
-    state: Json = settler.settle(orjson.loads(data)) if data and len(data) <= MAX_REPLY_BYTES else None
+    copier = JsonCopier()
+    state: Json = copier.copy(orjson.loads(data)) if data and len(data) <= MAX_REPLY_BYTES else None
     if data is None:
         why = "it is not JSON. Give it a `snapshot()` that returns JSON"
-    elif len(data) > MAX_REPLY_BYTES or settler.cut:
+    elif len(data) > MAX_REPLY_BYTES or copier.cut:
         why = "it is past the limits of a reply. Give it a `snapshot()` that returns less"
     else:
         result.fields["world"] = {"state": state}

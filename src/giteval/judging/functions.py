@@ -14,7 +14,7 @@ from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion, CustomMetric
 from giteval.runtime.background import in_thread, on_loop
-from giteval.runtime.jsonable import settle
+from giteval.runtime.jsonable import jsonable
 from giteval.runtime.usercode.fingerprints import code_version
 from giteval.runtime.usercode.footprint import Footprint, by_module, follow_imports, watched
 from giteval.runtime.usercode.imports import ModuleFinder
@@ -78,7 +78,7 @@ class UserFunction:
             raise CheckError(f"no result within {DEADLINE_SECONDS} s") from None
         if error:
             raise CheckError(f"{type(error).__name__}: {error}")
-        result = settle(future.result())
+        result = jsonable(future.result())
         return (result[0], str(result[1])) if isinstance(result, list) and len(result) == 2 else (result, None)
 
 

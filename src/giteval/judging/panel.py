@@ -107,8 +107,8 @@ class Panel:
         }
         usable = {key for key, call in known.items() if request.is_usable(call)}
         # Enough usable rounds have decided it, so a round that failed beside them is not paid for again.
-        settled = known.keys() if len(usable) >= request.quorum else usable
-        return [key[1] for key in keys if key not in settled and key not in self._asked]
+        answered = known.keys() if len(usable) >= request.quorum else usable
+        return [key[1] for key in keys if key not in answered and key not in self._asked]
 
     def collect(self, patience: float = 0) -> list[str]:
         """Stores the calls that have arrived, and gives the keys of the requests that they complete."""

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 
-from giteval.analysis.text import listed
 from giteval.errors import nearest
 from giteval.judging.checks.base import CheckError, options_set, require_world
 from giteval.judging.llm.questions import PROMPT_VARIABLES, JudgeInput, render
@@ -13,6 +12,7 @@ from giteval.model_names import JUDGE_MODEL
 from giteval.records.definitions import Case, Criterion, Definitions
 from giteval.records.metrics import LOCAL_METRIC, METRICS, metrics_named
 from giteval.runtime.templating import variables_of
+from giteval.wording import listed
 
 
 def criterion_problems(

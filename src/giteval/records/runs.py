@@ -63,7 +63,7 @@ class Run(Record):
     carried_as: dict[Hash, str] | None = None
     job: Job | None = None
     swap: Swap | None = None
-    # Set on a look that `bisect` took at the commit in `code`. It is no result of the suite.
+    # Set on a probe that `bisect` made of the commit in `code`. It is no result of the suite.
     bisect: Literal[True] | None = None
     # Set when it goes only until the gate is sure.
     looks: LookPlan | None = None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from giteval.runtime.job_variables import is_incidental
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 
 _OPAQUE_TOKEN = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
 
@@ -25,7 +25,7 @@ def real_environment() -> dict[str, str]:
 def chosen_variables() -> dict[str, str]:
     """Those that somebody chose for a job. To be read before a user's code is imported, since that may set more."""
     chosen = (item for item in real_environment().items() if not is_incidental(item[0]))
-    return {settle_text(name): settle_text(value) for name, value in chosen}
+    return {jsonable_text(name): jsonable_text(value) for name, value in chosen}
 
 
 def lend(read: Callable[[Mapping[str, str]], dict[str, str]]) -> dict[str, str]:

@@ -13,12 +13,12 @@ MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
 
 
-def settle_text(text: str) -> str:
+def jsonable_text(text: str) -> str:
     """A lone surrogate, which UTF-8 cannot hold, becomes its escape."""
     return str.__str__(text) if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-class Settler:
+class JsonCopier:
     """Remembers in `cut` whether a limit of depth or size left something out."""
 
     def __init__(self) -> None:
@@ -26,14 +26,14 @@ class Settler:
         self._remaining = MAX_VALUES
         self._open: set[int] = set()
 
-    def settle(self, value: object, depth: int = 0) -> Json:
+    def copy(self, value: object, depth: int = 0) -> Json:
         self._remaining -= 1
         if isinstance(value, str):
-            return settle_text(value)
+            return jsonable_text(value)
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, int):
-            return _settle_integer(int(value))
+            return _jsonable_integer(int(value))
         if isinstance(value, float):
             return float(value) if math.isfinite(value) else str(value)
         if depth >= MAX_DEPTH or self._remaining < 0 or id(value) in self._open:
@@ -41,27 +41,27 @@ class Settler:
             return "[cut]"
         self._open.add(id(value))
         try:
-            return self._settle_object(value, depth + 1)
+            return self._copy_object(value, depth + 1)
         finally:
             self._open.discard(id(value))
 
-    def _settle_object(self, value: object, depth: int) -> Json:
+    def _copy_object(self, value: object, depth: int) -> Json:
         if (fields := fields_of(value)) is not None:
-            return {str(self.settle(key, depth)): self.settle(item, depth) for key, item in fields.items()}
+            return {str(self.copy(key, depth)): self.copy(item, depth) for key, item in fields.items()}
         if isinstance(value, list | tuple):
-            return [self.settle(item, depth) for item in value]
+            return [self.copy(item, depth) for item in value]
         if isinstance(value, set | frozenset):
-            return sorted((self.settle(item, depth) for item in value), key=str)
+            return sorted((self.copy(item, depth) for item in value), key=str)
         # The value is the user's, so its own methods may raise anything.
         with suppress(Exception):
             if hasattr(value, "tolist"):
-                return self.settle(value.tolist(), depth)
+                return self.copy(value.tolist(), depth)
             if type(value).__str__ is not object.__str__:
-                return settle_text(str(value))
+                return jsonable_text(str(value))
         return f"<{type(value).__name__}>"
 
 
-def _settle_integer(value: int) -> int | str:
+def _jsonable_integer(value: int) -> int | str:
     if -(2**63) <= value < 2**63:
         return value
     # Python refuses to print more than 4,300 decimal digits.
@@ -78,5 +78,5 @@ def fields_of(value: object) -> Mapping[Json, object] | None:
     return None
 
 
-def settle(value: object) -> Json:
-    return Settler().settle(value)
+def jsonable(value: object) -> Json:
+    return JsonCopier().copy(value)

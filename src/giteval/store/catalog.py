@@ -25,7 +25,7 @@ def run_ids(store: Store) -> list[str]:
 
 
 def newest_first(store: Store, scope: str | None = None, *, bisecting: bool = False) -> Iterator[Run]:
-    """Reads no more runs than the caller takes. The looks of a bisection are listed only with `bisecting`."""
+    """Reads no more runs than the caller takes. The probes of a bisection are listed only with `bisecting`."""
     by_second: dict[str, list[str]] = {}
     for run_id in reversed(run_ids(store)):
         by_second.setdefault(run_id.partition("-")[0], []).append(run_id)

@@ -52,7 +52,7 @@ def find_store(path: str | os.PathLike[str] | None = None) -> Store:
     for folder in [named] if named else [f / DEFAULT_NAME for f in (Path.cwd(), *Path.cwd().parents)]:
         if is_store(folder):
             store = Store(folder)
-            restoring.forget_committed_spares(store)
+            restoring.forget_committed_backups(store)
             return store
     if named:
         raise refusal("no_store", named, f"this is not a store. `giteval init --store {named}` makes one.")

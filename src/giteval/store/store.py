@@ -24,7 +24,7 @@ from giteval.store.git.repository import Repository
 from giteval.store.team.config import Team, team_of
 from giteval.store.team.lazy_fetch import Fetcher
 from giteval.store.write.background_writer import Backlog
-from giteval.store.write.backups import Spares
+from giteval.store.write.backups import Backups
 from giteval.store.write.fast_import import Packer
 from giteval.store.write.writer_process import write_whole
 
@@ -58,12 +58,12 @@ def _contents(file: str) -> bytes | None:
 
 class Store:
     def __init__(
-        self, root: Path, *, sees_withheld: bool = True, sees_spares: bool = True, team: Team | None = None
+        self, root: Path, *, sees_withheld: bool = True, sees_backups: bool = True, team: Team | None = None
     ) -> None:
         self._team = team
         # The remote's commit, where a job has only just got the store, so that its first sync need not ask again.
         self.just_fetched: str | None = None
-        self._sees_spares = sees_spares
+        self._sees_backups = sees_backups
         # The definitions that this command needs, which a revert or a switch of branch may take away.
         self.definition_files: dict[str, bytes] = {}
         self.root = root.resolve()
@@ -101,8 +101,9 @@ class Store:
         return self.repository.git_dir / "giteval" / quote(f"store/{self.repository.prefix}".rstrip("/"), safe="")
 
     @cached_property
-    def spares(self) -> Spares:
-        return Spares(self.home / "spares")
+    def backups(self) -> Backups:
+        # The folder keeps its name, since it may hold the only copy of what a release left uncommitted.
+        return Backups(self.home / "spares")
 
     def _place(self, path: str) -> str:
         """Journals name a withheld trace by where earlier versions kept it."""
@@ -110,7 +111,7 @@ class Store:
 
     def drop_withheld(self, path: str) -> None:
         # Its other copy may be on its way.
-        self.settle()
+        self.flush()
         Path(self._place(f"{WITHHELD}/{path}")).unlink(missing_ok=True)
         (self.root / WITHHELD / path).unlink(missing_ok=True)
 
@@ -178,7 +179,7 @@ class Store:
         listing = self._listing(folder)
         if durable:
             # It may name any record before it.
-            self.settle()
+            self.flush()
         if name not in listing or not self._is_filled(path):
             if path.startswith(WORK):
                 self.write(path, data, durable=durable)
@@ -191,7 +192,7 @@ class Store:
             self.definition_files[path] = data
 
     def _copy(self, files: dict[str, bytes]) -> None:
-        self.spares.keep(files)
+        self.backups.keep(files)
         self.packer.add(files.values())
 
     @contextmanager
@@ -204,10 +205,10 @@ class Store:
         with closing(Backlog(self._base, temporary, self.write, self._copy)) as self._backlog:
             try:
                 yield
-                self.settle()
+                self.flush()
             finally:
                 with suppress(OSError):
-                    self.settle()
+                    self.flush()
                 self._backlog = None
 
     def catch_up(self) -> None:
@@ -215,10 +216,10 @@ class Store:
         if self._backlog:
             self._backlog.hand_over()
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Waits until all that was added is a file."""
         if self._backlog:
-            self._backlog.settle()
+            self._backlog.flush()
 
     def _is_filled(self, path: str) -> bool:
         return bool((self._backlog and path in self._backlog.held) or self.size_of(path))
@@ -261,12 +262,12 @@ class Store:
         return (self._backlog and self._backlog.held.get(path)) or _contents(self._place(path))
 
     def read(self, path: str) -> bytes | None:
-        """From disk, or else from its spare copy, or from git where a sparse checkout leaves the file out."""
+        """From disk, or else from its backup, or from git where a sparse checkout leaves the file out."""
         if (data := self.read_file(path)) is not None:
             return data
         if path.startswith(WITHHELD):
             return _contents(f"{self._base}/{path}")
-        if self._sees_spares and (data := self.spares.read(path) or self.definition_files.get(path)):
+        if self._sees_backups and (data := self.backups.read(path) or self.definition_files.get(path)):
             return data
         if not self.repository.is_sparse:
             return None
@@ -274,11 +275,11 @@ class Store:
         return self.repository.blob(f"HEAD:{self.repository.prefix}{path}")
 
     def names(self, folder: str) -> list[str]:
-        self.settle()
+        self.flush()
         path = self.root / folder
         names = set(os.listdir(path)) if path.is_dir() else set()
-        if self._sees_spares:
-            names.update(self.spares.names(folder))
+        if self._sees_backups:
+            names.update(self.backups.names(folder))
         if self.repository.is_sparse:
             tree = f"HEAD:{self.repository.prefix}{folder}"
             names.update(self.repository.tree_names(tree))
@@ -348,5 +349,5 @@ class Store:
         return self._definitions[suite]
 
     def remember(self, definitions: Definitions) -> None:
-        """Spares reading back what was just written."""
+        """Saves reading back what was just written."""
         self._definitions[definitions.hash] = definitions

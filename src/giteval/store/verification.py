@@ -42,7 +42,7 @@ def starting_commit(repository: Repository, since: str | None) -> str | None:
 
 def verify(store: Store, since: str | None = None, *, only_new: bool = False) -> Verification:
     # It is the files that are checked, not the copies that could stand in for them.
-    store = Store(store.root, sees_spares=False)
+    store = Store(store.root, sees_backups=False)
     repository = store.repository
     result = Verification()
     start = starting_commit(repository, since)
@@ -62,8 +62,8 @@ def verify(store: Store, since: str | None = None, *, only_new: bool = False) ->
     result.uncommitted = len(untracked)
     if untracked:
         result.notices.append(f"{len(untracked)} records are not committed yet. Run `giteval commit`.")
-    spared = (path for group in store.spares.groups() for path in store.spares.index(group))
-    if removed := sum(is_record(path) and store.read(path) is None for path in spared):
+    backed_up = (path for group in store.backups.groups() for path in store.backups.index(group))
+    if removed := sum(is_record(path) and store.read(path) is None for path in backed_up):
         result.notices.append(f"{removed} uncommitted records were removed. `giteval commit` puts them back.")
     # Damage that keeps the baselines from being read is among the problems already.
     with suppress(GitevalError):

@@ -21,7 +21,7 @@ from giteval.records.calibrations import Calibration
 from giteval.records.judgments import Baseline, Revision
 from giteval.reports.exports.git_text import baseline_listing, baseline_message
 from giteval.reports.words.findings import Wording, sentence
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 from giteval.store import catalog
 from giteval.store.git.repository import Repository
 from giteval.store.location import find_store
@@ -117,7 +117,7 @@ def set_baseline(
         supersedes=sorted(current),
         waived=uncalibrated(evaluation),
         author=store.author,
-        reason=masker_for(evaluation).text(settle_text(reason)) if reason else None,
+        reason=masker_for(evaluation).text(jsonable_text(reason)) if reason else None,
         accepted_at=now(),
     )
     notices = keep_traces(store, (evaluation.attempt(d) for case in evaluation.cases.values() for d in case.attempts))

@@ -10,7 +10,6 @@ from pathlib import Path
 from giteval.analysis.across_runs.bisection import Bisection, CommitEvidence, Narrowed, Search, Seen
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import RunComparison
-from giteval.analysis.text import listed
 from giteval.engine.bisect.history import CodeHistory
 from giteval.engine.bisect.probes import Prober, seen_by_case
 from giteval.engine.outcome import StorePath
@@ -21,6 +20,7 @@ from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.suites.cases.selection import select_cases
 from giteval.suites.loader import LoadedSuite
+from giteval.wording import listed
 
 
 def bisect(
@@ -31,7 +31,7 @@ def bisect(
     bad: str = "HEAD",
     cases: Sequence[str] = (),
     fresh: bool = False,
-    on_look: Callable[[str, Seen], None] = lambda commit, seen: None,
+    on_probe: Callable[[str, Seen], None] = lambda commit, seen: None,
 ) -> Bisection:
     store = find_store(store_path)
     suite = load_rules(path, answers_only=False)
@@ -48,11 +48,11 @@ def bisect(
     names = sorted(wanted) if cases else _regressed(store, suite, baseline)
     prober = Prober(store, suite, names, history, fresh=fresh)
 
-    def look(commit: str) -> Seen:
-        on_look(commit, seen := prober.look(commit))
+    def probe(commit: str) -> Seen:
+        on_probe(commit, seen := prober.probe(commit))
         return seen
 
-    search = Search(look)
+    search = Search(probe)
     with _terminating_as_interrupt():
         try:
             narrowed, line = _narrow(search, history, line, notices)

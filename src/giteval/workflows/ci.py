@@ -98,8 +98,8 @@ def _evaluate_all(
         with _refusing([verdict]), outputs.noting(worktree.paths):
             plan = replace(preflight(store, worktree.suite.path), tree=tree)
             verdict.scope = plan.suite.definitions.suite.name
-            settled = SuiteJob(store, plan, base, request).settle()
-            verdict.gate = settled.gate
-            verdict.calls, verdict.notices, is_interrupted = settled.calls, settled.notices, settled.interrupted
+            result = SuiteJob(store, plan, base, request).result()
+            verdict.gate = result.gate
+            verdict.calls, verdict.notices, is_interrupted = result.calls, result.notices, result.interrupted
         if is_interrupted or (verdict.refusal and verdict.refusal.code == "interrupted"):
             raise _interruption()

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from giteval.analysis.diagnosis.suggestions import Diagnosis, conclusions_in_force, suggest
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.scene import collection_change
-from giteval.analysis.text import counted, listed
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath
 from giteval.engine.review.conflicts import ClashError, since_then
@@ -18,12 +17,13 @@ from giteval.records import identity
 from giteval.records.base import now
 from giteval.records.diagnoses import Conclusion, Layer, Suggestion
 from giteval.records.runs import Context
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.store.write.commits import Commit
 from giteval.suites.loader import load_suite
+from giteval.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def conclude(
             attempt=suggestion.attempt,
             suggestion=stored[suggestion.attempt],
             layer=layer or suggestion.layer,
-            reason=masker_for(evaluation).text(settle_text(reason)) if reason else None,
+            reason=masker_for(evaluation).text(jsonable_text(reason)) if reason else None,
             supersedes=sorted(diagnosis.conclusions.get(suggestion.attempt, ())),
             author=author,
             concluded_at=concluded_at,

@@ -7,7 +7,6 @@ from typing import Any
 
 import yaml
 
-from giteval.analysis.text import counted, listed
 from giteval.errors import invalid_plan, refusal
 from giteval.model_names import SMALL_MODEL
 from giteval.records.encoding.codec import as_text
@@ -20,6 +19,7 @@ from giteval.suites.importers.base import Imported, criteria_in
 from giteval.suites.importers.columns import NAMES
 from giteval.suites.importers.promptfoo import reader as promptfoo
 from giteval.suites.importers.promptfoo.references import DOCUMENTS, read_document
+from giteval.wording import counted, listed
 
 _JUDGE = {"model": SMALL_MODEL}
 

@@ -174,7 +174,7 @@ def _run_files(renderer: Renderer, view: RunView, cores: int) -> Iterator[tuple[
         yield from files
 
 
-def _looks() -> list[str]:
+def _template_versions() -> list[str]:
     return [__version__, *(hash_bytes(file.read_bytes()) for file in sorted(SITE_TEMPLATES.rglob("*.*")))]
 
 
@@ -192,8 +192,8 @@ def build(
     site = _site(store, code, runs, left_out=left_out)
     folder.part("assets", None, pages.assets)
     folder.part("shared", None, partial(renderer.files, pages.shared_pages(site, store)))
-    looks, cores = _looks(), usable_cores() if may_fork else 1
-    keys = {view.folder: _key(store, code, view, looks) for view in site.views}
+    templates, cores = _template_versions(), usable_cores() if may_fork else 1
+    keys = {view.folder: _key(store, code, view, templates) for view in site.views}
     for view in site.views:
         folder.part(view.folder, keys[view.folder], partial(_run_files, renderer, view, cores))
         for read in filter(None, (view, view.reference)):

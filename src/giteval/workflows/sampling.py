@@ -6,7 +6,6 @@ from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.sampling import Ask, Sampling, obstacle
-from giteval.analysis.text import counted
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.engine.review.conflicts import ClashError, Place, since_then
@@ -16,7 +15,7 @@ from giteval.records.base import now
 from giteval.records.labels import Draw, Label, LabelVerdict
 from giteval.reports.escaping import from_spreadsheet
 from giteval.reports.exports import sheets
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
@@ -24,6 +23,7 @@ from giteval.suites.cases.labels import read_label
 from giteval.suites.cases.layouts import LABELS
 from giteval.suites.files.places import where
 from giteval.suites.files.tables import ReadOptions, read_table
+from giteval.wording import counted
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ def label(name: str, given: Sequence[GivenLabel], store_path: StorePath = None, 
             criterion=ask.criterion.id,
             suite=evaluation.definitions.hash,
             verdict=one.verdict,
-            reason=masker.text(settle_text(one.reason.strip())) or None,
+            reason=masker.text(jsonable_text(one.reason.strip())) or None,
             supersedes=sorted(ask.labels),
             author=store.author,
             labelled_at=labelled_at,

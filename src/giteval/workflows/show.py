@@ -7,13 +7,13 @@ from giteval.analysis.across_runs.case_history import CaseInRun, case_history
 from giteval.analysis.across_runs.flakiness import FLAKY_RUNS, FlakyCase, flaky_cases
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.lineage import newest_revisions
-from giteval.analysis.text import counted
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.errors import nearest, refusal
 from giteval.records.judgments import Revision
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.write.journal import Journal
+from giteval.wording import counted
 
 
 def show(name: str, store_path: StorePath = None, *, scope: str | None = None, case: str | None = None) -> Outcome:

@@ -1,6 +1,5 @@
 """`giteval sync`: gets a team's store, and shares its records."""
 
-from giteval.analysis.text import counted
 from giteval.engine.outcome import StorePath
 from giteval.errors import GitevalError, refusal
 from giteval.store import catalog
@@ -8,6 +7,7 @@ from giteval.store.location import find_team, is_store
 from giteval.store.team import syncing
 from giteval.store.team.config import TEAM_FILE
 from giteval.store.team.syncing import Synced
+from giteval.wording import counted
 
 
 def sync(store_path: StorePath = None, *, push: bool = True, repair: bool = False) -> Synced:

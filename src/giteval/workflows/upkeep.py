@@ -5,7 +5,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from giteval.analysis.text import counted
 from giteval.engine.outcome import StorePath, commit_notices
 from giteval.engine.revision.draft import holding
 from giteval.errors import GitevalError, refusal
@@ -20,6 +19,7 @@ from giteval.store.team.create import create_team_store
 from giteval.store.write import commits, restoring
 from giteval.store.write.commits import Commit, commit_everything, commit_lock
 from giteval.store.write.journal import journalled_runs
+from giteval.wording import counted
 
 _STARTER = ("suite.yaml", "agent.py")
 
@@ -76,7 +76,7 @@ def verify(
 def _repair(store: Store, since: str | None) -> list[str]:
     start = verification.starting_commit(store.repository, since)
     with commit_lock(store.repository):
-        restored = restoring.from_all_spares(store)
+        restored = restoring.from_all_backups(store)
         restored += restoring.from_head(store)
         restored += restoring.from_history(store, start)
     if not restored:

@@ -1,7 +1,7 @@
-"""Finds where passes fell along a line of commits, when every look at a commit is noisy.
+"""Finds where passes fell along a line of commits, when every probe of a commit is noisy.
 
 Each commit is a hypothesis: all before it pass at one unknown rate, and it and all after it at another. The next
-look goes where the posterior is halved, so a commit that was classed wrongly by chance is looked at again.
+probe goes where the posterior is halved, so a commit that was classed wrongly by chance is probed again.
 """
 
 import math
@@ -13,12 +13,12 @@ from typing import Literal
 from giteval.analysis.statistics import PassCounts, fisher_fall
 
 CERTAINTY = 0.99
-# Low, since the same two commits may be compared after each of several looks.
+# Low, since the same two commits may be compared after each of several probes.
 _LEVEL = 0.005
-_ATTEMPTS_IN_A_LOOK = 4
-_LOOKS_AT_AN_END = 12
-_LOOKS_BEFORE_GIVING_UP = 3
-_MAX_LOOKS = 80
+_ATTEMPTS_IN_A_PROBE = 4
+_PROBES_AT_AN_END = 12
+_PROBES_BEFORE_GIVING_UP = 3
+_MAX_PROBES = 80
 
 Ending = Literal["placed", "no_fall", "skipped", "unsure", "stopped"]
 
@@ -59,8 +59,8 @@ class Narrowed:
 
 
 def attempts_per_case(cases: int) -> int:
-    """In one look. Every case gets as many, so that the passes of two commits can be compared."""
-    return math.ceil(_ATTEMPTS_IN_A_LOOK / cases)
+    """In one probe. Every case gets as many, so that the passes of two commits can be compared."""
+    return math.ceil(_ATTEMPTS_IN_A_PROBE / cases)
 
 
 def fell(before: Seen, after: Seen) -> bool:
@@ -74,12 +74,12 @@ def _log_likelihood(passes: int, attempts: int) -> float:
 
 @dataclass
 class Search:
-    """`look` makes one more batch of attempts at a commit. The same answers lead to the same looks."""
+    """`probe` makes one more batch of attempts at a commit. The same answers lead to the same probes."""
 
-    look: Callable[[str], Seen]
+    probe: Callable[[str], Seen]
     seen: dict[str, Seen] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
-    looks: list[str] = field(default_factory=list)
+    probes: list[str] = field(default_factory=list)
 
     def narrow(self, line: Sequence[str]) -> Narrowed:
         """`line` goes from the commit that is said to be good to the one that is said to be bad."""
@@ -88,10 +88,10 @@ class Search:
             step = self._next(line, usable) if usable[1:] else Narrowed("skipped", list(line[1:]), line[0], line[-1])
             if isinstance(step, Narrowed):
                 return step
-            if len(self.looks) >= _MAX_LOOKS:
+            if len(self.probes) >= _MAX_PROBES:
                 return self._so_far(line, usable, "unsure")
             try:
-                self._look_at(step, usable)
+                self._probe(step, usable)
             except UntestableError as error:
                 self.skipped[step] = str(error)
             except SearchStoppedError as error:
@@ -100,9 +100,9 @@ class Search:
     def _at(self, commit: str) -> Seen:
         return self.seen.get(commit, Seen())
 
-    def _look_at(self, commit: str, usable: list[str]) -> None:
-        seen = self.look(commit)
-        self.looks.append(commit)
+    def _probe(self, commit: str, usable: list[str]) -> None:
+        seen = self.probe(commit)
+        self.probes.append(commit)
         self.seen[commit] = total = self._at(commit) + seen
         # A program that cannot start shows only when it is called, and is not the fault that is looked for.
         is_inside = commit not in (usable[0], usable[-1])
@@ -121,16 +121,16 @@ class Search:
             return usable[min(range(len(usable)), key=lambda index: abs(below[index] - 0.5))]
         # The model assumes one fall. The two neighbours must show it by themselves too.
         if not fell(self._at(before), self._at(after)):
-            return min(after, before, key=self.looks.count)
+            return min(after, before, key=self.probes.count)
         suspects = _after(line, before, after)
         return Narrowed("skipped" if suspects[1:] else "placed", suspects, before, after, chances[best])
 
     def _check_ends(self, good: str, bad: str) -> str | Narrowed:
-        behind = min(bad, good, key=self.looks.count)
-        looks = self.looks.count(behind)
+        behind = min(bad, good, key=self.probes.count)
+        probes = self.probes.count(behind)
         was, now = self._at(good), self._at(bad)
-        is_hopeless = looks >= _LOOKS_BEFORE_GIVING_UP and was.passes * now.attempts <= now.passes * was.attempts
-        return Narrowed("no_fall", [], good, bad) if is_hopeless or looks >= _LOOKS_AT_AN_END else behind
+        is_hopeless = probes >= _PROBES_BEFORE_GIVING_UP and was.passes * now.attempts <= now.passes * was.attempts
+        return Narrowed("no_fall", [], good, bad) if is_hopeless or probes >= _PROBES_AT_AN_END else behind
 
     def _posterior(self, line: Sequence[str], usable: list[str]) -> list[float]:
         """For each two neighbours, the chance that the fall lies between them."""

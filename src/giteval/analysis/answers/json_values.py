@@ -5,8 +5,8 @@ import re
 from typing import NoReturn
 
 from giteval.analysis.answers.folding import composed
-from giteval.analysis.text import preview
 from giteval.records.base import Json
+from giteval.wording import preview
 
 _FENCED = re.compile(r"```[\w-]*+(.*?)```", re.DOTALL)
 _OPENING = re.compile(r'\{\s*+["}]|\[\s*+[-\d"{\[\]tfn]')

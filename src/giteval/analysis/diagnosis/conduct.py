@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from giteval.analysis.diagnosis.facts import Facts, flat
-from giteval.analysis.text import listed, preview, quoted
 from giteval.analysis.tool_calls import calls_of, show_call
 from giteval.records.diagnoses import Finding
+from giteval.wording import listed, preview, quoted
 
 
 def actions(facts: Facts) -> Iterator[Finding]:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from giteval.analysis.diagnosis.facts import Facts, flat, raw_text
-from giteval.analysis.text import content_words, counted, listed, preview, quoted, words
+from giteval.analysis.text import content_words, words
 from giteval.records.diagnoses import Finding, Layer
 from giteval.records.encoding.codec import as_text
+from giteval.wording import counted, listed, preview, quoted
 
 _REPEATS = 3
 _QUESTION_SHARE = 0.8

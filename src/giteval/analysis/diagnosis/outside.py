@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from giteval.analysis.diagnosis.facts import Facts, flat
-from giteval.analysis.text import listed, preview, quoted
 from giteval.records.diagnoses import Finding
 from giteval.records.runs import TraceStep
+from giteval.wording import listed, preview, quoted
 
 _OUTAGE = re.compile(
     r"(?i)time(?:d )?out|connection|rate.?limit|InfrastructureError|(?:HTTP|status|code|error)\W{1,3}(?:429|5\d\d)\b"

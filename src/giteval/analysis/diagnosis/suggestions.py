@@ -10,10 +10,10 @@ from giteval.analysis.diagnosis import conduct, inside, outside
 from giteval.analysis.diagnosis.facts import Facts, flat
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.lineage import heads
-from giteval.analysis.text import preview
 from giteval.records.diagnoses import Conclusion, Finding, Layer, Suggestion
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Context, TraceStep
+from giteval.wording import preview
 
 # Raised whenever the rules would say something else of an attempt that a release could have stored.
 RULES = 2

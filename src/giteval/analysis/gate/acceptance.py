@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.calibration import standings
-from giteval.analysis.text import counted, listed
+from giteval.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def objections_to(evaluation: Evaluation, *, allow_uncalibrated: bool, once_fill
     """`once_filled` leaves out that the run is short."""
     short = evaluation.short
     if evaluation.run.bisect:
-        yield "it is one look of `giteval bisect` at a commit, and cannot be a baseline. Run the suite."
+        yield "it is one probe of `giteval bisect` at a commit, and cannot be a baseline. Run the suite."
     if evaluation.is_short:
         if not once_filled:
             saved = counted(evaluation.spared, "call")

@@ -124,12 +124,12 @@ def _changes_since(state: BaseState, after: Evaluation) -> CaseChanges:
 def _unaccepted(changes: CaseChanges, base: Base, baseline: RunComparison) -> list[GateFinding]:
     """Cases of the base that are gone or edited, unless the baseline shows that, or was accepted in view of it."""
     told = baseline.scene.cases
-    settled = {*told.removed, *told.edited}
+    accounted_for = {*told.removed, *told.edited}
     if base.seen and (seen := base.seen.definitions) and (now := base.now.definitions):
         since = case_changes(seen, seen.cases, now, now.cases)
-        settled |= {name for name in since.shared if name not in told.added}
-    removed = [name for name in changes.removed if name not in settled]
-    edited = {name: parts for name, parts in changes.edited.items() if name not in settled}
+        accounted_for |= {name for name in since.shared if name not in told.added}
+    removed = [name for name in changes.removed if name not in accounted_for]
+    edited = {name: parts for name, parts in changes.edited.items() if name not in accounted_for}
     finding = CasesChanged(removed=removed, edited=edited, unchanged=len(changes.shared), against="base")
     return [finding] if removed or edited else []
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.rule_files import RuleFiles
-from giteval.analysis.text import counted, listed, preview
 from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.definitions import Agent, Collection, Definitions, JudgeModel
 from giteval.records.encoding.codec import as_text
 from giteval.records.pins import Pins
 from giteval.records.settings import Policy
+from giteval.wording import counted, listed, preview
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.correction import Unit, corrected_rate
 from giteval.analysis.human.sampling import Sampling, obstacle
-from giteval.analysis.text import counted
 from giteval.records.judgments import Judgment
+from giteval.wording import counted
 
 
 @dataclass(frozen=True)

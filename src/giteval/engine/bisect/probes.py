@@ -1,4 +1,4 @@
-"""Each look at a commit is a small run. One that the store holds is read, and not paid for again."""
+"""Each probe of a commit is a small run. One that the store holds is read, and not paid for again."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -24,8 +24,8 @@ from giteval.suites.loader import LoadedSuite
 _MAX_UNANSWERED = 2
 
 
-def _one_look(suite: LoadedSuite, names: Collection[str]) -> LoadedSuite:
-    """The suite with only these cases, and as many attempts as one look makes."""
+def _one_probe(suite: LoadedSuite, names: Collection[str]) -> LoadedSuite:
+    """The suite with only these cases, and as many attempts as one probe makes."""
     whole = suite.definitions
     size = dict.fromkeys(("attempts", "passes"), attempts_per_case(len(names)))
     cases = {name: case.model_copy(update=size) for name, case in whole.cases.items() if name in names}
@@ -42,7 +42,7 @@ class Prober:
         self, store: Store, suite: LoadedSuite, cases: Collection[str], history: CodeHistory, *, fresh: bool
     ) -> None:
         self._store = store
-        self._suite = _one_look(suite, cases)
+        self._suite = _one_probe(suite, cases)
         self._history = history
         self._stored: dict[str, list[str]] = {}
         for run in () if fresh else catalog.newest_first(store, suite.definitions.suite.name, bisecting=True):
@@ -54,7 +54,7 @@ class Prober:
         self.calls = 0
         self.reused_calls = 0
 
-    def look(self, commit: str) -> Seen:
+    def probe(self, commit: str) -> Seen:
         try:
             evaluation = self._next_run(commit)
         except KeyboardInterrupt:
@@ -111,7 +111,7 @@ class Prober:
                 raise SearchStoppedError(f"The search has used up `policy.{key}`. Raise it.")
 
     def commit(self) -> list[str]:
-        """One commit for all the looks. Returns notices."""
+        """One commit for all the probes. Returns notices."""
         store = self._store
         runs = [evaluation.run.id for evaluation in self._used]
         if not runs:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.decision import Gate
-from giteval.analysis.text import counted
 from giteval.engine.ci.base_branch import BaseBranch, rules_for, suites_on
 from giteval.engine.ci.base_state import BaseFinder
 from giteval.engine.ci.matching_runs import Conditions
@@ -29,6 +28,7 @@ from giteval.records.runs import Job
 from giteval.records.settings import GateSettings, JobGateSettings, with_flags
 from giteval.store import catalog
 from giteval.store.store import Store
+from giteval.wording import counted
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class JobRequest:
 
 
 @dataclass(frozen=True)
-class Settled:
+class SuiteResult:
     gate: Gate
     calls: int
     notices: list[str]
@@ -74,12 +74,12 @@ class SuiteJob:
         contents = [plan.tree.content if plan.tree else None, self._finder.content if self._finder else None]
         self._stored = self._runs.near(*filter(None, contents))
 
-    def settle(self) -> Settled:
+    def result(self) -> SuiteResult:
         own = [] if self._is_rerun else self._own_runs()
         chosen = own[0] if len(own) == 1 else min(own, key=self._precedence, default=None)
         outcome, calls = self._finish(chosen) if chosen else self._start()
         assert outcome.gate is not None
-        return Settled(outcome.gate, calls, outcome.notices, outcome.interrupted)
+        return SuiteResult(outcome.gate, calls, outcome.notices, outcome.interrupted)
 
     def _rules(self, own_run: str | None) -> JobRules:
         earlier = [run for run in self._stored if run.run.id != own_run and was_red(run)]

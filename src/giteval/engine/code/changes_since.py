@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from giteval.analysis.text import listed
 from giteval.engine.code.code_paths import AgentFiles, Files, blob_of
 from giteval.engine.code.pinning import installed_version, without_output
 from giteval.engine.code.worktree import Worktree
 from giteval.records.pins import CodeTree, Pins
 from giteval.suites.loader import LoadedSuite
+from giteval.wording import listed
 
 
 def pin_changes(pins: Pins, worktree: Worktree) -> Iterator[str]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate, islice
 
 from giteval.analysis.gate.code_changes import ChangedFile, FileDiff
-from giteval.analysis.text import counted
 from giteval.engine.code.code_objects import CodeObjects
+from giteval.wording import counted
 
 MOST_FILES = 100
 MOST_FILE_BYTES = 256 * 1024

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.code_changes import ChangedFile, CodeChange, CodeCommit, CodeOfRun
-from giteval.analysis.text import preview
 from giteval.engine.code.code_diffs import MOST_FILE_BYTES, Edit, diffs
 from giteval.engine.code.code_objects import CodeObjects
 from giteval.engine.code.code_paths import CodePaths, blob_of
@@ -17,13 +16,14 @@ from giteval.engine.suite_files import suite_path
 from giteval.errors import GitevalError
 from giteval.records.encoding.file_names import files_digest, recorded_name
 from giteval.records.pins import CodeTree, Pins
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 from giteval.runtime.masking.secrets import Masker
 from giteval.store.git.repository import GitError
 from giteval.store.store import Store
 from giteval.store.team.baseline_file import beside
 from giteval.suites.env_file import document_of, env_file_of, read_variables
 from giteval.suites.files.places import Fields
+from giteval.wording import preview
 
 MOST_COMMITS = 100
 _ACCEPTANCES_LOOKED_BACK = 3
@@ -226,7 +226,7 @@ class _CodeRange:
         return [self._source.teach(masker_for(side)) for side in by_rules.values()]
 
     def _mask(self, text: str) -> str:
-        text = settle_text(text)
+        text = jsonable_text(text)
         for masker in self._maskers:
             text = masker.text(text)
         return text

@@ -57,7 +57,7 @@ def harness_changes(
     to apply, so that no change sets itself aside. A run that noted no files can still be resumed.
     """
     if evaluation.run.bisect:
-        yield "it is a look of `giteval bisect`, at code that was not this checkout's"
+        yield "it is a probe of `giteval bisect`, at code that was not this checkout's"
         return
     suite, pins = worktree.suite, pins_of(evaluation)
     yield from Harness.of(evaluation).changes_to(now)

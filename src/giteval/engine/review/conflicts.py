@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.text import quoted
 from giteval.errors import GitevalError, Problem
 from giteval.records import identity
 from giteval.records.judgments import Judgment
+from giteval.wording import quoted
 
 # A case, an attempt's number, and a criterion or metric.
 Place = tuple[str, int, str]

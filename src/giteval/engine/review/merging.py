@@ -67,9 +67,9 @@ def join(
         fix = f"Say whose to keep, with `giteval review RUN@REVISION --join`: {choices}."
         raise refusal("diverged", f"run {run_id}", f"both branches judged it again, and they disagree. {fix}")
     old_reviews = {digest for revision in common for digest in revisions[revision].reviews}
-    settled = {ruling.place for ruling in rulings}
+    ruled = {ruling.place for ruling in rulings}
     disagreements = _merge_reviews(main, others, old_reviews, bindings)
-    open_ = [d for d in disagreements if (d.attempt.case, d.attempt.slot, d.subject) not in settled]
+    open_ = [d for d in disagreements if (d.attempt.case, d.attempt.slot, d.subject) not in ruled]
     if open_ and ask is None:
         fix = "in a terminal, or add --case, --attempt, --criterion, --verdict and --reason, or --import."
         decide = Problem("--join", f"Decide with `giteval review {run_id} --join` {fix}")

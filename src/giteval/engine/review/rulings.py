@@ -16,7 +16,7 @@ from giteval.engine.revision.publish import publish
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import now
 from giteval.records.judgments import Action, Judgment, Review
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.store.write.journal import Journal
@@ -105,7 +105,7 @@ def publish_rulings(
     if problems:
         raise GitevalError("refused", problems)
     for (attempt, subject, _), judgment in made.items():
-        judgment = judgment.model_copy(update={"reason": masker.text(settle_text(judgment.reason))})
+        judgment = judgment.model_copy(update={"reason": masker.text(jsonable_text(judgment.reason))})
         bindings.bind(attempt, subject, store.put(judgment, parent.run.id, durable=True), judgment)
     attempts = {digest: parent.attempt(digest) for case in parent.cases.values() for digest in case.attempts}
     action: Action = "join" if joins else "review"

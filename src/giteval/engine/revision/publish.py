@@ -30,7 +30,7 @@ def commit_about(store: Store, evaluation: Evaluation, verb: str, what: str, not
 def publish(draft: Draft, journal: Journal, job: JobRules | None = None) -> Outcome:
     evaluation, notices = store_revision(draft)
     if evaluation.run.bisect and draft.action in ("run", "resume"):
-        # It has no verdict and no page, and the search commits all its looks at once.
+        # It has no verdict and no page, and the search commits all its probes at once.
         return Outcome(evaluation, notices=notices)
     gate = gate_against_baseline(evaluation, draft.gate, job=job) if draft.gate else None
     outcome = commit_revision(draft.store, journal, evaluation, draft.parent if draft.parent.revision else None, gate)

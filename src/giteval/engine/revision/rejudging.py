@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.text import counted, listed
 from giteval.engine.gate.inputs import JobRules
 from giteval.engine.outcome import Outcome
 from giteval.engine.progress_line import showing_progress
@@ -17,6 +16,7 @@ from giteval.runtime.signals import stop_requests
 from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.suites.judges import with_needed_prompts, with_servers_here
+from giteval.wording import counted, listed
 
 
 def cases_of_run(store: Store, evaluation: Evaluation) -> Sequence[str]:

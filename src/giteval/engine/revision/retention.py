@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from giteval.analysis.bindings import Bindings
-from giteval.analysis.text import counted
 from giteval.analysis.verdicts import attempt_verdict
 from giteval.records.runs import Attempt, Trace
 from giteval.store.store import WITHHELD, Store
+from giteval.wording import counted
 
 
 def _path(store: Store, attempt: Attempt) -> str:

@@ -10,7 +10,6 @@ from giteval.analysis.budgets import JudgeBudget
 from giteval.analysis.evaluation import Evaluation, by_case
 from giteval.analysis.gate.scene import case_changes, judge_changes
 from giteval.analysis.human.calibration import Calibrations, standing
-from giteval.analysis.text import preview
 from giteval.engine.maskers import masker_for
 from giteval.engine.progress_line import announce
 from giteval.engine.revision.draft import Draft
@@ -44,6 +43,7 @@ from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.suites.env_file import load_env_file_of
 from giteval.suites.loader import LoadedSuite
+from giteval.wording import preview
 
 _AFTER_A_FAULT = (
     "The agent goes on, and its answers are kept. Check the judge's key, model and address; "

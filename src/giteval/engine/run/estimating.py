@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.scene import agent_changes, case_changes, differences, judge_changes
-from giteval.analysis.text import counted, listed
 from giteval.engine.run.preflight import Plan
 from giteval.errors import GitevalError
 from giteval.judging.metrics.outlook import most_judge_calls
@@ -16,6 +15,7 @@ from giteval.records.runs import Attempt
 from giteval.runtime.llm.prices import has_price, stated_cost
 from giteval.store import catalog
 from giteval.store.store import Store
+from giteval.wording import counted, listed
 
 _Call = TypeVar("_Call", Attempt, JudgeCall)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from giteval.analysis.gate.scene import Harness
-from giteval.analysis.text import counted, listed
 from giteval.engine.gate.inputs import JobRules
 from giteval.engine.local_judge import load_local_judge, pin_local_judge
 from giteval.errors import GitevalError, Problem, invalid_plan, nearest
@@ -27,6 +26,7 @@ from giteval.suites.cases.selection import select_cases, select_tagged
 from giteval.suites.files.text import shown
 from giteval.suites.loader import LoadedSuite, collecting, load_suite
 from giteval.suites.scorecards import MetricChoice, with_choice
+from giteval.wording import counted, listed
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ class Sender:
             self._meter.agent.expect(len(slots))
             try:
                 self.stopped = driver.drive(slots, self._stop, self._meter.agent.advance)
-                self._store.settle()
+                self._store.flush()
             except OSError as error:
                 fix = f"Finished attempts are safe. Make room, then run `giteval resume {self._ledger.run[-6:]}`."
                 raise refusal("cannot_write", self._store.root, f"cannot write here: {error.strerror}. {fix}") from None

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from giteval.execution.agents.base import Description
-from giteval.runtime.jsonable import settle
+from giteval.runtime.jsonable import jsonable
 
 # Anything else on a client may be an address or a handle that differs from one process to the next.
 _MODEL_SETTINGS = ("model", "model_name", "temperature", "top_p", "max_tokens", "seed", "reasoning_effort")
@@ -38,4 +38,4 @@ def inventory(module: ModuleType, more_tools: Iterable[object] = ()) -> Descript
                 settings = {key: getattr(model, key, None) for key in _MODEL_SETTINGS}
                 known = {key: item for key, item in settings.items() if isinstance(item, str | int | float)}
                 clients[name] = {"class": type(model).__name__, **known}
-    return Description(prompts=settle(prompts), tools=settle(tools), clients=settle(clients))
+    return Description(prompts=jsonable(prompts), tools=jsonable(tools), clients=jsonable(clients))

@@ -20,7 +20,7 @@ from giteval.execution.replies.tool_calls import first_given, read_call, read_ca
 from giteval.records.base import Input, Json
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Context, Usage
-from giteval.runtime.jsonable import Settler, fields_of, settle_text
+from giteval.runtime.jsonable import JsonCopier, fields_of, jsonable_text
 
 MAX_REPLY_BYTES = 16 * 2**20
 _NOT_READ = "The reply's `{}` is not in the documented form, so it is kept under metadata."
@@ -149,12 +149,12 @@ def _calls_and_answer(reply: dict[str, Json], case_input: Input, in_conversation
 def read_reply(value: object, case_input: Input = "", *, in_conversation: bool = False) -> AttemptFields:
     """What `messages` echoes of the input, or of earlier turns, is not this reply's."""
     if isinstance(value, str):
-        return {"answer": settle_text(value)}
+        return {"answer": jsonable_text(value)}
     given = fields_of(value)
     if given is None:
         raise BadReplyError(f"the agent returned {type(value).__name__}; return text, or a mapping with `answer`")
-    settler = Settler()
-    reply = settler.settle({key: item for key, item in given.items() if key != "spans"})
+    copier = JsonCopier()
+    reply = copier.copy({key: item for key, item in given.items() if key != "spans"})
     fields = _calls_and_answer(reply, case_input, in_conversation)
     answer = fields.get("answer") if given.get("answer") is None else given["answer"]
     if answer is None:
@@ -165,7 +165,7 @@ def read_reply(value: object, case_input: Input = "", *, in_conversation: bool =
     if (own := reply.pop("answer", None)) is not None:
         fields["answer"] = as_text(own)
     notes = fields.pop("notes", [])
-    if settler.cut:
+    if copier.cut:
         notes.append("The reply was nested too deeply or held itself, so part of it is cut.")
         fields.pop("tool_calls", None)
     others = {}

@@ -6,7 +6,7 @@ import orjson
 
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
-from giteval.runtime.jsonable import settle
+from giteval.runtime.jsonable import jsonable
 
 
 def first_given(fields: dict[str, Json], *keys: str) -> Json:
@@ -21,7 +21,7 @@ def read_arguments(value: Json) -> Json:
         with suppress(orjson.JSONDecodeError):
             # Some providers send no text at all for a tool that takes nothing.
             if isinstance(parsed := orjson.loads(value.strip() or "{}"), dict):
-                return settle(parsed)
+                return jsonable(parsed)
     return as_text(value)
 
 

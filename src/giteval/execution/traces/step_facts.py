@@ -12,7 +12,7 @@ from giteval.execution.traces.traced_calls import traced_calls
 from giteval.records.base import Json
 
 
-def settled_steps(recording: Recording) -> list[dict[str, Json]]:
+def jsonable_steps(recording: Recording) -> list[dict[str, Json]]:
     """As plain data. A step's `parent` is a position among them."""
     live = list(recording.steps)
     positions = {id(step): index for index, step in enumerate(live)}
@@ -20,7 +20,7 @@ def settled_steps(recording: Recording) -> list[dict[str, Json]]:
 
 
 def is_whole(recording: Recording) -> bool:
-    return not (recording.settler.cut or recording.has_gaps or any(step.is_open for step in recording.steps))
+    return not (recording.copier.cut or recording.has_gaps or any(step.is_open for step in recording.steps))
 
 
 def facts_of(steps: list[dict[str, Json]], *, whole: bool) -> AttemptFields:
@@ -42,28 +42,28 @@ def facts_of(steps: list[dict[str, Json]], *, whole: bool) -> AttemptFields:
 
 
 def _step_fields(step: Step, positions: dict[int, int], recording: Recording) -> dict[str, Json]:
-    settle = recording.settler.settle
+    copy = recording.copier.copy
     usage = cost = None
     with suppress(ValueError, TypeError):
-        usage = read_usage(settle(step.usage)) if step.usage is not None else None
+        usage = read_usage(copy(step.usage)) if step.usage is not None else None
     with suppress(ValueError):
         cost = read_amount(step.cost) if step.cost is not None else None
-    output = settle(step.output)
+    output = copy(step.output)
     if step.kind == "retrieval" and output is not None:
         with suppress(ValueError):
             output = [read_context(item) for item in (output if isinstance(output, list) else [output])]
     return {
         "kind": step.kind,
-        "name": settle(step.name),
+        "name": copy(step.name),
         "parent": positions.get(id(step.parent)),
         "start": None if step.began is None else round(step.began - recording.began, 6),
         "duration": None if step.duration is None else round(step.duration, 6),
-        "input": settle(step.input),
+        "input": copy(step.input),
         "output": output,
-        "error": None if step.error is None else settle(str(step.error)),
+        "error": None if step.error is None else copy(str(step.error)),
         "usage": usage,
         "cost": cost,
-        "details": settle(step.details) or None,
+        "details": copy(step.details) or None,
     }
 
 

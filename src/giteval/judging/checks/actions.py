@@ -1,13 +1,13 @@
 """Checks on what the agent did: the calls that it made, and whether it stopped to ask."""
 
 from giteval.analysis.sample import UNKNOWN, Sample
-from giteval.analysis.text import counted, listed, preview
 from giteval.analysis.tool_calls import Expected, as_calls, calls_of, fit, is_call, mismatch, show_call
 from giteval.judging.checks.base import Check, CheckError
 from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.base import Json
 from giteval.records.definitions import Case
 from giteval.records.encoding.codec import as_text
+from giteval.wording import counted, listed, preview
 
 _NAMES_ONLY = "Give `tool_calls` with their `args` in the reply, and run the case again."
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import ClassVar
 
 from giteval.analysis.sample import Sample
-from giteval.analysis.text import quoted
 from giteval.analysis.turns import at_turn
 from giteval.judging.grader import Reply, Request
 from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.definitions import Case, Criterion
+from giteval.wording import quoted
 
 # Every subclass that has a `name` of its own.
 BUILT_IN: dict[str, type["Check"]] = {}

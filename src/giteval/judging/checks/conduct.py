@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from giteval.analysis.sample import Sample
-from giteval.analysis.text import listed, mentions, names_source
+from giteval.analysis.text import mentions, names_source
 from giteval.judging.checks.base import Check, CheckError
 from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.definitions import Case
+from giteval.wording import listed
 
 
 class Cites(Check):

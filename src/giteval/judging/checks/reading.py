@@ -6,10 +6,10 @@ from decimal import Decimal
 
 from giteval.analysis.answers.folding import as_seen
 from giteval.analysis.sample import Sample
-from giteval.analysis.text import listed, preview, quoted
 from giteval.judging.checks.base import Check, CheckError, either
 from giteval.judging.outcomes import Decided, Grade
 from giteval.records.definitions import Case
+from giteval.wording import listed, preview, quoted
 
 
 class Mentions(Check):

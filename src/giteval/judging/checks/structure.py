@@ -7,11 +7,11 @@ import orjson
 
 from giteval.analysis.answers.json_values import json_differences, json_in, parsed
 from giteval.analysis.sample import UNKNOWN, Sample
-from giteval.analysis.text import listed, preview, quoted
 from giteval.judging.checks.base import Check, CheckError, require_world
 from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.definitions import Case
 from giteval.records.encoding.codec import as_text
+from giteval.wording import listed, preview, quoted
 
 
 @cache

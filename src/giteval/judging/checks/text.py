@@ -5,10 +5,10 @@ from typing import Any
 
 from giteval.analysis.answers.folding import as_seen, caseless, composed
 from giteval.analysis.sample import Sample
-from giteval.analysis.text import preview, quoted
 from giteval.judging.checks.base import Check, CheckError, either
 from giteval.judging.outcomes import Decided, Grade, Scored, held_to
 from giteval.records.definitions import Case
+from giteval.wording import preview, quoted
 
 _REGEX_SECONDS = 5
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from giteval.analysis.text import preview
 from giteval.judging.llm.repairing import repaired_object
 from giteval.records.base import Json
 from giteval.records.judgments import JudgeCall
-from giteval.runtime.jsonable import settle
+from giteval.runtime.jsonable import jsonable
+from giteval.wording import preview
 
 _MAX_REPLY = 200_000
 _THINKING = re.compile(r"(?s)\A.*</think(?:ing)?>")
@@ -91,7 +91,7 @@ def final_object(call: JudgeCall, key: str) -> dict[str, Json]:
     rivals = [end for _, end, value in found[:-1] if value is not None and value[key] != final[key]]
     if rivals and "final" not in text[rivals[-1] : start].lower():
         raise UnusableError("the reply holds several verdicts that disagree")
-    return dict(settle(final))
+    return dict(jsonable(final))
 
 
 def read_score(value: Json, what: str = "the score") -> float:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from giteval.analysis.answers.overlap import exact_match
-from giteval.analysis.text import listed, quoted
 from giteval.judging.local.nli import Nli
 from giteval.judging.local.wording import Overlap, declines, hedge, is_latin, only_repeats, overlap, plain
+from giteval.wording import listed, quoted
 
 # Raise it with any change to this package that can move a score.
 RECIPE_VERSION = 4

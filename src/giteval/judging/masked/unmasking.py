@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from giteval.analysis.sample import FROM_CASE, JUDGE_READS, Sample
-from giteval.analysis.text import listed
 from giteval.judging.grader import FixedGrader, Grader, Reply, Request
 from giteval.judging.masked.lookalikes import Scrubber, told_apart
 from giteval.judging.masked.originals import Original, Originals
@@ -26,6 +25,7 @@ from giteval.records.identity import Topic
 from giteval.records.judgments import MaskedView, Track
 from giteval.records.runs import Context, LiveAttempt, ToolCall, World
 from giteval.runtime.masking.secrets import Masker
+from giteval.wording import listed
 
 _RUN_AGAIN = "Run the case again, without --reuse, or decide it with `giteval review`."
 _READ_SUITE = "Run `giteval judge RUN --suite SUITE`."

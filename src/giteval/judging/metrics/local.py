@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import orjson
 
 from giteval.analysis.sample import JUDGE_READS, Sample
-from giteval.analysis.text import listed
 from giteval.judging.backends.local import AnswerToAssess
 from giteval.judging.grader import Reply, Request
 from giteval.judging.outcomes import Evidence, Grade, NotApplicable, Pending, Scored
@@ -15,6 +14,7 @@ from giteval.records.base import Json
 from giteval.records.definitions import Case, Definitions, LocalJudge
 from giteval.records.judgments import Round, Track
 from giteval.records.metrics import LOCAL_METRIC, METRICS
+from giteval.wording import listed
 
 BEYOND_LOCAL_JUDGE = (
     f"the local judge decides only {LOCAL_METRIC}: it follows no rubric, and NLI and embeddings were not good enough "

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from giteval.analysis.text import listed
 from giteval.judging.metrics.grader import METRIC_ROUNDS
 from giteval.records.definitions import Case, Definitions
 from giteval.records.metrics import METRICS
+from giteval.wording import listed
 
 _NEEDS_GOLD: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("answer_correctness", "answer_completeness", "token_efficiency"), ("expected",)),

@@ -1,11 +1,11 @@
 """Reads the replies that list things, and works out scores from the lists, so that the judge does no sums."""
 
-from giteval.analysis.text import listed, preview, quoted
 from giteval.judging.llm.parsing import Reading, UnusableError, final_object, read_score, read_verdict
 from giteval.judging.metrics.base import dcg
 from giteval.judging.metrics.retrieval import reciprocal_rank
 from giteval.records.base import Json
 from giteval.records.judgments import JudgeCall
+from giteval.wording import listed, preview, quoted
 
 _RELEVANT = 0.5
 _SCALE = (0, 0.3, 0.5, 0.7, 1)

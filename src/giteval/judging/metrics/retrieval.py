@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from typing import cast
 
-from giteval.analysis.text import Keywords, fold, listed, mentions, names_source, sentences
+from giteval.analysis.text import Keywords, fold, mentions, names_source, sentences
 from giteval.judging.backends.embedding import MIN_COSINE, Nearest
 from giteval.judging.metrics.base import Measure, NotApplicableError, PendingError, Subject, dcg, share
 from giteval.judging.metrics.entities import Haystack
+from giteval.wording import listed
 
 _DISTINCT_DOCUMENTS = 5
 _MIDDLE = 200

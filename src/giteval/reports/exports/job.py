@@ -4,11 +4,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from giteval.analysis.gate.job import JobVerdict, SuiteVerdict
-from giteval.analysis.text import counted, preview
 from giteval.records.base import Json
 from giteval.reports.escaping import markdown, one_line
 from giteval.reports.exports import as_json, junit
 from giteval.reports.exports.markdown import COMMENT_LIMIT, COMMENT_MARK, comment
+from giteval.wording import counted, preview
 
 _PROBLEMS_SHOWN = 10
 _COUNTS = ("tests", "failures", "errors")

@@ -10,13 +10,13 @@ from giteval.analysis.gate.code_changes import CodeChange, FileDiff
 from giteval.analysis.gate.comparison import Direction, Flip, RunComparison
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.human.calibration import judged_as, show_kappa
-from giteval.analysis.text import counted, preview, when
 from giteval.records.calibrations import Calibration
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Judgment, Revision
 from giteval.records.runs import Attempt, Run
 from giteval.reports.escaping import markdown, one_line
 from giteval.reports.words import by_tag, code, findings, next_steps, phrases
+from giteval.wording import counted, preview, when
 
 COMMENT_LIMIT = 65_536
 # Hidden, and followed by the scope. It lets a job find its own comment again.

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from giteval.analysis.human.calibration import show_kappa
-from giteval.analysis.text import counted
 from giteval.analysis.verdicts import summarise
 from giteval.records.calibrations import Calibration
 from giteval.records.diagnoses import Conclusion
@@ -13,6 +12,7 @@ from giteval.records.labels import Draw, Label
 from giteval.records.runs import Run
 from giteval.records.source import Records
 from giteval.reports.site.model import RunView, Site
+from giteval.wording import counted
 
 _VERBS = {
     "run": "judged",

@@ -41,19 +41,19 @@ def turns(case: Case, judged: JudgedAttempt) -> Iterator[JudgedTurn]:
 
 def _rows(expected: list[Expected], made: list[ToolCall]) -> list[CallRow]:
     pairs = pair(expected, made, hopeful=True)
-    spare = dict(enumerate(made))
+    unmatched = dict(enumerate(made))
     for at in pairs.values():
-        del spare[at]
+        del unmatched[at]
     rows = []
     for number, wanted in enumerate(expected):
-        namesake = next((at for at, call in spare.items() if call.name == wanted["name"]), None)
+        namesake = next((at for at, call in unmatched.items() if call.name == wanted["name"]), None)
         if (found := pairs.get(number, namesake)) is None:
             rows.append(CallRow("not called", (number + 1, wanted), None))
             continue
-        spare.pop(found, None)
+        unmatched.pop(found, None)
         state = _STATES[fit(made[found], wanted)]
         rows.append(CallRow(state, (number + 1, wanted), (found + 1, made[found])))
-    return rows + [CallRow("extra", None, (at + 1, call)) for at, call in spare.items()]
+    return rows + [CallRow("extra", None, (at + 1, call)) for at, call in unmatched.items()]
 
 
 def expectations(case: Case, judged: JudgedAttempt) -> Iterator[tuple[str, list[CallRow]]]:

@@ -8,7 +8,6 @@ from urllib.parse import quote
 import orjson
 
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt, State
-from giteval.analysis.text import counted
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion
 from giteval.records.encoding.codec import as_text
@@ -17,6 +16,7 @@ from giteval.records.runs import Trace, TraceStep
 from giteval.reports.site.model import RunView
 from giteval.reports.words.code import files_in_brief, summary, unpinned
 from giteval.reports.words.phrases import rule
+from giteval.wording import counted
 
 MAX_STEPS = 200
 

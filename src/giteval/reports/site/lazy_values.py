@@ -25,27 +25,27 @@ _Arguments = ParamSpec("_Arguments")
 _Files = Iterator[tuple[str, bytes]]
 
 
-class Shelf:
+class LazyValues:
     def __init__(self) -> None:
         self.keys_of_texts: dict[str, str] = {}
         self.values: dict[str, bytes] = {}
 
 
 # Macros are imported without their page's context, so they cannot be handed it.
-_open: ContextVar[Shelf] = ContextVar("shelf")
+_open: ContextVar[LazyValues] = ContextVar("lazy_values")
 
 
 @contextmanager
-def opened() -> Iterator[Shelf]:
-    token = _open.set(shelf := Shelf())
+def opened() -> Iterator[LazyValues]:
+    token = _open.set(held := LazyValues())
     try:
-        yield shelf
+        yield held
     finally:
         _open.reset(token)
 
 
 def put(value: Json) -> str:
-    """The key by which `fromShelf` in site.js gets it."""
+    """The key by which `loadLazy` in site.js gets it."""
     data = orjson.dumps(value).replace(b"<", rb"\u003c")
     key = hash_bytes(data)[:20]
     _open.get().values[key] = data
@@ -70,7 +70,7 @@ def script_length(text: str) -> int:
 
 def inline() -> Markup:
     tags = (
-        b'<script type="application/json" id="shelf-%b">%b</script>' % (key.encode(), data)
+        b'<script type="application/json" id="lazy-%b">%b</script>' % (key.encode(), data)
         for key, data in _open.get().values.items()
     )
     return Markup(b"\n".join(tags).decode())
@@ -81,9 +81,9 @@ def with_scripts(pages: Callable[_Arguments, _Files]) -> Callable[_Arguments, _F
 
     @wraps(pages)
     def files(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Files:
-        with opened() as shelf:
+        with opened() as held:
             yield from pages(*args, **kwargs)
-        for key, data in shelf.values.items():
-            yield f"shelf/{key}.js", b'shelved.set("%b", %b);\n' % (key.encode(), data)
+        for key, data in held.values.items():
+            yield f"lazy/{key}.js", b'lazyValues.set("%b", %b);\n' % (key.encode(), data)
 
     return files

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from giteval import wording
 from giteval.analysis import explanation, slices, statistics, text, tool_calls
 from giteval.analysis.diagnosis import suggestions
 from giteval.analysis.human import calibration, review_queue
@@ -104,15 +105,15 @@ def _environment() -> Environment:
     )
     modules = (
         *(audit, calibration, details, explanation, findings, next_steps, phrases),
-        *(review_queue, sampling, statistics, suggestions, text, trends),
+        *(review_queue, sampling, statistics, suggestions, text, trends, wording),
     )
     environment.globals.update({module.__name__.rpartition(".")[2]: module for module in modules})
-    environment.globals.update(conduct=conduct, diffs=diffs, markup=markup, search=search, shelf=lazy_values)
+    environment.globals.update(conduct=conduct, diffs=diffs, markup=markup, search=search, lazy_values=lazy_values)
     environment.globals.update(by_tag=by_tag, slices=slices, facts=facts, seen=seen, tool_calls=tool_calls)
     environment.globals.update(remembered=lru_cache)
     environment.filters.update(as_text=as_text)
     environment.globals.update(scorecard_rows=scorecard_rows, case_name=case_name, code_words=code, pairs=pairs)
-    environment.filters.update(printable=printable, readable=details.readable, when=text.when)
+    environment.filters.update(printable=printable, readable=details.readable, when=wording.when)
     return environment
 
 

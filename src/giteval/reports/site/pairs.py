@@ -6,8 +6,8 @@ from itertools import combinations
 from giteval.analysis.explanation import headline
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.lineage import newest_revisions
-from giteval.analysis.text import when
 from giteval.reports.site.model import RunView, Site
+from giteval.wording import when
 
 # The static site holds every pair among these of a scope.
 NEWEST_RUNS = 5

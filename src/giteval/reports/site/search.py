@@ -37,7 +37,7 @@ def _texts(evaluation: Evaluation, case_id: str) -> Iterator[tuple[str, Json]]:
 
 
 def index(evaluation: Evaluation) -> str:
-    """The shelf's key to each distinct text of the run, and, by case, the places that hold one."""
+    """The key of the lazy value for each distinct text of the run, and, by case, the places that hold one."""
     numbers: dict[str, int] = {}
     cases = []
     for case_id in evaluation.cases:

@@ -1,9 +1,9 @@
 """What a bisection found."""
 
 from giteval.analysis.across_runs.bisection import Bisection, CommitEvidence
-from giteval.analysis.text import counted, listed
 from giteval.reports.escaping import printable
 from giteval.reports.terminal.layout import bold, dim, line, notes, paragraphs, table
+from giteval.wording import counted, listed
 
 _MAX_DIFF_LINES = 120
 _MAX_SUSPECTS = 20

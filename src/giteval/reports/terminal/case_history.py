@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from giteval.analysis import explanation
 from giteval.analysis.across_runs.case_history import CaseInRun
-from giteval.analysis.text import listed, when
 from giteval.reports.terminal.layout import badge, table
 from giteval.reports.words import phrases
+from giteval.wording import listed, when
 
 
 def _row(entry: CaseInRun) -> tuple[str, ...]:

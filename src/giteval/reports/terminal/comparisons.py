@@ -7,11 +7,11 @@ from giteval.analysis.across_runs.swap import SwapReading
 from giteval.analysis.gate.code_changes import CodeChange
 from giteval.analysis.gate.comparison import Flip, RunComparison
 from giteval.analysis.gate.decision import Gate
-from giteval.analysis.text import counted, preview
 from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table
 from giteval.reports.terminal.results import MAX_CASES, case_lines
 from giteval.reports.terminal.tags import tags_of_comparison
 from giteval.reports.words import code, findings, phrases
+from giteval.wording import counted, preview
 
 _FEW_COMMITS = 3
 

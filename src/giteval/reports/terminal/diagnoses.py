@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from giteval.analysis.diagnosis.suggestions import Diagnosis
-from giteval.analysis.text import counted, listed
 from giteval.records.diagnoses import Suggestion
 from giteval.reports.terminal.layout import bold, dim, line, notes, paragraphs
+from giteval.wording import counted, listed
 
 _MAX_ROWS = 8
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from giteval.analysis.across_runs.flakiness import FlakyCase
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.text import counted
 from giteval.reports.terminal.layout import bold, dim, line, paragraphs, table
+from giteval.wording import counted
 
 
 def flaky_list(evaluation: Evaluation, found: Collection[FlakyCase]) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from giteval.analysis.human.calibration import judged_as, show_kappa
 from giteval.analysis.human.review_queue import Item
-from giteval.analysis.text import counted, preview, quoted
 from giteval.records.calibrations import Calibration
 from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table
 from giteval.reports.words import facts, next_steps, phrases
+from giteval.wording import counted, preview, quoted
 
 _MAX_DISAGREEMENTS = 8
 

@@ -6,7 +6,6 @@ from giteval.analysis import explanation
 from giteval.analysis.call_changes import written
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.people_rates import people_rates
-from giteval.analysis.text import counted, listed, preview, when
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult
 from giteval.records.runs import Attempt
@@ -15,6 +14,7 @@ from giteval.reports.terminal.samples import corrected
 from giteval.reports.terminal.scorecards import scorecard
 from giteval.reports.terminal.tags import tags_of_run
 from giteval.reports.words import phrases
+from giteval.wording import counted, listed, preview, when
 
 MAX_CASES = 12
 _MAX_CRITERIA = 12

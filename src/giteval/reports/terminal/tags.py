@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from giteval.analysis import slices
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import RunComparison
-from giteval.analysis.text import counted, preview
 from giteval.reports.terminal.layout import line, table
 from giteval.reports.words import by_tag
+from giteval.wording import counted, preview
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]], everything: bool, command: str) -> list[str]:

@@ -3,9 +3,9 @@
 import re
 
 from giteval.analysis.gate.code_changes import ChangedFile, CodeChange, CodeCommit, FileDiff
-from giteval.analysis.text import counted, listed
 from giteval.records.base import Json
 from giteval.reports.escaping import one_line, printable
+from giteval.wording import counted, listed
 
 
 def summary(code: CodeChange) -> str:

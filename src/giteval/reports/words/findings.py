@@ -6,9 +6,9 @@ from giteval.analysis.explanation import acceptance
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.gate.scene import CaseChanges
 from giteval.analysis.human.calibration import doubt_about
-from giteval.analysis.text import counted, listed, quoted
 from giteval.records import findings as found
 from giteval.records.findings import GateFinding, Totals
+from giteval.wording import counted, listed, quoted
 
 _FIGURES = {
     "max_cost_increase": ("cost of an attempt", "${:.4g}"),

@@ -5,8 +5,8 @@ from typing import Any
 
 from giteval.analysis.human.advice import MOST_LABELS, BestMin, MoreLabels, best_min, more_labels
 from giteval.analysis.human.calibration import MIN_KAPPA, show_kappa
-from giteval.analysis.text import counted
 from giteval.records.calibrations import Calibration
+from giteval.wording import counted
 
 
 def as_json(record: Calibration) -> dict[str, Any]:

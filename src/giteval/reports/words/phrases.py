@@ -9,13 +9,13 @@ from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.gate.comparison import Direction, Flip, RunComparison
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.statistics import cost_per_call
-from giteval.analysis.text import counted, listed, preview, quoted, when
 from giteval.records.definitions import Criterion
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import CaseResult, Mean, Spend, Tally
 from giteval.records.metrics import DIMENSIONS, OVERALL
 from giteval.records.runs import Attempt, Code
 from giteval.reports.words.findings import calls_saved, savings
+from giteval.wording import counted, listed, preview, quoted, when
 
 MOVES: dict[Direction, str] = {"worse": "Got worse", "undecided": "Undecided", "better": "Got better"}
 

@@ -1,8 +1,8 @@
 """The rates that come of blind labels, the same in every kind of report."""
 
 from giteval.analysis.human.people_rates import PeopleRate, PeopleRates
-from giteval.analysis.text import counted
 from giteval.reports.words import phrases
+from giteval.wording import counted
 
 
 def rows(rates: PeopleRates) -> list[tuple[str, str, str, str, str]]:

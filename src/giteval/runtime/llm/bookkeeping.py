@@ -1,4 +1,4 @@
-"""Spares litellm the search for a price that it has failed to find, and the logs that nobody reads."""
+"""Saves litellm the search for a price that it has failed to find, and the logs that nobody reads."""
 
 import uuid
 from datetime import datetime

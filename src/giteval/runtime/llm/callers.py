@@ -83,15 +83,15 @@ class _CallingProcess:
         is_own_work.set(True)
         with suppress(Exception), cast(IO[bytes], self._process.stdout) as replies:
             while True:
-                self._settle(*pickle.load(replies))
+                self._deliver(*pickle.load(replies))
         self._process.kill()
         code = self._process.wait()
         with self._lock:
             self.has_ended = True
         for number in list(self._awaited):
-            self._settle(number, ConnectionError(f"giteval's process for calls to models ended with {code}"))
+            self._deliver(number, ConnectionError(f"giteval's process for calls to models ended with {code}"))
 
-    def _settle(self, number: int, outcome: object) -> None:
+    def _deliver(self, number: int, outcome: object) -> None:
         if future := self._awaited.pop(number, None):
             with suppress(InvalidStateError):
                 future.set_exception(outcome) if isinstance(outcome, Exception) else future.set_result(outcome)

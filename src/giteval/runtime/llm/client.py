@@ -10,7 +10,7 @@ from giteval.records.base import Input, Json
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Usage
 from giteval.runtime.background import on_loop
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 from giteval.runtime.llm.bookkeeping import with_lean_books
 from giteval.runtime.llm.prices import Prices, stated_cost
 from giteval.runtime.llm.refusals import refusal_cause
@@ -95,7 +95,7 @@ async def complete(
     usage = getattr(response, "usage", None)
     counted = usage is not None and usage.total_tokens
     return Completion(
-        text=None if text is None else settle_text(text),
+        text=None if text is None else jsonable_text(text),
         finish_reason=finish_reason,
         model=response.model,
         usage=_usage(usage) if counted else None,

@@ -9,7 +9,7 @@ from urllib.error import HTTPError
 from giteval.errors import InfrastructureError
 from giteval.records.base import Json
 from giteval.records.runs import Failure
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 from giteval.runtime.llm.setup_faults import names_setup_fault
 from giteval.runtime.llm.waits import retry_after
 
@@ -129,7 +129,7 @@ def _as_infrastructure(cause: BaseException, failure: Failure) -> Failure | None
 
 def _message(error: BaseException) -> str:
     try:
-        return settle_text(str(error))
+        return jsonable_text(str(error))
     except Exception:
         return ""
 
@@ -148,4 +148,4 @@ def _frames(error: BaseException) -> str | None:
     ours = str(Path(__file__).parents[2])
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
     lines = [f"{Path(f.filename).name}:{f.lineno} in {f.name}: {f.line}" for f in frames[-8:]]
-    return settle_text("\n".join(lines)) or None
+    return jsonable_text("\n".join(lines)) or None

@@ -325,7 +325,7 @@ class Repository:
         return os.fsdecode(named[1]) if named else None
 
     def head(self) -> str:
-        """A branch that was just committed to has a file of its own, which spares asking."""
+        """A branch that was just committed to has a file of its own, which saves asking."""
         with suppress(OSError):
             named = (branch := self._branch()) and (self.common_dir / branch).read_text(encoding="latin-1")
             if named and re.fullmatch(r"[0-9a-f]+\n", named):

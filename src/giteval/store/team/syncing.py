@@ -106,7 +106,7 @@ def has_unpushed(store: Store) -> bool:
 
 
 def _has_uncommitted(store: Store) -> bool:
-    return bool(store.spares.groups() or store.repository.run("status", "--porcelain"))
+    return bool(store.backups.groups() or store.repository.run("status", "--porcelain"))
 
 
 def _exchange(store: Store, team: Team, result: Synced, *, push: bool, repair: bool) -> None:
@@ -117,7 +117,7 @@ def _exchange(store: Store, team: Team, result: Synced, *, push: bool, repair: b
             result.received += _merge(store, theirs, repair=repair)
         if repair and restoring.from_history(store, None):
             commit(store, "Restore evaluation records that were edited or deleted", ALL_FOLDERS)
-        tags = _settle_tags(repository, result)
+        tags = _reconcile_tags(repository, result)
         if not push:
             return
         head = repository.head()
@@ -231,7 +231,7 @@ def _tags(repository: Repository, prefix: str) -> dict[str, str]:
     return {name.removeprefix(prefix): target for name, _, target in (line.partition(" ") for line in lines)}
 
 
-def _settle_tags(repository: Repository, result: Synced) -> list[str]:
+def _reconcile_tags(repository: Repository, result: Synced) -> list[str]:
     """Takes the remote's tags, and returns those that it lacks. In a clash, ours is kept under a longer name."""
     ours, theirs = _tags(repository, _OUR_TAGS), _tags(repository, _THEIR_TAGS)
     new = {name: target for name, target in theirs.items() if ours.get(name) != target}

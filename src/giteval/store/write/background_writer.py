@@ -93,7 +93,7 @@ class Backlog:
             self._write(path, data)
             del self.held[path]
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Afterwards, all that it took is a file."""
         if self.held:
             self.hand_over(ahead=0)

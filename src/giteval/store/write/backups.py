@@ -15,7 +15,7 @@ _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
 
 # Where its line starts, and the size of the record. There is one for each record, so it is a plain tuple.
-Spare = tuple[int, int]
+Backup = tuple[int, int]
 
 
 def group_of(path: str) -> str:
@@ -23,11 +23,11 @@ def group_of(path: str) -> str:
     return "/".join(parts[:2]) if parts[0] in ("runs", "0-review") else parts[0]
 
 
-class Spares:
+class Backups:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._files: dict[str, str] = {}
-        self._indexes: dict[str, dict[str, Spare]] = {}
+        self._indexes: dict[str, dict[str, Backup]] = {}
         self._lengths: dict[str, int] = {}
 
     def _file(self, group: str) -> str:
@@ -38,10 +38,10 @@ class Spares:
     def groups(self) -> list[str]:
         return sorted(map(unquote, os.listdir(self._folder))) if self._folder.is_dir() else []
 
-    def index(self, group: str) -> dict[str, Spare]:
+    def index(self, group: str) -> dict[str, Backup]:
         return self._indexes[group] if group in self._indexes else self.reload(group)
 
-    def reload(self, group: str) -> dict[str, Spare]:
+    def reload(self, group: str) -> dict[str, Backup]:
         index = {}
         offset = 0
         with suppress(OSError), open(self._file(group), "rb") as lines:

@@ -78,7 +78,7 @@ def commit_everything(store: Store) -> Commit:
     """Commits what earlier commands had to leave, under the messages that they would have used."""
     files = [file for file in (store.root / WORK / _DEFERRED, store.home / _DEFERRED) if file.exists()]
     messages = [message for file in files for message in file.read_text(encoding="utf-8").split("\0")[:-1]]
-    restoring.from_all_spares(store)
+    restoring.from_all_backups(store)
     subject = [] if len(messages) == 1 else ["Commit evaluation records that were left on disk"]
     result = _commit(store, "\n\n".join(subject + messages), ALL_FOLDERS)
     if not result.problem:
@@ -96,14 +96,14 @@ def _commit(store: Store, message: str, folders: Iterable[str], measured: bool =
     repository = store.repository
     store.home.mkdir(parents=True, exist_ok=True)
     size = repository.kibibytes() if measured else 0
-    store.settle()
+    store.flush()
     store.packer.wind_up()
     folders = list(folders)
     with commit_lock(repository):
-        groups = [group for group in store.spares.groups() if {group, group.partition("/")[0]} & set(folders)]
+        groups = [group for group in store.backups.groups() if {group, group.partition("/")[0]} & set(folders)]
         _put_back_definitions(store)
         if obstacle := repository.obstacle():
-            restoring.from_spares(store, restoring.unlike_their_spares(store, groups))
+            restoring.from_backups(store, restoring.unlike_their_backups(store, groups))
             store.packer.finish()
             return Commit(problem=obstacle)
         message = _CONTROLS.sub(" ", message)
@@ -115,7 +115,7 @@ def _commit(store: Store, message: str, folders: Iterable[str], measured: bool =
             return Commit(problem=_explained(store, error))
         if not made.problem:
             for group in groups:
-                store.spares.discard(group)
+                store.backups.discard(group)
         return replace(made, kibibytes=max(0, repository.kibibytes() - size)) if measured and made.id else made
 
 
@@ -125,7 +125,7 @@ def _put_back_definitions(store: Store) -> None:
         scaffold.write_missing(store)
     for path, data in list(store.definition_files.items()):
         store.add(path, data)
-    store.settle()
+    store.flush()
 
 
 def _present(store: Store, folders: list[str]) -> list[str]:
@@ -158,11 +158,11 @@ def _commit_folders(store: Store, message: str, folders: list[str], groups: list
     # Files are seldom missing, so git adds them while they are looked over.
     adding = None if selection.is_refused else store.repository.start(*_ADD, *selection.pathspecs)
     try:
-        suspects = restoring.unlike_their_spares(store, groups)
+        suspects = restoring.unlike_their_backups(store, groups)
     finally:
         if adding:
             adding.proc.communicate()
-    if restoring.from_spares(store, suspects) or (adding and adding.proc.returncode):
+    if restoring.from_backups(store, suspects) or (adding and adding.proc.returncode):
         selection = _stage(store, folders)
     try:
         return _commit_staged(store, message, selection)
@@ -238,7 +238,7 @@ def _commit_through_hooks(store: Store, command: tuple[str, ...], paths: list[st
 
     def restore() -> list[str]:
         restored = restoring.from_git(store, ((change.path, change.after) for change in staged))
-        restoring.from_all_spares(store)
+        restoring.from_all_backups(store)
         committed = restoring.from_head(store, besides=damaged_before)
         for batch in range(0, len(committed), _PATHS_AT_ONCE):
             repository.ask("reset", "--quiet", "--", *_literal(committed[batch : batch + _PATHS_AT_ONCE]))

@@ -58,7 +58,7 @@ class Journal:
     @contextmanager
     def lent_to_reviews(self) -> Iterator[None]:
         """For a long wait. Afterwards the run may have newer revisions."""
-        self._store.settle()
+        self._store.flush()
         self._lock.release()
         try:
             yield

@@ -11,40 +11,40 @@ def is_damaged(store: Store, path: str) -> bool:
     return data is None or not is_whole(path, data)
 
 
-def unlike_their_spares(store: Store, groups: Iterable[str]) -> list[str]:
+def unlike_their_backups(store: Store, groups: Iterable[str]) -> list[str]:
     """The files that are missing, or of another size. It writes nothing."""
-    spares = (spare for group in groups for spare in store.spares.reload(group).items())
-    return [path for path, (_, size) in spares if store.size_of(path) != size]
+    backups = (backup for group in groups for backup in store.backups.reload(group).items())
+    return [path for path, (_, size) in backups if store.size_of(path) != size]
 
 
-def from_spares(store: Store, paths: Iterable[str]) -> list[str]:
+def from_backups(store: Store, paths: Iterable[str]) -> list[str]:
     restored = []
     for path in paths:
         # A page may have been tidied by a hook, and is then left so.
         if store.size_of(path) is not None and not (is_record(path) and is_damaged(store, path)):
             continue
-        if (data := store.spares.read(path)) is not None and (not is_record(path) or is_whole(path, data)):
+        if (data := store.backups.read(path)) is not None and (not is_record(path) or is_whole(path, data)):
             store.write(path, data)
             restored.append(path)
     return restored
 
 
-def from_all_spares(store: Store) -> list[str]:
+def from_all_backups(store: Store) -> list[str]:
     """It reads every record that has one."""
-    return from_spares(store, [path for group in store.spares.groups() for path in store.spares.reload(group)])
+    return from_backups(store, [path for group in store.backups.groups() for path in store.backups.reload(group)])
 
 
-def forget_committed_spares(store: Store) -> None:
+def forget_committed_backups(store: Store) -> None:
     """What the user committed by hand belongs to that branch: its copy must not follow a switch, or undo a revert."""
     # Definitions decide nothing by being there, and an open run may need them.
-    for group in set(store.spares.groups()) - {"defs"}:
-        if missing := [path for path in store.spares.index(group) if store.size_of(path) is None]:
+    for group in set(store.backups.groups()) - {"defs"}:
+        if missing := [path for path in store.backups.index(group) if store.size_of(path) is None]:
             added = ("--format=", "-z", "--name-only", "--relative", "--no-renames", "--diff-filter=A")
             committed = set(
                 store.repository.paths("log", "--branches", "--remotes", *added, "--", f":(literal){group}")
             )
             if known := [path for path in missing if path in committed]:
-                store.spares.forget(group, known)
+                store.backups.forget(group, known)
 
 
 def from_git(store: Store, versions: Iterable[tuple[str, str]]) -> list[str]:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from giteval.analysis.text import listed
 from giteval.records.metrics import METRICS, metrics_named
 from giteval.suites.cases.agent_columns import with_agent_columns
 from giteval.suites.cases.column_names import ANSWER_NAMES, gold_columns, plain_name, says_gold
@@ -13,6 +12,7 @@ from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields, as_json, where
 from giteval.suites.files.tables import Layout, ReadOptions, Table, read_named_rows, table_of
 from giteval.suites.files.text import shown
+from giteval.wording import listed
 
 # Beside one of these, `answer` may be the gold or what a system said.
 _CASTS_DOUBT = ("label", "solution", "correct", "key", "contexts", "retrieved_contexts", "retrieval_context")

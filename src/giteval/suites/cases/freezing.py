@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from giteval.analysis.text import counted
 from giteval.analysis.verdicts import default_passes
 from giteval.errors import GitevalError, Problem
 from giteval.records.base import Input, Json
@@ -22,6 +21,7 @@ from giteval.suites.files.json_reader import parse_json, read_json
 from giteval.suites.files.places import Fields, as_json, where
 from giteval.suites.schema import CaseSpec, CriterionSpec, SimulatedUserSpec
 from giteval.suites.validation import validate
+from giteval.wording import counted
 
 D = TypeVar("D", Case, Criterion)
 # In their lists, too, 1 is a number.

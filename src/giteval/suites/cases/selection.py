@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 
-from giteval.analysis.text import listed
 from giteval.errors import Problem, nearest
 from giteval.records.definitions import Case
+from giteval.wording import listed
 
 _TAGS_NAMED = 50
 

@@ -11,10 +11,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from giteval.analysis.text import counted
 from giteval.errors import GitevalError, Problem, invalid_plan
 from giteval.suites.files.places import Fields
 from giteval.suites.files.text import MAX_BYTES, MAX_VALUES, read_bytes, read_text, shown
+from giteval.wording import counted
 
 Line = tuple[int, list[str]]
 # How many of a row's cells are column names that the caller knows; 0 if it cannot be the header.

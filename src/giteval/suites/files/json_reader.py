@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from giteval.errors import GitevalError, Problem, invalid_plan
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 from giteval.suites.files.places import Fields, Plain
 from giteval.suites.files.text import MAX_DEPTH, TOO_DEEP, read_text, shown
 
@@ -34,12 +34,12 @@ def _clean(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise _UnreadableError(TOO_DEEP)
     if isinstance(value, dict):
-        return {settle_text(key): _clean(item, depth + 1) for key, item in value.items()}
+        return {jsonable_text(key): _clean(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [_clean(item, depth + 1) for item in value]
     if isinstance(value, bool):
         return Plain(str(value).lower())
-    return settle_text(value) if type(value) is str else value
+    return jsonable_text(value) if type(value) is str else value
 
 
 def _decode(text: str, start: int, file: str, line: int) -> tuple[Any, int]:

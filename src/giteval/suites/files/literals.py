@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from giteval.errors import GitevalError
-from giteval.runtime.jsonable import settle_text
+from giteval.runtime.jsonable import jsonable_text
 from giteval.suites.files.json_reader import parse_json
 from giteval.suites.files.places import Plain
 from giteval.suites.files.text import MAX_DEPTH
@@ -66,7 +66,7 @@ def _value(node: ast.expr | None, depth: int) -> Any:
         raise ValueError(depth)
     match node:
         case ast.Constant(str(text)):
-            return settle_text(text)
+            return jsonable_text(text)
         case ast.Constant(bytes(digits)):
             return Plain(digits.decode())
         case ast.UnaryOp(ast.USub(), ast.Constant(bytes(digits))):

@@ -4,12 +4,12 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
-from giteval.analysis.text import preview
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.runtime.masking.secrets import Masker
 from giteval.suites.cases.freezing import case_id_for
 from giteval.suites.files.places import Fields, as_json, where
+from giteval.wording import preview
 
 
 class UntranslatableError(Exception):

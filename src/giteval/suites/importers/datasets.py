@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from giteval.analysis.text import listed
 from giteval.errors import invalid_plan
 from giteval.model_names import SMALL_MODEL
 from giteval.records.base import Json
@@ -19,6 +18,7 @@ from giteval.suites.importers.base import Imported, UntranslatableError, is_chat
 from giteval.suites.importers.choices import split_choices, target_option, with_options
 from giteval.suites.importers.columns import Columns, assign, check_mapping
 from giteval.suites.importers.peers import DEEPEVAL, LANGSMITH, RAGAS, SCORED_BY, Peer, peer_with
+from giteval.wording import listed
 
 _QUOTED_LIST = re.compile(r"""(?s)\s*\[\s*['"“‘].*\]\s*""")
 

@@ -24,7 +24,7 @@ from giteval.execution.session import Session, Setting, recording_of
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.runtime.background import on_loop
-from giteval.runtime.jsonable import settle
+from giteval.runtime.jsonable import jsonable
 from giteval.runtime.llm.client import as_messages
 from giteval.runtime.llm.failures import StepBudgetError
 from giteval.runtime.usercode.loading import load
@@ -204,5 +204,5 @@ class GraphAgent(Adapter):
         drawn = self._sample.get_graph(xray=True)
         edges = (f"{edge.source} {'?>' if edge.conditional else '->'} {edge.target}" for edge in drawn.edges)
         return replace(
-            inventory(self._module, tools), graph=settle({"nodes": sorted(drawn.nodes), "edges": sorted(edges)})
+            inventory(self._module, tools), graph=jsonable({"nodes": sorted(drawn.nodes), "edges": sorted(edges)})
         )

@@ -98,5 +98,5 @@ class GraphThread:
             self._versions = (await self._graph.checkpointer.aget(self._configuration))["channel_versions"]
             written = {k: v for k, v in written.items() if k not in before or before[k] != self._versions.get(k)}
         self._questions, self._is_at_breakpoint = list(asked.values()), bool(waiting)
-        interrupts = [{"next": waiting}] if waiting else [recording.settler.settle(q.value) for q in self._questions]
+        interrupts = [{"next": waiting}] if waiting else [recording.copier.copy(q.value) for q in self._questions]
         return Progress(output, None if fields is None else written, interrupts)

@@ -74,7 +74,7 @@ class GraphTracer(BaseCallbackHandler):
         self._providers: dict[UUID, str | None] = {}
 
     def _copy(self, value: Any) -> Json:
-        return self._recording.settler.settle(_plain(value))
+        return self._recording.copier.copy(_plain(value))
 
     def _open(self, kind: StepKind, serialized: Any, value: Any, run: dict[str, Any]) -> Step:
         name = run.get("name") or (serialized or {}).get("name") or kind

@@ -1,0 +1,26 @@
+"""Counts, lists, excerpts and times, as every message gives them."""
+
+from collections.abc import Iterable
+
+
+def preview(text: str, limit: int = 80) -> str:
+    """One short line."""
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else f"{line[: limit - 1]}…"
+
+
+def quoted(text: str, limit: int = 80) -> str:
+    return f'"{preview(text, limit)}"'
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], limit: int = 5) -> str:
+    items = list(names)
+    return ", ".join(items[:limit]) + (f" and {len(items) - limit} more" if len(items) > limit else "")
+
+
+def when(timestamp: str) -> str:
+    return f"{timestamp[:10]} {timestamp[11:16]}"
