@@ -12,8 +12,8 @@ from giteval.analysis.human.review_queue import Item
 from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome
 from giteval.engine.review.conflicts import ClashError
-from giteval.engine.review.merging import Disagreement
 from giteval.engine.review.rulings import Ruling
+from giteval.engine.revision.joining import Disagreement
 from giteval.errors import GitevalError, Problem
 from giteval.reports.exports import as_json
 from giteval.reports.terminal import judges

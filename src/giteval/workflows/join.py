@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from giteval.engine.outcome import Outcome, StorePath
-from giteval.engine.review import merging
-from giteval.engine.review.merging import Disagreement
-from giteval.engine.review.rulings import Ruling
+from giteval.engine.review.rulings import Ruling, publish_rulings
 from giteval.engine.revision.draft import holding
+from giteval.engine.revision.joining import Disagreement, merge, refuse_disagreements
 from giteval.store import catalog
 from giteval.store.location import find_store
 
@@ -24,4 +23,9 @@ def join(
     run_id = catalog.resolve_id(store, name, scope)
     with holding(store, run_id) as journal:
         named = catalog.resolve(store, name, scope).revision_hash if "@" in name else None
-        return merging.join(store, journal, run_id, named, rulings, ask)
+        merged = merge(store, run_id, named)
+        ruled = {ruling.place for ruling in rulings}
+        open_ = [d for d in merged.disagreements if (d.attempt.case, d.attempt.slot, d.subject) not in ruled]
+        if ask is None:
+            refuse_disagreements(run_id, open_)
+        return publish_rulings(merged.draft, journal, [*rulings, *(map(ask, open_) if ask else ())])

@@ -11,7 +11,7 @@ from giteval.analysis.human import review_queue
 from giteval.analysis.human.review_queue import Item
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.engine.review.rulings import Ruling, publish_rulings, refuse_clashes
-from giteval.engine.revision.draft import holding
+from giteval.engine.revision.draft import holding, rebinding
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.calibrations import Calibration
 from giteval.reports.escaping import from_spreadsheet
@@ -90,4 +90,4 @@ def review(name: str, rulings: Sequence[Ruling], store_path: StorePath = None, *
             seen = catalog.resolve(store, name, scope).name.partition("@")[2]
             rulings = [replace(ruling, seen=seen) for ruling in rulings]
         refuse_clashes(store, parent, rulings)
-        return publish_rulings(store, journal, parent, Bindings.of(parent), rulings)
+        return publish_rulings(rebinding(store, parent, Bindings.of(parent)), journal, rulings)

@@ -12,8 +12,8 @@ from giteval.engine.code.staleness import rule_changes
 from giteval.engine.code.worktree import Worktree
 from giteval.engine.gate.inputs import JobRules, gate_against_baseline
 from giteval.engine.outcome import Outcome
-from giteval.engine.review.merging import join_revisions
 from giteval.engine.revision.draft import holding
+from giteval.engine.revision.joining import join_revisions
 from giteval.engine.revision.publish import commit_verdict
 from giteval.engine.revision.rejudging import rejudge
 from giteval.engine.revision.scoring import ScoringOptions

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.sample import Sample
 from giteval.analysis.verdicts import reaches
@@ -15,7 +14,7 @@ from giteval.engine.revision.draft import Draft
 from giteval.engine.revision.publish import publish
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import now
-from giteval.records.judgments import Action, Judgment, Review
+from giteval.records.judgments import Judgment, Review
 from giteval.runtime.jsonable import jsonable_text
 from giteval.store import catalog
 from giteval.store.store import Store
@@ -82,14 +81,8 @@ def _mends_own_row(ruling: Ruling, current: Judgment, author: str) -> bool:
     return bool(ruling.sheet and signed and (signed.sheet, signed.author) == (ruling.sheet, author))
 
 
-def publish_rulings(
-    store: Store,
-    journal: Journal,
-    parent: Evaluation,
-    bindings: Bindings,
-    rulings: Sequence[Ruling],
-    joins: Sequence[str] = (),
-) -> Outcome:
+def publish_rulings(draft: Draft, journal: Journal, rulings: Sequence[Ruling]) -> Outcome:
+    store, parent = draft.store, draft.parent
     masker = masker_for(parent)
     made: dict[tuple[str, str, bool], Judgment] = {}
     problems = []
@@ -106,10 +99,7 @@ def publish_rulings(
         raise GitevalError("refused", problems)
     for (attempt, subject, _), judgment in made.items():
         judgment = judgment.model_copy(update={"reason": masker.text(jsonable_text(judgment.reason))})
-        bindings.bind(attempt, subject, store.put(judgment, parent.run.id, durable=True), judgment)
-    attempts = {digest: parent.attempt(digest) for case in parent.cases.values() for digest in case.attempts}
-    action: Action = "join" if joins else "review"
-    draft = Draft(store, parent, parent.definitions, list(parent.cases), attempts, action, bindings, joins=joins)
+        draft.bindings.bind(attempt, subject, store.put(judgment, parent.run.id, durable=True), judgment)
     return publish(draft, journal)
 
 

@@ -51,6 +51,13 @@ class Draft:
         self.reads = earlier.reads if earlier else None
 
 
+def rebinding(store: Store, parent: Evaluation, bindings: Bindings, joins: Sequence[str] = ()) -> Draft:
+    """The same attempts under the same rules, with other judgments in force."""
+    attempts = {digest: parent.attempt(digest) for case in parent.cases.values() for digest in case.attempts}
+    action: Action = "join" if joins else "review"
+    return Draft(store, parent, parent.definitions, list(parent.cases), attempts, action, bindings, joins=joins)
+
+
 @contextmanager
 def holding(store: Store, run: str, *, to_review: bool = False) -> Iterator[Journal]:
     """Locks a run, and first stores whatever a crash left in its journal."""

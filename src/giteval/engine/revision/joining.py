@@ -1,21 +1,19 @@
 """Merges the revisions that two branches made of one run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.lineage import ancestry, newest_revisions
-from giteval.engine.outcome import Outcome
-from giteval.engine.review.rulings import Ruling, publish_rulings
-from giteval.engine.revision.draft import holding
+from giteval.engine.revision.draft import Draft, holding, rebinding
+from giteval.engine.revision.publish import publish
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records import identity
 from giteval.records.judgments import Judgment, Revision
 from giteval.records.runs import Attempt
 from giteval.store import catalog
 from giteval.store.store import Store
-from giteval.store.write.journal import Journal
 
 
 @dataclass(frozen=True)
@@ -32,24 +30,32 @@ class Disagreement:
         return f"case {self.attempt.case!r}, attempt {self.attempt.slot}, {self.subject}: {sides}"
 
 
+@dataclass(frozen=True)
+class Merge:
+    # It is of the revision whose rules are kept, with what the others add to it.
+    draft: Draft
+    disagreements: list[Disagreement]
+
+
 def join_revisions(store: Store, run_id: str, suite: str) -> Evaluation:
     """The run, with its newest revisions joined if it has several. Those under the rules of `suite` come first."""
     if len(newest_revisions(store.all(Revision, run_id))) < 2:
         return catalog.open_run(store, run_id)
     with holding(store, run_id) as journal:
-        return join(store, journal, run_id, suite=suite).evaluation
+        merged = merge(store, run_id, suite=suite)
+        refuse_disagreements(run_id, merged.disagreements)
+        return publish(merged.draft, journal).evaluation
 
 
-def join(
-    store: Store,
-    journal: Journal,
-    run_id: str,
-    named: str | None = None,
-    rulings: Sequence[Ruling] = (),
-    ask: Callable[[Disagreement], Ruling] | None = None,
-    suite: str | None = None,
-) -> Outcome:
-    """Where people disagree, `rulings` decide, and then `ask`. Where judges do, the `named` revision's are kept."""
+def refuse_disagreements(run_id: str, disagreements: Sequence[Disagreement]) -> None:
+    if disagreements:
+        fix = "in a terminal, or add --case, --attempt, --criterion, --verdict and --reason, or --import."
+        decide = Problem("--join", f"Decide with `giteval review {run_id} --join` {fix}")
+        raise GitevalError("diverged", [*(Problem("they disagree", str(d)) for d in disagreements), decide])
+
+
+def merge(store: Store, run_id: str, named: str | None = None, suite: str | None = None) -> Merge:
+    """Where judges disagree, the `named` revision's judgments are kept. It stores nothing."""
     revisions = store.all(Revision, run_id)
     tips = [catalog.open_run(store, run_id, tip) for tip in newest_revisions(revisions)]
     if len(tips) < 2:
@@ -67,15 +73,8 @@ def join(
         fix = f"Say whose to keep, with `giteval review RUN@REVISION --join`: {choices}."
         raise refusal("diverged", f"run {run_id}", f"both branches judged it again, and they disagree. {fix}")
     old_reviews = {digest for revision in common for digest in revisions[revision].reviews}
-    ruled = {ruling.place for ruling in rulings}
     disagreements = _merge_reviews(main, others, old_reviews, bindings)
-    open_ = [d for d in disagreements if (d.attempt.case, d.attempt.slot, d.subject) not in ruled]
-    if open_ and ask is None:
-        fix = "in a terminal, or add --case, --attempt, --criterion, --verdict and --reason, or --import."
-        decide = Problem("--join", f"Decide with `giteval review {run_id} --join` {fix}")
-        raise GitevalError("diverged", [*(Problem("they disagree", str(d)) for d in open_), decide])
-    decided = [*rulings, *(ask(disagreement) for disagreement in open_ if ask)]
-    return publish_rulings(store, journal, main, bindings, decided, [str(tip.revision_hash) for tip in others])
+    return Merge(rebinding(store, main, bindings, [str(tip.revision_hash) for tip in others]), disagreements)
 
 
 def _attempts(evaluation: Evaluation) -> set[str]:
