@@ -18,7 +18,7 @@ passes: 9 # and passes if this many do.
 # For criteria that only a model can decide:
 # judge:
 #   model: deepseek/deepseek-flash
-# Or `judge: local`, which decides {metric: answer_correctness} with no key: pip install 'giteval[local]'
+# Or `judge: local`, which decides {metric: answer_correctness} with no key. It needs giteval's `local` extra.
 
 criteria: # For every case. A case can add its own.
   - {id: right, check: mentions} # Looks for the case's `expected`.

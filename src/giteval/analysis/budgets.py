@@ -1,32 +1,42 @@
-"""What the judge may spend in one command."""
+"""What an agent, a search or a judge may spend, and whether it has."""
 
 from dataclasses import dataclass
 
 from giteval.records.definitions import Judge
 from giteval.records.judgments import JudgeCall, Spend
+from giteval.records.runs import Attempt
+from giteval.records.settings import Policy
 
-GO_ON = "`giteval judge RUN` goes on with as much again; to raise it, edit the suite and add `--suite SUITE`."
+GO_ON = (
+    "`giteval judge RUN` continues with a fresh budget, and reuses stored replies. "
+    "To raise the budget, edit the suite and add `--suite SUITE`."
+)
 
 
 @dataclass
-class JudgeBudget:
-    judge: Judge | None = None
+class Budget:
+    limits: Policy | Judge | None = None
     cost: float = 0
     tokens: int = 0
 
-    def charge(self, call: JudgeCall) -> None:
-        self.cost += call.cost or 0
-        self.tokens += call.usage.total_tokens if call.usage else 0
+    def add(self, cost: float | None, tokens: int | None) -> None:
+        self.cost += cost or 0
+        self.tokens += tokens or 0
+
+    def charge(self, call: Attempt | JudgeCall) -> None:
+        self.add(call.cost, call.usage.total_tokens if call.usage else None)
 
     @property
     def spent(self) -> str | None:
         """Which limit is reached, if one is."""
-        judge = self.judge
+        if (limits := self.limits) is None:
+            return None
+        block = "policy" if isinstance(limits, Policy) else "judge"
         # Rounded, so that ten calls of $0.10 reach $1.
-        if judge and judge.max_cost is not None and round(self.cost, 10) >= judge.max_cost:
-            return f"`judge.max_cost` of {judge.max_cost:g} is spent"
-        if judge and judge.max_tokens is not None and self.tokens >= judge.max_tokens:
-            return f"`judge.max_tokens` of {judge.max_tokens:,} is spent"
+        if limits.max_cost is not None and round(self.cost, 10) >= limits.max_cost:
+            return f"`{block}.max_cost` of {limits.max_cost:g} is spent"
+        if limits.max_tokens is not None and self.tokens >= limits.max_tokens:
+            return f"`{block}.max_tokens` of {limits.max_tokens:,} is spent"
         return None
 
 

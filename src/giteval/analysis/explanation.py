@@ -87,7 +87,7 @@ def reasons(evaluation: Evaluation, case_id: str) -> Iterator[Reason]:
     if evaluation.revision is None and case.pending:
         yield Reason(f"{counted(case.pending, 'answer')} not judged yet")
     if count := unsent(case, attempts):
-        lacking = "have no recorded line" if evaluation.agent.type == "recorded" else "were never sent"
+        lacking = "have no recorded line" if evaluation.agent.traits.is_recorded else "were never sent"
         yield Reason(f"{count} of {case.n} attempts {lacking}")
 
 

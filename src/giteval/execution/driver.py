@@ -15,6 +15,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from giteval.analysis.budgets import Budget
 from giteval.execution.agents.base import Adapter
 from giteval.execution.exchanges import joined
 from giteval.execution.recording import LOST, Call, to_records
@@ -89,8 +90,8 @@ class Driver:
         self._teardowns: list[Future[Any]] = []
         self._replaced: Counter[str] = Counter()
         self._paused_until = 0.0
-        self._sent = self._first_failures = self._tokens = 0
-        self._cost = 0.0
+        self._sent = self._first_failures = 0
+        self._budget = Budget(policy)
         self._answered_now = self._answered_ever = False
         self._stopped: str | None = None
         self._disk_error: OSError | None = None
@@ -123,8 +124,8 @@ class Driver:
 
     def _due(self) -> list[Slot]:
         moment = time.monotonic()
-        if self._waiting or self._delayed:
-            self._stopped = self._stopped or self._spent_budget()
+        if (self._waiting or self._delayed) and not self._stopped and (spent := self._budget.spent):
+            self._stopped = f"{spent}."
         due: list[Slot] = []
         room = 0 if self._stopped or moment < self._paused_until else self._concurrency - len(self._flying)
         while len(due) < room and self._delayed and self._delayed[0][0] <= moment:
@@ -198,8 +199,7 @@ class Driver:
         attempt, trace = to_records(self._run, flight.call, result, self._masker, self._policy)
         digest = self._ledger.add(attempt, trace)
         self._account(attempt)
-        self._cost += result.scene_cost
-        self._tokens += result.scene_tokens
+        self._budget.add(result.scene_cost, result.scene_tokens)
         self._answered_now |= attempt.valid
         if attempt.outcome == "infrastructure" and attempt.error:
             if attempt.error.status == 429 and self._policy.replacements:
@@ -215,8 +215,7 @@ class Driver:
     def _account(self, attempt: Attempt) -> None:
         self._answered_ever |= attempt.valid
         if attempt.run == self._run:
-            self._cost += attempt.cost or 0
-            self._tokens += attempt.usage.total_tokens if attempt.usage else 0
+            self._budget.charge(attempt)
 
     def _replace(self, attempt: Attempt, digest: str, retry_after: float | None) -> bool:
         moment = time.monotonic()
@@ -241,13 +240,4 @@ class Driver:
             return f"The first {FIRST_CALLS} calls all failed; check {advice}. {failure}"
         if (failure.retry_after or 0) > MAX_RETRY_AFTER:
             return f"The server asked for a wait of {failure.retry_after:.0f} s. {failure}"
-        return None
-
-    def _spent_budget(self) -> str | None:
-        policy = self._policy
-        # Rounded, or ten calls at 0.1 would fall just short of 1.
-        if policy.max_cost is not None and round(self._cost, 10) >= policy.max_cost:
-            return f"It has cost ${self._cost:.4g}, and `policy.max_cost` is {policy.max_cost:g}."
-        if policy.max_tokens is not None and self._tokens >= policy.max_tokens:
-            return f"It has used {self._tokens:,} tokens, and `policy.max_tokens` is {policy.max_tokens:,}."
         return None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from typing import Protocol
 
-from giteval.analysis.budgets import JudgeBudget
+from giteval.analysis.budgets import Budget
 from giteval.judging.backends.base import Backend
 from giteval.judging.grader import Reply, Request
 from giteval.judging.memory import Memory, RoundKey
@@ -42,9 +42,9 @@ class Panel:
         memory: Memory,
         keeper: Keeper,
         stop: threading.Event,
-        budget: JudgeBudget | None = None,
+        budget: Budget | None = None,
     ) -> None:
-        self._budget = budget or JudgeBudget()
+        self._budget = budget or Budget()
         # By request.
         self.held_back: dict[str, str] = {}
         self._backends = backends

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from giteval.analysis.budgets import GO_ON, JudgeBudget
+from giteval.analysis.budgets import GO_ON, Budget
 from giteval.judging.backends.base import Backend
 from giteval.judging.grader import Request
 from giteval.records.judgments import JudgeCall
@@ -34,7 +34,7 @@ class Workers:
         self,
         backend: Backend,
         arrivals: Arrivals,
-        budget: JudgeBudget,
+        budget: Budget,
         secure: Callable[[JudgeCall], None],
         stop: threading.Event,
         beside_agent: threading.Event,

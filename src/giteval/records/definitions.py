@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from giteval.records.agent_kinds import AGENT_KINDS, AgentKind
 from giteval.records.base import Frozen, Hash, Input, Json, Record, Scope
 from giteval.records.encoding.formats import hash_record
 from giteval.records.metrics import LOCAL_METRIC, METRICS
@@ -247,6 +248,11 @@ class Agent(Record):
     graph: dict[str, Json] | None = None
     tools: dict[str, Json] = {}
     clients: dict[str, Json] = {}
+
+    @property
+    def traits(self) -> AgentKind:
+        """A kind that this release does not know is taken to have none."""
+        return AGENT_KINDS.get(self.type, AgentKind())
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from giteval.errors import GitevalError, Problem, nearest
+from giteval.records.agent_kinds import AGENT_KINDS, kinds_taking, kinds_that
 from giteval.records.base import Json
 from giteval.records.definitions import Agent
 from giteval.records.encoding.file_names import recorded_path
@@ -18,20 +19,11 @@ from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields, as_json, where
 from giteval.suites.files.tables import ReadOptions, read_table
 from giteval.suites.globs import fault_of
-from giteval.suites.schema import AGENT_TYPES, AgentSpec, FileSpec
+from giteval.suites.schema import AgentSpec, FileSpec
 from giteval.suites.validation import is_unset, validate
 
 _UNKNOWN = ("", "-", "none", "null", "nan", "na", "n/a")
 _NO_SETTINGS = {"models", "params", "pins", "ignore", "fixture", "env_file"}
-_ONLY_FOR = {
-    "isolate": ("python", "langgraph", "plugin"),
-    "state": ("langgraph",),
-    "context": ("langgraph",),
-    "reply": ("command",),
-    "prompt": ("model",),
-    "api_base": ("model",),
-    "api_key_env": ("model",),
-}
 
 
 @dataclass
@@ -54,14 +46,14 @@ def declare_agent(document: Fields, base: Path, problems: list[Problem]) -> Decl
     before = len(problems)
     fields = _with_shared_keys(fields, document, problems)
     spec = validate(AgentSpec, fields, problems, "agent: ")
-    kinds = [kind for kind in AGENT_TYPES if spec and getattr(spec, kind) is not None]
+    kinds = [kind for kind in AGENT_KINDS if spec and getattr(spec, kind) is not None]
     if spec is None or len(kinds) != 1:
         if len(problems) == before:
-            problems.append(Problem(place, f"`agent` needs exactly one of: {', '.join(AGENT_TYPES)}."))
+            problems.append(Problem(place, f"`agent` needs exactly one of: {', '.join(AGENT_KINDS)}."))
         return None
     kind = kinds[0]
-    for key, allowed in _ONLY_FOR.items():
-        if getattr(spec, key) and kind not in allowed:
+    for key, value in spec:
+        if value and (allowed := kinds_taking(key)) and kind not in allowed:
             problems.append(Problem(where(fields, key), f"`{key}` is for a {' or '.join(allowed)} agent."))
     try:
         files = _own_files(spec, base)
@@ -88,7 +80,7 @@ def declare_agent(document: Fields, base: Path, problems: list[Problem]) -> Decl
         if fault := fault_of(pattern):
             problems.append(Problem(where(fields, "ignore", index), f"`agent.ignore`: {pattern!r} {fault}"))
     settings = spec.model_dump(exclude=_NO_SETTINGS, exclude_defaults=True)
-    models = {"model": settings.pop("model"), **spec.models} if kind == "model" else spec.models
+    models = {"model": settings.pop("model"), **spec.models} if AGENT_KINDS[kind].is_one_model_call else spec.models
     record = Agent(type=kind, settings=settings, models=models, params=spec.params, pins=pins)
     return DeclaredAgent(record, where(fields, kind), [*files, *(base / pin for pin in spec.pins)], spec.ignore)
 
@@ -111,9 +103,13 @@ def _with_shared_keys(fields: Fields, document: Fields, problems: list[Problem])
     return fields
 
 
+def _target(spec: AgentSpec) -> str:
+    return next(filter(None, (getattr(spec, name) for name in kinds_that(lambda kind: kind.has_target))), "")
+
+
 def _pin_name(file: Path, base: Path, spec: AgentSpec) -> str:
     """An installed module goes by its name, since its place differs from one machine to the next."""
-    target = spec.python or spec.langgraph or ""
+    target = _target(spec)
     module = target.rpartition(":")[0]
     if is_library(str(file)) and is_module_name(module) and file == locate(base, target)[0]:
         return module
@@ -121,7 +117,7 @@ def _pin_name(file: Path, base: Path, spec: AgentSpec) -> str:
 
 
 def _own_files(spec: AgentSpec, base: Path) -> list[Path]:
-    if target := spec.python or spec.langgraph:
+    if target := _target(spec):
         return [locate(base, target)[0]]
     if spec.recorded:
         if not (base / spec.recorded.file).is_file():

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from giteval.errors import GitevalError, Problem, invalid_plan, nearest
+from giteval.records.agent_kinds import kinds_taking
 from giteval.records.definitions import Case, Collection, Definitions, Judge, Scorecard, Suite
 from giteval.records.encoding.codec import digest
 from giteval.records.encoding.file_names import local_path
 from giteval.records.encoding.formats import hash_record
 from giteval.records.settings import Policy
-from giteval.runtime.masking.secret_names import agent_variables, credential_variables
 from giteval.runtime.masking.secrets import Masker
+from giteval.runtime.masking.suite_masker import suite_masker
 from giteval.runtime.usercode.fingerprints import code_version
 from giteval.runtime.usercode.loading import CodeError
 from giteval.suites.agents import DeclaredAgent, declare_agent, read_recorded, shared_text
@@ -121,12 +122,9 @@ def load_suite(file: Path, *, answers_only: bool = False, makes_calls: bool = Tr
         if spec.judge and names_llm(spec.judge):
             short = isinstance(document["judge"], dict) and isinstance(document["judge"].get("fallback"), str)
             judge = freeze_judge(spec.judge, path.parent, where(document, "judge", "prompt"), short_fallback=short)
-    models = [spec.judge, spec.judge and spec.judge.fallback, spec.embedding, spec.simulated_user]
-    keys = [model.api_key_env for model in models if model and model.api_key_env]
+    models = [spec.judge, spec.judge.fallback if spec.judge else None, spec.embedding, spec.simulated_user]
     settings = [agent.record.settings, agent.record.models, agent.record.params] if agent else []
-    masker = Masker(
-        spec.redact, keys + agent_variables(agent.record.settings if agent else {}) + credential_variables(settings)
-    )
+    masker = suite_masker(spec.redact, agent.record if agent else None, models)
     masker.learn([*settings, variables, spec.trace_url, *(model.model_dump() for model in models if model)])
     builder = CaseBuilder(path.parent, masker.for_test_data(), spec.attempts, spec.passes, problems)
     builder.fixture = shared_text(document, "fixture")
@@ -165,7 +163,7 @@ def load_suite(file: Path, *, answers_only: bool = False, makes_calls: bool = Tr
     if not answers_only:
         _load_collection(loaded, spec.collection)
         _fit_cases_to_agent(loaded)
-        if agent and agent.record.type == "recorded":
+        if agent and agent.record.traits.is_recorded:
             whole = bool(rows) and len(rows) == len(builder.cases)
             with collecting(problems):
                 read_recorded(agent, path.parent, spec.encoding, list(builder.cases) if whole else None, problems)
@@ -229,12 +227,13 @@ def _masked_link(url: str, masker: Masker) -> str:
 def _fit_cases_to_agent(loaded: LoadedSuite) -> None:
     """A fixture's code is pinned with the agent's: attempts in another world are of another scene."""
     agent = loaded.agent
-    if agent is None or agent.record.type == "recorded":
+    if agent is None or agent.record.traits.is_recorded:
         return
     rows = loaded.case_rows
-    if agent.record.type != "langgraph":
+    if not agent.record.traits.takes_context:
+        able = " or ".join(kinds_taking("context"))
         for case in [case for case in loaded.written.values() if case.context][:1]:
-            message = f"case {case.id!r}: `context` is for a langgraph agent. Remove it, or make it part of `input`."
+            message = f"case {case.id!r}: `context` is for a {able} agent. Remove it, or make it part of `input`."
             loaded.problems.append(Problem(where(rows[case.id], "context"), message))
     pins = dict(agent.record.pins)
     for fixture, name in {case.fixture: case.id for case in loaded.written.values() if case.fixture}.items():

@@ -210,9 +210,6 @@ class StateKeys(Frozen):
     metadata: str | None = Field(None, description="The state key that holds a mapping for python checks.")
 
 
-AGENT_TYPES = ("python", "langgraph", "http", "command", "model", "recorded", "plugin")
-
-
 class AgentSpec(Frozen):
     python: str | None = Field(None, description="file.py:function, plain or async.")
     langgraph: str | None = Field(None, description="file.py:name of a graph, or of a function that builds one.")

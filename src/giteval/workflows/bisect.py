@@ -38,7 +38,7 @@ def bisect(
     problems: list[Problem] = []
     wanted = select_cases(cases, suite.definitions.cases, problems)
     refuse_problems([*suite.problems, *(replace(problem, where="--case") for problem in problems)])
-    if suite.agent and suite.agent.record.type == "recorded":
+    if suite.agent and suite.agent.record.traits.is_recorded:
         message = "recorded answers cannot be asked again. Read their history with `git log -p`."
         raise refusal("refused", suite.agent.where, message)
     history = CodeHistory(suite.path, store)
@@ -164,7 +164,7 @@ def _why_not_placed(
         found = f"No commit since {good} changes the code."
     if search.skipped.keys() & {line[0], line[-1]}:
         return f"{found} The fall may be in a commit that could not be tested."
-    if suite.agent and suite.agent.record.type == "http":
+    if suite.agent and suite.agent.record.traits.is_server:
         return f"{found} Every commit calls the same server, and giteval does not start an older one."
     if was.crashes == was.attempts > 0:
         return f"{found} The agent crashed at the good commit. A worktree holds no file that git does not track."

@@ -8,7 +8,7 @@ from typing import Literal
 
 import orjson
 
-from giteval.analysis.budgets import JudgeBudget, uncounted
+from giteval.analysis.budgets import Budget, uncounted
 from giteval.analysis.human import review_queue
 from giteval.analysis.human.calibration import Calibrations, agreement, show_kappa
 from giteval.analysis.human.review_queue import Item
@@ -239,7 +239,7 @@ def _score(
     builder = Graders(definitions, suite.base, suite.masker)
     graders = [builder.for_criterion(item.criterion, item.sample.case) for item in labelled]
     requests = [grader.requests(item.sample) for grader, item in zip(graders, labelled, strict=True)]
-    budget = JudgeBudget(definitions.judge)
+    budget = Budget(definitions.judge)
     backends = backends_for(definitions, ScoringOptions(suite.path, suite.masker, suite=suite), None)
     with stop_requests() as stop, showing_progress("Calibrating"):
         panel = Panel(backends, memory, StoreKeeper(store, None), stop, budget)

@@ -16,7 +16,7 @@ def test_the_judge_stops_at_its_budget_and_goes_on_without_paying_twice(project,
     ran = project.recorded(ANSWERS, judge=server.judge(concurrency=1, **budget), criteria=RUBRIC, prices=PRICES)
     assert (ran["exit"], ran["summary"]["pending"], len(server.requests)) == (3, 3, 2)
     assert ran["judge_spend"]["cost"] == pytest.approx(0.2)
-    assert f"is spent. `giteval judge {ran['run'][-6:]}` goes on" in " ".join(ran["caveats"])
+    assert f"is spent. `giteval judge {ran['run'][-6:]}` continues" in " ".join(ran["caveats"])
     assert project.json("judge", "latest", code=3)["summary"]["pending"] == 1
     project.json("judge", "latest")
     project.json("baseline", "set", "latest", "--allow-uncalibrated")

@@ -181,7 +181,7 @@ def test_a_served_model_named_local_is_still_an_llm(project, nli):
 def test_without_the_extra_the_error_gives_the_command(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     write(project)
-    assert "pip install 'giteval[local]'" in project.refused("run", "suite.yaml")
+    assert "pip install '.[local]'" in project.refused("run", "suite.yaml")
     assert project.calls() == []
 
 

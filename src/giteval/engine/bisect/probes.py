@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from giteval.analysis.across_runs.bisection import SearchStoppedError, Seen, UntestableError, attempts_per_case
+from giteval.analysis.budgets import Budget
 from giteval.analysis.evaluation import Evaluation
 from giteval.engine.bisect.agent import plan_at
 from giteval.engine.bisect.history import CodeHistory
@@ -101,14 +102,11 @@ class Prober:
 
     def _check_budget(self) -> None:
         """The suite's budgets hold for the whole search."""
-        policy = self._suite.policy
-        spends = [evaluation.spend for evaluation in self._used]
-        for key, limit, spent in (
-            ("max_cost", policy.max_cost, sum(spend.cost or 0 for spend in spends)),
-            ("max_tokens", policy.max_tokens, sum(spend.tokens or 0 for spend in spends)),
-        ):
-            if limit and spent >= limit:
-                raise SearchStoppedError(f"The search has used up `policy.{key}`. Raise it.")
+        budget = Budget(self._suite.policy)
+        for evaluation in self._used:
+            budget.add(evaluation.spend.cost, evaluation.spend.tokens)
+        if budget.spent:
+            raise SearchStoppedError(f"The search stopped, since {budget.spent}. Raise it.")
 
     def commit(self) -> list[str]:
         """One commit for all the probes. Returns notices."""

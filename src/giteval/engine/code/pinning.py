@@ -71,7 +71,8 @@ class Pinner:
         self._suite = suite
         self._worktree = Worktree(suite, store)
         self._agent = adapter.agent
-        fixtures = {case.fixture for case in suite.written.values() if case.fixture and self._agent.type != "recorded"}
+        played = () if self._agent.traits.is_recorded else suite.written.values()
+        fixtures = {case.fixture for case in played if case.fixture}
         self._is_watched = adapter.footprint is not None or bool(fixtures)
         self._footprint = Footprint() if adapter.footprint is None else adapter.footprint
         self._is_elsewhere = adapter.observable is not Observable.PROCESS

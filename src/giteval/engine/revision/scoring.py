@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from giteval.analysis.budgets import JudgeBudget
+from giteval.analysis.budgets import Budget
 from giteval.analysis.evaluation import Evaluation, by_case
 from giteval.analysis.gate.scene import case_changes, judge_changes
 from giteval.analysis.human.calibration import Calibrations, standing
@@ -147,7 +147,7 @@ class DraftScorer:
         # What an earlier process or run answered.
         self._inherited = deque(draft.attempts.items() if self._judge else ())
         self._works_early = True
-        self._panel = Panel(backends, memory, keeper, stop, JudgeBudget(definitions.judge))
+        self._panel = Panel(backends, memory, keeper, stop, Budget(definitions.judge))
         unmasker = Unmasker(definitions, graders, options.masker, gold, Originals(previous, draft.parent))
         self._engine = GradingEngine(
             definitions, graders, memory, self._panel, keeper, draft.bindings, limits, unmasker

@@ -71,7 +71,7 @@ def blind_budgets(plan: Plan) -> Iterator[str]:
     definitions = plan.suite.definitions
     judge = definitions.judge
     users = [case.simulated_user.model.name for case in plan.cases if case.simulated_user]
-    own = [plan.agent.models["model"]] if plan.agent.type == "model" else []
+    own = [plan.agent.models["model"]] if plan.agent.traits.is_one_model_call else []
     watched = {
         "policy": own + users if plan.suite.policy.max_cost else [],
         "judge": [model.name for model in judge.models()] if judge and judge.max_cost else [],
@@ -133,7 +133,7 @@ def _cost_today(plan: Plan, model: str, call: Attempt | JudgeCall) -> float | No
 
 
 def _agent_bill(last: Evaluation, plan: Plan) -> Bill:
-    if plan.agent.type == "recorded":
+    if plan.agent.traits.is_recorded:
         return Bill(plan.calls, 0.0, 0.0, ["its answers are recorded"])
     seen = {
         name: [attempt for attempt in map(last.attempt, case.attempts) if attempt.outcome == "answered"]
@@ -142,7 +142,9 @@ def _agent_bill(last: Evaluation, plan: Plan) -> Bill:
 
     def cost_of(attempt: Attempt) -> float | None:
         # Only there are all of an attempt's tokens of one model.
-        return _cost_today(plan, last.agent.models["model"], attempt) if last.agent.type == "model" else attempt.cost
+        if last.agent.traits.is_one_model_call:
+            return _cost_today(plan, last.agent.models["model"], attempt)
+        return attempt.cost
 
     return _bill(seen, {case.id: case.attempts for case in plan.cases}, plan.suite.policy.concurrency, cost_of)
 
@@ -178,7 +180,7 @@ def _changes(last: Evaluation, plan: Plan) -> Iterator[str]:
     yield from (f"agent: {change}" for change in agent_changes(last.agent, plan.agent))
     yield from judge_changes(then, now, names)
     was, priced = (side.suite.model_dump(include={"prices"})["prices"] for side in (then, now))
-    if plan.agent.type not in ("model", "recorded") and differences(was, priced):
+    if not (plan.agent.traits.is_one_model_call or plan.agent.traits.is_recorded) and differences(was, priced):
         yield "`prices` changed, and the agent's cost is by the old ones"
     cases = case_changes(then, last.cases, now, names)
     if cases.edited:

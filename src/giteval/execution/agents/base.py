@@ -16,6 +16,7 @@ from giteval.execution.results import CallResult, answered, failed
 from giteval.execution.session import Session, Setting, current_session, recording_of, roles_used
 from giteval.execution.task import Task
 from giteval.execution.world import Fixture, in_world
+from giteval.records.agent_kinds import kinds_that
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.runtime.background import in_thread, on_loop
@@ -91,8 +92,9 @@ class Adapter:
 
     def check_task(self, case: str, task: Task) -> None:
         """Raises `AgentError` for turns or a scene that this agent could not be given."""
-        if self.agent.type != "langgraph" and any(turn.user is None for turn in task.turns or ()):
-            raise AgentError("only a `langgraph` agent can be interrupted, so no turn can `resume`. Write `user`.")
+        if not self.agent.traits.can_interrupt and any(turn.user is None for turn in task.turns or ()):
+            able = "` or `".join(kinds_that(lambda kind: kind.can_interrupt))
+            raise AgentError(f"only a `{able}` agent can be interrupted, so no turn can `resume`. Write `user`.")
         user = task.simulated_user
         if user and (name := user.model.api_key_env) and not os.environ.get(name):
             raise AgentError(f"the simulated user's environment variable {name} is not set. Export it.")

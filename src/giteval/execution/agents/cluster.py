@@ -64,13 +64,13 @@ class RayAgent(Adapter):
     def __init__(self, inner: Adapter, address: str) -> None:
         super().__init__(inner.agent, inner.setting)
         self.footprint, self.entry_file = inner.footprint, inner.entry_file
-        if inner.agent.type == "recorded":
+        if inner.agent.traits.is_recorded:
             raise AgentError("recorded answers need no cluster. Leave --ray out.")
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             self._ray: Any = import_module("ray")
         except ImportError:
-            raise AgentError("--ray needs Ray. Install the extra, `giteval[ray]`.") from None
+            raise AgentError("--ray needs Ray. Install it with `pip install '.[ray]'` in a clone of giteval.") from None
         environment = {"working_dir": str(inner.setting.base), "excludes": _NOT_SHIPPED}
         own = {"include_dashboard": False} if address == LOCAL else {}
         try:

@@ -27,17 +27,18 @@ def load_in_process(agent: Agent, setting: Setting) -> Adapter:
     # The agent's own code may be the first to import it.
     keep_litellm_offline()
     kind: type[Adapter] = getattr(import_module(f"{__package__}.{module}"), name)
-    if agent.type not in ("python", "langgraph", "plugin"):
+    if not agent.traits.is_imported:
         return kind(agent, setting)
     target = agent.settings[agent.type]
     try:
         footprint = footprint_of(setting.base, f"{agent.type} {target}")
-        if agent.type != "plugin":
+        if agent.traits.has_target:
             # Its module is watched by itself. The watch below is for what a graph's builder reads.
             load(setting.base, target)
         with watched(footprint, this_thread=True):
             adapter = kind(agent, setting)
-        adapter.entry_file = adapter.entry_file if agent.type == "plugin" else locate(setting.base, target)[0]
+        if agent.traits.has_target:
+            adapter.entry_file = locate(setting.base, target)[0]
     except CodeError as error:
         raise AgentError(str(error)) from None
     adapter.footprint = footprint
@@ -45,7 +46,7 @@ def load_in_process(agent: Agent, setting: Setting) -> Adapter:
 
 
 def load_agent(agent: Agent, setting: Setting, recorded: dict[str, list[dict[str, Json]]]) -> Adapter:
-    if agent.type == "recorded":
+    if agent.traits.is_recorded:
         return RecordedAgent(agent, setting, recorded)
     adapter = load_in_process(agent, setting)
     return IsolatedAgent(adapter) if agent.settings.get("isolate") else adapter

@@ -75,7 +75,7 @@ def _explained(model: str, place: str) -> Iterator[None]:
     except GitevalError:
         raise
     except ImportError as error:
-        fix = "Install it with `pip install 'giteval[local]'`."
+        fix = "Install it with `pip install '.[local]'` in a clone of giteval."
         raise invalid_plan(place, f"the local judge needs an extra ({_first_line(error)}). {fix}") from None
     except Exception as error:
         # transformers, the hub's client and safetensors each have errors of their own.

@@ -71,7 +71,7 @@ def _next_steps(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.is_short:
         yield f"Short cases have too few attempts for a verdict of their own. `giteval resume {short}` fills them up."
     elif not evaluation.sealed:
-        more = "" if evaluation.agent.type == "recorded" else f"`giteval resume {short}` goes on with it; "
+        more = "" if evaluation.agent.traits.is_recorded else f"`giteval resume {short}` goes on with it; "
         yield f"The run is open. {more}`giteval seal {short}` closes it as it is."
     if evaluation.revision and any(tally.pending for tally in evaluation.criteria.values()):
         yield f"`giteval judge {short}` tries the pending judgments again; `giteval review {short}` lets you decide."

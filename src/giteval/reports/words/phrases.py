@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 
 from giteval.analysis import explanation, statistics
-from giteval.analysis.budgets import GO_ON, JudgeBudget, uncounted
+from giteval.analysis.budgets import GO_ON, Budget, uncounted
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.gate.comparison import Direction, Flip, RunComparison
 from giteval.analysis.gate.decision import Gate
@@ -317,7 +317,7 @@ def _judging_caveats(evaluation: Evaluation) -> list[str]:
         notes.append(f"Some scores of {listed(pending)} are pending and are in no mean; `giteval judge` tries again.")
     if revision:
         used = revision.judge_spend
-        spent = JudgeBudget(judge, used.cost or 0, used.tokens or 0).spent
+        spent = Budget(judge, used.cost or 0, used.tokens or 0).spent
         if spent and (pending or evaluation.pending_cases):
             notes.append(f"{spent}. {GO_ON.replace('RUN', evaluation.short)}")
         notes += uncounted(judge, used)

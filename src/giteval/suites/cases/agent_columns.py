@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from giteval.records.agent_kinds import kinds_taking
 from giteval.suites.agents import shared_text
 from giteval.suites.cases.column_names import plain_name
 from giteval.suites.files.grids import Cell
@@ -54,7 +55,7 @@ def _used(layout: Layout, rows: list[Fields], reading: ReadOptions, suite: Field
     has_user = bool(users) and bool(suite.get("simulated_user") or any({"goal", "model"} <= u.keys() for u in users))
     expects_tools = any(c.get("check") == "tool_calls" and c.get("value") is None for c in criteria)
     has_context = has_turns or has_world or has_user or expects_tools or "context" in suite or "context" in agent
-    contexts = cells("context") if has_context and "langgraph" in agent else []
+    contexts = cells("context") if has_context and any(kind in agent for kind in kinds_taking("context")) else []
     return {
         "turns": has_turns,
         "simulated_user": has_user,
