@@ -36,7 +36,7 @@ def freeze(commit, source, scratch):
     import giteval
     from compatibility import fixture, probes, surface
     from giteval.execution.replies.reading import REPLY_KEYS
-    from giteval.store.references import KINDS
+    from giteval.store.layout import KINDS
     from support.project import Project
     from support.server import Server
 

@@ -110,7 +110,7 @@ class Evaluation:
 
     @cached_property
     def pins(self) -> Pins | None:
-        """None for a run of format 1, which has none."""
+        """None for a run that noted none."""
         parts = self.records.all(Pins, self.run.id).values()
         return Pins.merged(parts) if parts else None
 

@@ -102,10 +102,10 @@ def journalled_attempts(store: Store, journal: Journal, run: str, *, restore: bo
     if restore:
         for path, data in contents.files.items():
             store.add(path, data)
-    folder = f"{store.folder_of(Attempt, run)}/"
     attempts = store.all(Attempt, run)
     for path, data in contents.files.items():
-        if path.startswith(folder) and (digest := hash_bytes(data)) not in attempts:
+        digest = hash_bytes(data)
+        if path == store.path_of(Attempt, digest, run) and digest not in attempts:
             attempts[digest] = decode(Attempt, data, path)
     finished = {attempt.session_id for attempt in attempts.values()}
     for call in contents.started:

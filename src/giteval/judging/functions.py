@@ -10,9 +10,9 @@ from pathlib import Path
 from giteval.analysis.sample import FIELDS, NAMED_ONLY, UNKNOWN, Sample
 from giteval.errors import nearest
 from giteval.judging.checks.base import CheckError
-from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion, CustomMetric
+from giteval.records.encoding.gaps import same_modules
 from giteval.runtime.background import in_thread, on_loop
 from giteval.runtime.jsonable import jsonable
 from giteval.runtime.usercode.fingerprints import code_version
@@ -97,7 +97,7 @@ def load_function(base: Path, target: str, frozen: Criterion | CustomMetric) -> 
     """Runs only the code that was frozen, or its verdicts would be filed under another version."""
     try:
         version = code_version(base, target)
-        if version.code != frozen.code or not identity.same_modules(frozen, CustomMetric(modules=version.modules)):
+        if version.code != frozen.code or not same_modules(frozen, CustomMetric(modules=version.modules)):
             raise CheckError(f"{target} has changed since it was frozen; judge again with --suite.")
         function, file = load(base, target)[0], locate(base, target)[0]
     except CodeError as error:

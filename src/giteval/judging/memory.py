@@ -9,6 +9,7 @@ from giteval.analysis.sample import Sample
 from giteval.judging.masked.written import WrittenGold, masked_parts
 from giteval.records import identity
 from giteval.records.definitions import Criterion, Definitions
+from giteval.records.encoding.gaps import prompt_may_differ
 from giteval.records.identity import Topic
 from giteval.records.judgments import JudgeCall, Judgment
 from giteval.records.source import Stored
@@ -74,17 +75,16 @@ class Memory:
         bound = evaluation.revision.calls if evaluation.revision else []
         calls = {digest: evaluation.records.get(JudgeCall, digest, run) for digest in bound}
         self.learn_calls((Stored(digest, run, call) for digest, call in calls.items()), evaluation.definitions)
-        # Format 1 showed the judge a mapping's keys as they were typed, so today's prompt has another digest.
         definitions = evaluation.definitions
         for case in evaluation.cases.values() if calls else ():
-            for attempt in () if isinstance(definitions.cases[case.id].input, str) else case.attempts:
+            for attempt in case.attempts if prompt_may_differ(definitions.cases[case.id]) else ():
                 for topic, digest in evaluation.bound(attempt, case.id):
                     if rounds := (judgment := evaluation.judgment(digest)).rounds:
                         question = identity.question_key(definitions, topic)
                         self.asked_as[question, judgment.input] = calls[rounds[0].call].request
 
     def _key(self, topic: Topic) -> str:
-        """Today's key of the same criterion, which an earlier format may have stored otherwise."""
+        """Today's key of the same criterion, whose modules may have been stored otherwise."""
         if isinstance(topic, Criterion) and topic.code:
             today = (c for c in self.definitions.criteria.values() if c.code and identity.same_topic(c, topic))
             topic = next(today, topic)

@@ -1,7 +1,7 @@
 """What all records share."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
@@ -20,10 +20,7 @@ class Frozen(BaseModel):
 
 
 class Record(Frozen):
-    """One file in the store. `FOLDER` is relative to the store, or with `IN_RUN` to a run's folder."""
-
-    FOLDER: ClassVar[str]
-    IN_RUN: ClassVar[bool] = False
+    """One file in the store."""
 
     kind: str
 

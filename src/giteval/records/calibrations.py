@@ -47,7 +47,6 @@ class Agreement(Frozen):
 
 
 class Calibration(Record):
-    FOLDER = "calibrations"
     kind: Literal["calibration"] = "calibration"
     scope: Scope
     criterion: str

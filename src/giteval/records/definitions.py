@@ -16,7 +16,6 @@ ToolMatch = Literal["includes", "in_order", "any_order", "exact"]
 class Criterion(Record):
     """What must hold. Exactly one of `check`, `judge` (a rubric) and `metric` says how it is decided."""
 
-    FOLDER = "defs/criteria"
     kind: Literal["criterion"] = "criterion"
     id: str
     check: str | None = None
@@ -72,7 +71,6 @@ class SimulatedUser(Frozen):
 
 
 class Case(Record):
-    FOLDER = "defs/cases"
     kind: Literal["case"] = "case"
     id: str
     # Of a conversation: the user's messages in `turns`, or else the simulated user's goal.
@@ -161,7 +159,6 @@ class Scorecard(Frozen):
 
 
 class Suite(Record):
-    FOLDER = "defs/suites"
     kind: Literal["suite"] = "suite"
     name: Scope
     description: str | None = None
@@ -179,7 +176,6 @@ class Suite(Record):
 class Judge(Record):
     """An LLM judge and how it is called. Prompts hold the text of the templates."""
 
-    FOLDER = "defs/judges"
     kind: Literal["judge"] = "judge"
     model: JudgeModel
     fallback: JudgeModel | None = None
@@ -216,7 +212,6 @@ class Document(Frozen):
 class Collection(Record):
     """A manifest of what the agent may read. An outside index has a name alone."""
 
-    FOLDER = "defs/collections"
     kind: Literal["collection"] = "collection"
     outside: str | None = None
     documents: dict[str, Document] = {}
@@ -237,7 +232,6 @@ class Collection(Record):
 class Agent(Record):
     """Everything that identifies the agent under test."""
 
-    FOLDER = "defs/agents"
     kind: Literal["agent"] = "agent"
     type: str
     settings: dict[str, Json]

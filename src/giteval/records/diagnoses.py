@@ -28,8 +28,6 @@ class Finding(Frozen):
 
 
 class Suggestion(Record):
-    FOLDER = "diagnoses/suggestions"
-    IN_RUN = True
     kind: Literal["suggestion"] = "suggestion"
     attempt: Hash
     revision: Hash
@@ -39,8 +37,6 @@ class Suggestion(Record):
 
 
 class Conclusion(Record):
-    FOLDER = "diagnoses/conclusions"
-    IN_RUN = True
     kind: Literal["conclusion"] = "conclusion"
     attempt: Hash
     suggestion: Hash

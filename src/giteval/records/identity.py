@@ -11,8 +11,9 @@ from pydantic import BaseModel
 
 from giteval.records.base import Json
 from giteval.records.calibrations import JudgeVersion
-from giteval.records.definitions import Case, Criterion, CustomMetric, Definitions, Judge, JudgeModel, LocalJudge
+from giteval.records.definitions import Case, Criterion, Definitions, Judge, JudgeModel, LocalJudge
 from giteval.records.encoding.codec import digest
+from giteval.records.encoding.gaps import same_modules
 from giteval.records.metrics import LOCAL_METRIC, METRICS
 from giteval.records.runs import Context, StepTotal, Usage
 from giteval.records.settings import Policy
@@ -118,15 +119,6 @@ def topic_key(topic: Topic) -> str:
         if isinstance(topic, str)
         else key(scene_of(topic) | {"min": topic.threshold, "sees": seen_by(topic), "match": topic.match or "includes"})
     )
-
-
-def same_modules(first: Criterion | CustomMetric, second: Criterion | CustomMetric) -> bool:
-    """Format 1 did not record them. Format 2 has data files among them, which are compared with what is read."""
-    for new, old in ((first, second), (second, first)):
-        if new.modules is not None and old.uses is not None:
-            return new.modules.items() <= old.uses.items()
-    was, now = (side.modules or side.uses for side in (first, second))
-    return was is None or now is None or was == now
 
 
 def same_topic(first: Topic, second: Topic) -> bool:

@@ -14,8 +14,6 @@ Action = Literal["run", "resume", "seal", "judge", "review", "join"]
 class JudgeCall(Record):
     """One round of one question to an LLM judge, stored as it arrives."""
 
-    FOLDER = "calls"
-    IN_RUN = True
     kind: Literal["call"] = "call"
     # Identifies the question: the judge's first-choice model, its parameters and the rendered prompt.
     request: Hash
@@ -80,8 +78,6 @@ class MaskedView(Frozen):
 class Judgment(Record):
     """A grade or a person's ruling as it is stored, on a criterion or on a metric."""
 
-    FOLDER = "judgments"
-    IN_RUN = True
     kind: Literal["judgment"] = "judgment"
     criterion: Hash | None = None
     metric: str | None = None
@@ -202,8 +198,6 @@ class Reads(Frozen):
 
 
 class Revision(Record):
-    FOLDER = "revisions"
-    IN_RUN = True
     kind: Literal["revision"] = "revision"
     run: Hash
     seal: Hash | None = None
@@ -248,7 +242,6 @@ class Revision(Record):
 
 
 class Baseline(Record):
-    FOLDER = "baselines"
     kind: Literal["baseline"] = "baseline"
     scope: Scope
     run: RunId

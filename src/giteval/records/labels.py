@@ -10,8 +10,6 @@ LabelVerdict = Literal["pass", "fail"]
 class Draw(Record):
     """It is stored before any of its attempts is shown."""
 
-    FOLDER = "draws"
-    IN_RUN = True
     kind: Literal["draw"] = "draw"
     # Those that no earlier draw holds, in the order in which they are asked.
     attempts: list[Hash]
@@ -20,8 +18,6 @@ class Draw(Record):
 
 
 class Label(Record):
-    FOLDER = "labels"
-    IN_RUN = True
     kind: Literal["label"] = "label"
     attempt: Hash
     # The criterion's id in this suite, which also has the gold answer that the person saw.

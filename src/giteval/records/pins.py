@@ -55,8 +55,6 @@ class CodeTree(Frozen):
 
 
 class Pins(Record):
-    FOLDER = "pins"
-    IN_RUN = True
     kind: Literal["pins"] = "pins"
     # By path from the suite's folder. One that ends in a slash is a folder's list of names.
     files: dict[str, Hash] = {}

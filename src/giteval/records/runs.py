@@ -36,8 +36,6 @@ class Job(Frozen):
 
 
 class Run(Record):
-    FOLDER = "run"
-    IN_RUN = True
     kind: Literal["run"] = "run"
     id: RunId
     scope: Scope
@@ -119,8 +117,6 @@ class TraceStep(Frozen):
 
 
 class Trace(Record):
-    FOLDER = "traces"
-    IN_RUN = True
     kind: Literal["trace"] = "trace"
     steps: list[TraceStep]
     stop_reason: str | None = None
@@ -166,8 +162,6 @@ class World(Frozen):
 class Attempt(Record):
     """One try at one case. `slot` counts from 1 to N; a replacement has the slot of what it replaces."""
 
-    FOLDER = "attempts"
-    IN_RUN = True
     kind: Literal["attempt"] = "attempt"
     run: RunId
     case: str
@@ -209,6 +203,8 @@ class Attempt(Record):
     trace_id: str | None = None
     # The fields in which masking changed something. Never a digest of it: a short secret could be guessed from one.
     masked: list[str] | None = None
+    # False where `masked` says nothing, and any field may be masked. It is set on reading, and never stored.
+    is_masking_noted: bool = Field(True, exclude=True, repr=False)
 
     @property
     def valid(self) -> bool:
@@ -223,8 +219,6 @@ class LiveAttempt(Attempt):
 
 
 class Seal(Record):
-    FOLDER = "seal"
-    IN_RUN = True
     kind: Literal["seal"] = "seal"
     run: Hash
     attempts: list[Hash]

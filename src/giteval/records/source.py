@@ -17,7 +17,10 @@ class Records(Protocol):
 
     def trace(self, attempt: Attempt) -> Trace | None: ...
 
-    def path_of(self, kind: type[R], digest: str, run: str | None = None) -> str: ...
+    def path_of(self, kind: type[R], digest: str, run: str | None = None) -> str:
+        """For a link. Callers do not take it apart."""
+
+    def folder_of_run(self, run: str) -> str: ...
 
 
 @dataclass(frozen=True)

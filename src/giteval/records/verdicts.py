@@ -48,8 +48,6 @@ class GateDecision(Frozen):
 
 
 class GateVerdict(Record):
-    FOLDER = "verdicts"
-    IN_RUN = True
     kind: Literal["verdict"] = "verdict"
     revision: Hash
     baseline: Reference | None = None

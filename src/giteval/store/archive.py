@@ -4,10 +4,9 @@ from collections.abc import Collection
 
 from giteval.errors import refusal
 from giteval.store.git.repository import GitError
+from giteval.store.layout import RUNS, SHARED_FOLDERS, run_folder
 from giteval.store.store import Store
-from giteval.store.write.commits import ALL_FOLDERS, commit_lock
-
-SHARED_FOLDERS = [folder for folder in ALL_FOLDERS if folder != "runs"]
+from giteval.store.write.commits import commit_lock
 
 
 def keep_only(store: Store, runs: Collection[str] | None) -> None:
@@ -21,12 +20,12 @@ def keep_only(store: Store, runs: Collection[str] | None) -> None:
             if runs is None:
                 repository.run("sparse-checkout", "disable")
                 return
-            if repository.run("status", "--porcelain", "--", "runs"):
+            if repository.run("status", "--porcelain", "--", RUNS):
                 raise refusal(
                     "refused", store.root, "some runs have changes that are not committed. Run `giteval commit`."
                 )
             repository.run(
-                "sparse-checkout", "set", "--cone", "--sparse-index", *SHARED_FOLDERS, *(f"runs/{run}" for run in runs)
+                "sparse-checkout", "set", "--cone", "--sparse-index", *SHARED_FOLDERS, *map(run_folder, runs)
             )
             # Small packs are rolled together and large ones left alone, so this stays quick as history grows.
             # It only saves space, and git refuses it in a partial clone.

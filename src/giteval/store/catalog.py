@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.lineage import current_baselines, newest_revisions
 from giteval.errors import GitevalError, Problem, nearest, refusal
+from giteval.records.base import Record
 from giteval.records.encoding.codec import hash_bytes
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.runs import Run
-from giteval.records.source import Records
+from giteval.store import layout
 from giteval.store.git.history import whereabouts
 from giteval.store.store import Store
 from giteval.store.team import baseline_file
@@ -21,7 +22,7 @@ _RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
 
 
 def run_ids(store: Store) -> list[str]:
-    return list(filter(_RUN_ID.fullmatch, store.names("runs")))
+    return list(filter(_RUN_ID.fullmatch, store.names(layout.RUNS)))
 
 
 def newest_first(store: Store, scope: str | None = None, *, bisecting: bool = False) -> Iterator[Run]:
@@ -39,7 +40,7 @@ def scopes(store: Store) -> list[str]:
     return sorted({run.scope for run_id in run_ids(store) for run in store.all(Run, run_id).values()})
 
 
-def baselines(store: Records, scope: str | None = None) -> dict[str, Baseline]:
+def baselines(store: Store, scope: str | None = None) -> dict[str, Baseline]:
     return {digest: b for digest, b in store.all(Baseline).items() if scope in (None, b.scope)}
 
 
@@ -61,9 +62,9 @@ def baseline_files(store: Store, ref: str | None = None) -> list[BaselineFile]:
     return baseline_file.find(store.team.root, ref) if store.team else []
 
 
-def in_force(store: Records, scope: str | None = None, *, ref: str | None = None) -> InForce:
+def in_force(store: Store, scope: str | None = None, *, ref: str | None = None) -> InForce:
     """With a giteval.toml the checkout's baseline files decide, or those of `ref`. Without, the records do."""
-    if not (isinstance(store, Store) and store.team):
+    if not store.team:
         return InForce(current_baselines(baselines(store, scope)))
     files = baseline_files(store, ref)
     named = [file for file in files if scope in (None, *file.scopes)]
@@ -84,12 +85,12 @@ def in_force(store: Records, scope: str | None = None, *, ref: str | None = None
 
 
 def _is_stored(store: Store, digest: str) -> bool:
-    return store.read(store.path_of(Baseline, digest)) is not None
+    return store.raw(Baseline, digest) is not None
 
 
 def named_records(store: Store, file: BaselineFile) -> dict[str, Baseline]:
     """Those that the store has. A hash is matched whole, though a record's file name holds only its start."""
-    found = {digest: store.read(store.path_of(Baseline, digest)) for digest in file.records}
+    found = {digest: store.raw(Baseline, digest) for digest in file.records}
     return {d: store.get(Baseline, d) for d, data in found.items() if data and hash_bytes(data) == d}
 
 
@@ -121,9 +122,9 @@ def _fault(store: Store, file: BaselineFile) -> str | None:
     return None
 
 
-def unnamed_baseline(store: Records, scope: str | None) -> str:
+def unnamed_baseline(store: Store, scope: str | None) -> str:
     """For a checkout without a baseline file: what the store holds from other branches, or from before giteval.toml."""
-    if not (isinstance(store, Store) and store.team):
+    if not store.team:
         return ""
     text = f" A `{baseline_file.BASELINE_SUFFIX}` file beside the suite decides it, and none in this checkout names it."
     if not (held := current_baselines(baselines(store, scope))):
@@ -146,11 +147,11 @@ def splits(store: Store, current: dict[str, Baseline]) -> list[str]:
     ]
 
 
-def open_run(store: Records, run_id: str, revision: str | None = None, *, any_head: bool = False) -> Evaluation:
+def open_run(store: Store, run_id: str, revision: str | None = None, *, any_head: bool = False) -> Evaluation:
     """`revision` may be a prefix. `any_head` is for readers that show a split instead of refusing."""
     runs = store.all(Run, run_id)
     if len(runs) != 1:
-        elsewhere = whereabouts(store.repository, run_id) if isinstance(store, Store) else None
+        elsewhere = whereabouts(store.repository, run_id)
         message = f"its run record is missing: {elsewhere}" if elsewhere else None
         raise refusal("damaged_store", f"run {run_id}", message or "its run record is missing. See `giteval verify`.")
     [(run_hash, run)] = runs.items()
@@ -176,11 +177,11 @@ def open_run(store: Records, run_id: str, revision: str | None = None, *, any_he
     return Evaluation(store, run_hash, run, chosen[0], revisions[chosen[0]])
 
 
-def open_baseline(store: Records, baseline: Baseline) -> Evaluation:
+def open_baseline(store: Store, baseline: Baseline) -> Evaluation:
     return open_run(store, baseline.run, baseline.revision)
 
 
-def sole_baseline(store: Records, scope: str) -> Evaluation | None:
+def sole_baseline(store: Store, scope: str) -> Evaluation | None:
     current = list(in_force(store, scope).current.values())
     return open_baseline(store, current[0]) if len(current) == 1 else None
 
@@ -236,3 +237,14 @@ def _current_baseline(store: Store, scope: str | None) -> Baseline:
         message = f"a merge left {len(current)} current baselines, {runs}. `giteval baseline set RUN` settles it."
         raise refusal("two_baselines", "baseline", message)
     return current[0]
+
+
+def commits_adding(store: Store, kinds: Iterable[type[Record]]) -> dict[str, str]:
+    """By `path_of`, the commit that added each record of these kinds."""
+    return store.repository.first_commits(map(layout.pattern_of, kinds))
+
+
+def linked_record(store: Store, path: str) -> bytes | None:
+    """What a link made by `path_of` leads to. None for any other path."""
+    place = layout.place_of(path)
+    return store.read(path) if place and place.run in (None, *run_ids(store)) else None

@@ -1,4 +1,4 @@
-"""Which kinds of record there are, and what each one points to."""
+"""What each kind of record points to."""
 
 from collections.abc import Iterator
 
@@ -8,15 +8,8 @@ from giteval.records.definitions import Agent, Case, Collection, Criterion, Judg
 from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
 from giteval.records.labels import Draw, Label
-from giteval.records.pins import Pins
 from giteval.records.runs import Attempt, Run, Seal, Trace
 from giteval.records.verdicts import GateVerdict
-
-KINDS: tuple[type[Record], ...] = (
-    *(Suite, Case, Criterion, Collection, Judge, Agent),
-    *(Run, Pins, Attempt, Trace, Seal, JudgeCall, Judgment, Revision, Suggestion, Conclusion, Draw, Label),
-    *(GateVerdict, Calibration, Baseline),
-)
 
 # The kind, the hashes (None where optional), and the run that holds them if not the record's own.
 Group = tuple[type[Record], list[str | None] | list[str], str | None]

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
@@ -13,12 +12,13 @@ from urllib.parse import quote
 from giteval.errors import refusal
 from giteval.records.base import R, Record
 from giteval.records.definitions import Case, Criterion, Definitions, Judge, Suite
-from giteval.records.encoding.codec import NAME_DIGITS, hash_bytes
+from giteval.records.encoding.codec import hash_bytes
 from giteval.records.encoding.deltas import RevisionDelta, completed
 from giteval.records.encoding.formats import decode, encode
 from giteval.records.judgments import Revision
 from giteval.records.runs import Attempt, Trace
 from giteval.records.source import Stored
+from giteval.store import layout
 from giteval.store.git.remote import connect
 from giteval.store.git.repository import Repository
 from giteval.store.team.config import Team, team_of
@@ -29,7 +29,6 @@ from giteval.store.write.fast_import import Packer
 from giteval.store.write.writer_process import write_whole
 
 WORK = ".work"
-RECORD_NAME = re.compile(rf"[0-9a-f]{{{NAME_DIGITS}}}\.json")
 WITHHELD = f"{WORK}/withheld"
 _TEMPORARY = f"{WORK}/tmp"
 _WRITE_RETRIES = 5
@@ -38,14 +37,6 @@ NO_IDENTITY = (
     '`git config --global user.name "Your Name"` and `git config --global user.email you@example.com`.'
 )
 _ADVICE = "`giteval verify` lists the damage, and with --repair undoes it."
-
-
-def is_record(path: str) -> bool:
-    return RECORD_NAME.fullmatch(path.rpartition("/")[2]) is not None
-
-
-def is_whole(path: str, data: bytes) -> bool:
-    return f"{hash_bytes(data)[:NAME_DIGITS]}.json" == path.rpartition("/")[2]
 
 
 def _contents(file: str) -> bytes | None:
@@ -127,21 +118,27 @@ class Store:
             raise refusal("no_identity", "git", NO_IDENTITY)
         return self.repository.author
 
-    @staticmethod
-    def folder_of(kind: type[Record], run: str | None = None) -> str:
-        if not kind.IN_RUN:
-            return kind.FOLDER
-        # A judge's calls that belong to no run were made for a calibration.
-        return f"runs/{run}/{kind.FOLDER}" if run else f"calibrations/{kind.FOLDER}"
+    def path_of(self, kind: type[Record], digest: str, run: str | None = None) -> str:
+        """For a link or a message. Callers do not take it apart."""
+        return layout.path_of(kind, digest, run)
 
-    def path_of(self, kind: type[R], digest: str, run: str | None = None) -> str:
-        return f"{self.folder_of(kind, run)}/{digest[:NAME_DIGITS]}.json"
+    def folder_of_run(self, run: str) -> str:
+        return layout.run_folder(run)
+
+    def paths(self, kind: type[Record], run: str | None = None) -> list[str]:
+        """Of the records of one kind. It reads none."""
+        folder = layout.folder_of(kind, run)
+        return [f"{folder}/{name}" for name in self.names(folder) if layout.is_record(name)]
+
+    def raw(self, kind: type[Record], digest: str, run: str | None = None) -> bytes | None:
+        """A record's bytes, unchecked."""
+        return self.read(layout.path_of(kind, digest, run))
 
     def prepare(self, record: Record, run: str | None = None) -> tuple[str, str, bytes]:
         """A record's hash, path and bytes."""
         data = encode(record)
         digest = hash_bytes(data)
-        return digest, self.path_of(type(record), digest, run), data
+        return digest, layout.path_of(type(record), digest, run), data
 
     def put(self, record: Record, run: str | None = None, *, durable: bool = False) -> str:
         digest, path, data = self.prepare(record, run)
@@ -158,16 +155,20 @@ class Store:
         """Copies a record into another run byte for byte, so that it keeps its name whatever its format."""
         if stored.run != run:
             kind = type(stored.record)
-            source = self.path_of(kind, stored.hash, stored.run)
-            self.add(self.path_of(kind, stored.hash, run), self._verified(source, stored.hash)[1])
+            source = layout.path_of(kind, stored.hash, stored.run)
+            self.add(layout.path_of(kind, stored.hash, run), self._verified(source, stored.hash)[1])
 
     def put_definitions(self, definitions: Definitions) -> None:
         for digest, record in definitions.records().items():
-            path = self.path_of(type(record), digest)
+            path = layout.path_of(type(record), digest)
             if data := self.read(path):
                 self.definition_files[path] = data
             else:
                 self.put(record)
+
+    def put_page(self, scope: str, name: str, text: str) -> None:
+        """Markdown for a pull request."""
+        self.add(layout.page_of(scope, name), text.encode())
 
     def add(self, path: str, data: bytes, *, durable: bool = False) -> None:
         """Never overwrites, except the empty file that a power cut can leave behind a rename."""
@@ -188,7 +189,7 @@ class Store:
             else:
                 self.write(path, data, durable=durable)
                 self._copy({path: data})
-        if path.startswith("defs/"):
+        if path.startswith(layout.DEFINITIONS):
             self.definition_files[path] = data
 
     def _copy(self, files: dict[str, bytes]) -> None:
@@ -290,28 +291,26 @@ class Store:
         if data is None:
             raise refusal("damaged_store", self.root / path, f"this record is missing. {_ADVICE}")
         digest = hash_bytes(data)
-        if not digest.startswith(expected):
+        if not (layout.is_named(path, digest) and digest.startswith(expected)):
             raise refusal("damaged_store", self.root / path, f"this record was edited. {_ADVICE}")
         return digest, data
 
-    def _load(self, kind: type[R], path: str, expected: str) -> tuple[str, R]:
+    def _load(self, kind: type[R], path: str, expected: str = "") -> tuple[str, R]:
         digest, data = self._verified(path, expected)
         return digest, decode(kind, data, f"{self._base}/{path}")
 
     def get(self, kind: type[R], digest: str, run: str | None = None) -> R:
         if digest in self._decoded:
             return cast(R, self._decoded[digest])
-        _, record = self._load(kind, self.path_of(kind, digest, run), digest)
+        _, record = self._load(kind, layout.path_of(kind, digest, run), digest)
         if isinstance(record, RevisionDelta):
             return cast(R, self._completed({digest: record}, run)[digest])
-        if not kind.IN_RUN:
+        if layout.is_shared(kind):
             self._decoded[digest] = record
         return record
 
     def all(self, kind: type[R], run: str | None = None) -> dict[str, R]:
-        folder = self.folder_of(kind, run)
-        names = filter(RECORD_NAME.fullmatch, self.names(folder))
-        records = dict(self._load(kind, f"{folder}/{name}", name[:NAME_DIGITS]) for name in names)
+        records = dict(self._load(kind, path) for path in self.paths(kind, run))
         if kind is Revision:
             return cast(dict[str, R], self._completed(cast(dict[str, Revision], records), run))
         return records
@@ -321,14 +320,14 @@ class Store:
         unread = list(revisions.values())
         for revision in unread:
             if isinstance(revision, RevisionDelta) and (parent := revision.parent or "") not in revisions:
-                revisions[parent] = self._load(Revision, self.path_of(Revision, parent, run), parent)[1]
+                revisions[parent] = self._load(Revision, layout.path_of(Revision, parent, run), parent)[1]
                 unread.append(revisions[parent])
         return completed(revisions)
 
     def trace(self, attempt: Attempt) -> Trace | None:
         """None when there were no steps, or when the trace was withheld and is not on this machine."""
         if attempt.trace:
-            path = self.path_of(Trace, attempt.trace, attempt.run)
+            path = layout.path_of(Trace, attempt.trace, attempt.run)
             for candidate in (place + path for place in self._trace_places):
                 if self.read(candidate) is not None:
                     return self._load(Trace, candidate, attempt.trace)[1]

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from giteval.analysis.lineage import current_baselines
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.base import Record
-from giteval.records.encoding.codec import NAME_DIGITS, hash_bytes
+from giteval.records.encoding.codec import hash_bytes
 from giteval.records.encoding.formats import decode
-from giteval.records.judgments import Baseline, JudgeCall
+from giteval.records.judgments import Baseline
 from giteval.records.runs import Attempt, Run, Seal
-from giteval.store import catalog
+from giteval.store import catalog, layout
 from giteval.store.catalog import run_ids
 from giteval.store.git import history
 from giteval.store.git.repository import GitError, Repository
-from giteval.store.references import KINDS, references
-from giteval.store.store import Store, is_record, is_whole
+from giteval.store.layout import is_record, is_whole
+from giteval.store.references import references
+from giteval.store.store import Store
 
 _ADDED = ("--no-renames", "--diff-filter=A")
 
@@ -51,7 +52,7 @@ def verify(store: Store, since: str | None = None, *, only_new: bool = False) ->
     runs = run_ids(store)
     if only_new and start:
         changed = untracked + _records(repository.paths("diff", "-z", "--name-only", "--relative", start))
-        runs = sorted({path.split("/")[1] for path in changed if path.startswith("runs/")})
+        runs = sorted(set(filter(None, map(layout.run_of, changed))))
     checker = _Checker(store)
     for run in [None, *runs]:
         checker.check_folder(run)
@@ -78,10 +79,11 @@ def _rival_baselines(store: Store, since: str, start: str) -> Iterator[Problem]:
     """git sees no conflict between two records, so a merge would leave both current."""
     repository = store.repository
     theirs = {}
-    folder = f"{start}:{repository.prefix}{Baseline.FOLDER}"
-    for name in filter(is_record, repository.tree_names(folder)):
-        if is_whole(name, data := repository.blob(f"{folder}/{name}") or b""):
-            theirs[hash_bytes(data)] = decode(Baseline, data, f"{since}:{Baseline.FOLDER}/{name}")
+    folder = layout.folder_of(Baseline)
+    tree = f"{start}:{repository.prefix}{folder}"
+    for name in filter(is_record, repository.tree_names(tree)):
+        if is_whole(name, data := repository.blob(f"{tree}/{name}") or b""):
+            theirs[hash_bytes(data)] = decode(Baseline, data, f"{since}:{folder}/{name}")
     merged = current_baselines(theirs | catalog.baselines(store))
     rivals = {baseline.scope: baseline for digest, baseline in merged.items() if digest in theirs}
     for digest, baseline in merged.items():
@@ -138,12 +140,11 @@ class _Checker:
         """Checks one run, or with None all that is outside the runs."""
         found = {} if run else self._shared
         records: dict[str, Record] = {}
-        for kind in KINDS:
-            if bool(run) == kind.IN_RUN or kind is JudgeCall:
-                folder = self.store.folder_of(kind, run)
-                for name in self.store.names(folder):
-                    if name.endswith(".json"):
-                        self._read(kind, f"{folder}/{name}", found, records)
+        for kind in layout.kinds_in(run):
+            folder = layout.folder_of(kind, run)
+            for name in self.store.names(folder):
+                if name.endswith(".json"):
+                    self._read(kind, f"{folder}/{name}", found, records)
         plan = next((record for record in records.values() if isinstance(record, Run)), None)
         carried = {digest: home for home, hashes in (plan.carried if plan else {}).items() for digest in hashes}
         for path, record in records.items():
@@ -156,7 +157,7 @@ class _Checker:
         data = self.store.read(path) or b""
         digest = hash_bytes(data)
         found[path] = None
-        if f"{digest[:NAME_DIGITS]}.json" != path.rpartition("/")[2]:
+        if not layout.is_named(path, digest):
             self.problems[path] = "was edited: its bytes do not match its name. Try `giteval verify --repair`."
             return
         found[path] = digest
@@ -177,8 +178,7 @@ class _Checker:
         if kind is Attempt and run and self._is_carried(digest, run):
             return
         # A job would else fetch the run of every baseline there ever was. A run is checked when it is read.
-        folder, _, name = path.rpartition("/")
-        if not source.startswith("runs/") and self.store.fetcher.is_partial and name in self.store.names(folder):
+        if not layout.run_of(source) and self.store.fetcher.is_partial and path in self.store.paths(kind, run):
             return
         if hash_bytes(self.store.read(path) or b"") != digest:
             self.problems.setdefault(

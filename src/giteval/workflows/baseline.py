@@ -13,7 +13,6 @@ from giteval.engine.gate.inputs import drift_since
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath, commit_notices
 from giteval.engine.review.conflicts import ClashError, since_then
-from giteval.engine.revision.publish import run_folders
 from giteval.engine.revision.retention import keep_traces
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.base import now
@@ -24,6 +23,7 @@ from giteval.reports.words.findings import Wording, sentence
 from giteval.runtime.jsonable import jsonable_text
 from giteval.store import catalog
 from giteval.store.git.repository import Repository
+from giteval.store.layout import baseline_listing_of
 from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.store.team import baseline_file
@@ -125,17 +125,16 @@ def set_baseline(
         notices.append(f"{evaluation.name} is not the run's newest revision, so the baseline lacks what came after it.")
     for earlier in current.values():
         superseded = catalog.open_baseline(store, earlier)
-        notices += [sentence(drift, Wording(evaluation.short)) for drift in drift_since(superseded, evaluation)]
+        notices += [sentence(drift, Wording(evaluation.short)) for drift in drift_since(store, superseded, evaluation)]
         if (other := superseded.run.suite_file) != run.suite_file:
             notices.append(
                 f"The baseline before was made from another file, {other}. Suites that share a name share a baseline."
             )
     digest = store.put(record, durable=True)
     if path is None:
-        store.write(f"{Baseline.FOLDER}/{run.scope}.txt", baseline_listing(evaluation).encode())
+        store.write(baseline_listing_of(run.scope), baseline_listing(evaluation).encode())
     # Its run may never have been committed, and a baseline must not dangle.
-    folders = [Baseline.FOLDER, Calibration.FOLDER, *run_folders(run)]
-    result = commit(store, baseline_message(record, evaluation), folders, measured=False)
+    result = commit(store, baseline_message(record, evaluation), [Baseline, Calibration, run], measured=False)
     tag = tag_name(digest, record) if store.repository.resolve(f"refs/tags/{tag_name(digest, record)}") else None
     if result.id and not tag:
         notices.append("git refused to make the tag. The record is what counts, so the baseline is set all the same.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.gate.decision import Gate
+from giteval.engine.code.code_log import CodeLog
 from giteval.engine.gate.inputs import compare_pair
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath
@@ -31,7 +32,7 @@ def compare(
     before = catalog.resolve(store, first, scope or after.run.scope)
     needs_rejudging = rejudge and RunComparison(before, after).judge_changes
     rejudged = _under_newer_judge(store, before, after) if needs_rejudging else None
-    return compare_pair(before, after, flags, rejudged=rejudged)
+    return compare_pair(before, after, CodeLog(store), flags, rejudged=rejudged)
 
 
 def _under_newer_judge(store: Store, before: Evaluation, after: Evaluation) -> Evaluation:

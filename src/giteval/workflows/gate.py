@@ -23,10 +23,10 @@ def gate(
         raise refusal("ambiguous_scope", "gate", f"say which scope with --scope: {', '.join(scopes)}.")
     evaluation = catalog.resolve(store, name or "latest", scope)
     if name is not None and name.partition("@")[0] not in ("latest", "baseline"):
-        return gate_against_baseline(evaluation, with_flags(evaluation.definitions.suite.gate, flags))
+        return gate_against_baseline(store, evaluation, with_flags(evaluation.definitions.suite.gate, flags))
     # Nobody chose this run by its id, so it must be of the code and the whole suite that are here.
     here = staleness(store, evaluation)
     obstacles: list[GateFinding] = [Stale(changes=here.changes, suite_file=here.suite_file)] if here.changes else []
     if evaluation.unrun_cases:
         obstacles.append(SuiteNotRun(cases=evaluation.unrun_cases, suite_file=here.suite_file))
-    return gate_against_baseline(evaluation, with_flags(here.settings, flags), obstacles, here.settings)
+    return gate_against_baseline(store, evaluation, with_flags(here.settings, flags), obstacles, here.settings)

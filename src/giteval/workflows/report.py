@@ -17,9 +17,9 @@ from giteval.records.base import Record
 from giteval.records.calibrations import Calibration
 from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.encoding.codec import digest, hash_bytes
-from giteval.records.judgments import Revision
+from giteval.records.judgments import Baseline, Revision
 from giteval.records.labels import Draw, Label
-from giteval.records.runs import Attempt, Run
+from giteval.records.runs import Attempt, Run, Trace
 from giteval.records.verdicts import GateVerdict
 from giteval.reports.exports import as_json, sheets
 from giteval.reports.site import pages, pairs
@@ -30,23 +30,15 @@ from giteval.reports.site.pages import SITE_TEMPLATES, Renderer, SitePage
 from giteval.reports.site.pairs import RunPair
 from giteval.runtime.forks import in_forks, usable_cores
 from giteval.store import catalog
+from giteval.store.layout import kinds_in
 from giteval.store.location import find_store
-from giteval.store.references import KINDS
-from giteval.store.store import RECORD_NAME, WORK, Store
+from giteval.store.store import WORK, Store
 from giteval.version import __version__
 
 DEFAULT_FOLDER = "giteval-report"
 ATTEMPTS_WORTH_FORKS = 500
 _CASES_A_SHARE = 10
-_MADE_BY_PEOPLE = (
-    "baselines/*",
-    "calibrations/*",
-    "runs/*/run/*",
-    "runs/*/revisions/*",
-    "runs/*/diagnoses/conclusions/*",
-    "runs/*/draws/*",
-    "runs/*/labels/*",
-)
+_MADE_BY_PEOPLE = (Baseline, Calibration, Run, Revision, Conclusion, Draw, Label)
 
 
 @dataclass(frozen=True)
@@ -98,7 +90,7 @@ def _site(
     baselines = catalog.baselines(store)
     pinned = {baseline.revision for baseline in baselines.values()} | {extra_revision or ""}
     views = [view for run in sorted(runs, key=lambda run: run.started_at) for view in _views(store, code, run, pinned)]
-    commits = store.repository.first_commits(_MADE_BY_PEOPLE)
+    commits = catalog.commits_adding(store, _MADE_BY_PEOPLE)
     return Site(views, baselines, catalog.in_force(store).current, store.all(Calibration), commits, left_out)
 
 
@@ -115,8 +107,7 @@ def _chosen_runs(store: Store, last: int | None) -> tuple[list[Run], list[Run]]:
 
 
 def _record_paths(store: Store, run: str | None) -> list[str]:
-    folders = [store.folder_of(kind, run) for kind in KINDS if bool(run) == kind.IN_RUN and kind not in GATHERED]
-    return [f"{folder}/{name}" for folder in folders for name in store.names(folder) if RECORD_NAME.fullmatch(name)]
+    return [path for kind in kinds_in(run) if kind not in GATHERED for path in store.paths(kind, run)]
 
 
 def _copies(store: Store, paths: list[str]) -> Iterator[tuple[str, bytes]]:
@@ -133,8 +124,8 @@ def _key(store: Store, code: CodeLog, view: RunView, common: object) -> str:
     ]
     kinds: list[type[Record]] = [Revision, GateVerdict, Suggestion, Conclusion, Draw, Label]
     kinds += [] if evaluation.revision else [Attempt]
-    names = [store.names(store.folder_of(kind, run)) for kind in kinds]
-    traces = [store.names(f"runs/{home}/traces") for home in (run, *evaluation.run.carried)]
+    names = [store.paths(kind, run) for kind in kinds]
+    traces = [store.paths(Trace, home) for home in (run, *evaluation.run.carried)]
     accepted = view.accepted.model_dump() if view.accepted else None
     others.append(view.reference and code.at_hand(view.reference.evaluation, evaluation))
     return digest(
@@ -152,7 +143,7 @@ def _key(store: Store, code: CodeLog, view: RunView, common: object) -> str:
 
 
 def _pair_files(renderer: Renderer, code: CodeLog, older: RunView, newer: RunView) -> Iterator[tuple[str, bytes]]:
-    compared = RunPair(older, newer, compare_pair(older.evaluation, newer.evaluation, code=code))
+    compared = RunPair(older, newer, compare_pair(older.evaluation, newer.evaluation, code))
     yield from renderer.files([pages.pair_page(compared)])
 
 
@@ -191,7 +182,7 @@ def build(
     code = CodeLog(store)
     site = _site(store, code, runs, left_out=left_out)
     folder.part("assets", None, pages.assets)
-    folder.part("shared", None, partial(renderer.files, pages.shared_pages(site, store)))
+    folder.part("shared", None, partial(renderer.files, pages.shared_pages(site)))
     templates, cores = _template_versions(), usable_cores() if may_fork else 1
     keys = {view.folder: _key(store, code, view, templates) for view in site.views}
     for view in site.views:
@@ -222,7 +213,7 @@ def build_live_page(store_path: StorePath, out: Path, path: str, *, last: int | 
     code = CodeLog(store)
     site = _site(store, code, runs, left_out=left_out)
     views = [view for view in site.views if view.folder == path.rpartition("/")[0]]
-    listed = pages.run_pages(views[0], live=True) if views else pages.shared_pages(site, store)
+    listed = pages.run_pages(views[0], live=True) if views else pages.shared_pages(site)
     make = partial(renderer.files, islice((page for page in listed if page.path == path), 1))
     sources: list[object] = []
     if pair := pairs.at_address(site, path):
@@ -238,14 +229,7 @@ def build_live_page(store_path: StorePath, out: Path, path: str, *, last: int | 
 
 
 def stored_record(store_path: StorePath, path: str) -> bytes | None:
-    """None for any path that is not a record's."""
-    folder, _, name = path.rpartition("/")
-    store = _committed_only(store_path)
-    run = folder.split("/")[1] if folder.startswith("runs/") else None
-    if run is not None and run not in store.names("runs"):
-        return None
-    is_record = RECORD_NAME.fullmatch(name) and any(folder == store.folder_of(kind, run) for kind in KINDS)
-    return store.read(path) if is_record else None
+    return catalog.linked_record(_committed_only(store_path), path)
 
 
 def export(name: str, store_path: StorePath, *, scope: str | None, html: Path | None, csv: Path | None) -> Evaluation:

@@ -45,7 +45,7 @@ def resume(
         if seal and seal.complete and evaluation.sealed and evaluation.revision:
             # A crash may have come between its revision and its commit.
             rules = None if evaluation.run.job else evaluation.revision.gate
-            gate = gate_against_baseline(evaluation, rules) if rules else None
+            gate = gate_against_baseline(store, evaluation, rules) if rules else None
             outcome = commit_revision(store, journal, evaluation, None, gate)
             outcome.notices.append("This run was already complete, so nothing was sent.")
             return outcome

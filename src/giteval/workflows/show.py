@@ -35,7 +35,7 @@ def show(name: str, store_path: StorePath = None, *, scope: str | None = None, c
             notices.append(
                 f"A resume that died left {counted(len(unseen), 'attempt')} that this revision does not show."
             )
-    if len(store.names(store.folder_of(Revision, run_id))) > 1:
+    if len(store.paths(Revision, run_id)) > 1:
         tips = newest_revisions(store.all(Revision, run_id))
         if len(tips) > 1:
             names = " and ".join(f"@{tip[:8]}" for tip in tips)

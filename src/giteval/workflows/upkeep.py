@@ -81,7 +81,7 @@ def _repair(store: Store, since: str | None) -> list[str]:
         restored += restoring.from_history(store, start)
     if not restored:
         return []
-    made = commits.commit(store, "Restore evaluation records that were edited or deleted", commits.ALL_FOLDERS)
+    made = commits.commit(store, "Restore evaluation records that were edited or deleted", None)
     return [f"Restored {counted(len(restored), 'file')}.", *commit_notices(store, made)]
 
 

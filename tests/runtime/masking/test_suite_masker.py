@@ -12,7 +12,7 @@ USER = {"model": "openai/user", "api_key_env": "FOR_THE_USER", "goal": "Ask."}
     ("variable", "agent", "case"),
     [
         ("FOR_THE_USER", {}, {"simulated_user": USER}),
-        ("FOR_THE_TOOL", {"params": {"search": "http://127.0.0.1/?key=${FOR_THE_TOOL}"}}, {}),
+        ("FOR_THE_TOOL", {"params": {"search_token": "${FOR_THE_TOOL}"}}, {}),
     ],
 )
 def test_a_stored_run_masks_the_variables_that_its_suite_did(project, monkeypatch, variable, agent, case):

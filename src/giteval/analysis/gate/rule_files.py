@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Mapping
 from giteval.analysis.evaluation import Evaluation
 from giteval.records import identity
 from giteval.records.definitions import Criterion, CustomMetric, Definitions
+from giteval.records.encoding.gaps import files_among_modules
 from giteval.records.judgments import Reads
 
 # By `identity.function_of`, paths from the suite's folder.
@@ -21,16 +22,9 @@ def functions_of(definitions: Definitions) -> dict[str, Criterion | CustomMetric
 
 
 def reads_of(evaluation: Evaluation, today: Definitions) -> dict[str, Reads]:
-    """Format 2 kept the files that a function names among its modules, which `today` has without them."""
     if evaluation.revision and evaluation.revision.reads is not None:
         return evaluation.revision.reads
-    modules = {name: function.modules for name, function in functions_of(today).items() if function.modules}
-    uses = {name: function.uses for name, function in functions_of(evaluation.definitions).items() if function.uses}
-    return {
-        name: Reads(files=dict(uses[name].items() - modules[name].items()))
-        for name in uses.keys() & modules.keys()
-        if modules[name].items() <= uses[name].items()
-    }
+    return files_among_modules(functions_of(evaluation.definitions), functions_of(today))
 
 
 def changed_rule_files(

@@ -10,6 +10,7 @@ from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.definitions import Agent, Collection, Definitions, JudgeModel
 from giteval.records.encoding.codec import as_text
+from giteval.records.encoding.gaps import same_modules
 from giteval.records.pins import Pins
 from giteval.records.settings import Policy
 from giteval.wording import counted, listed, preview
@@ -199,9 +200,7 @@ def judge_changes(before: Definitions, after: Definitions, cases: Iterable[str])
 def scorecard_changes(before: Definitions, after: Definitions, metrics: Names[str]) -> list[str]:
     changes = differences(identity.metric_traits(before, metrics), identity.metric_traits(after, metrics))
     was, now = (side.suite.scorecard.custom for side in (before, after))
-    edited = [
-        name for name in now if name in was and name in metrics and not identity.same_modules(was[name], now[name])
-    ]
+    edited = [name for name in now if name in was and name in metrics and not same_modules(was[name], now[name])]
     models = before.suite.scorecard.embedding, after.suite.scorecard.embedding
     changes += moved_server("embedding", *models) if "context_recall" in metrics else []
     return changes + [f"the code of {name} changed" for name in edited]

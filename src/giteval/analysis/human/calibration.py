@@ -15,7 +15,7 @@ from giteval.analysis.verdicts import reaches
 from giteval.records import identity
 from giteval.records.calibrations import Agreement, Calibration, Example, JudgeVersion
 from giteval.records.definitions import Criterion, Definitions, Judge
-from giteval.records.encoding.formats import is_of_format_1
+from giteval.records.encoding.gaps import judges_calibrated_without_address
 from giteval.records.source import Records
 
 MIN_KAPPA = Fraction(7, 10)
@@ -128,7 +128,7 @@ class Calibrations:
 
     @cached_property
     def _earlier_judges(self) -> list[Judge]:
-        return [judge for name, judge in self._records.all(Judge).items() if is_of_format_1(name, judge)]
+        return judges_calibrated_without_address(self._records)
 
 
 @dataclass(frozen=True)

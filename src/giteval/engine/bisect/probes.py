@@ -111,13 +111,13 @@ class Prober:
     def commit(self) -> list[str]:
         """One commit for all the probes. Returns notices."""
         store = self._store
-        runs = [evaluation.run.id for evaluation in self._used]
+        runs = [evaluation.run for evaluation in self._used]
         if not runs:
             return []
         message = f"Bisect {self._suite.definitions.suite.name}: attempts at older commits"
-        made = commit_records(store, message, ["defs", *(f"runs/{run}" for run in runs)])
+        made = commit_records(store, message, runs)
         for run in () if made.problem else runs:
-            with Journal(store, run).held() as journal:
+            with Journal(store, run.id).held() as journal:
                 journal.discard()
         return commit_notices(store, made)
 

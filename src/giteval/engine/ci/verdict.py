@@ -88,7 +88,7 @@ class SuiteJob:
         return JobRules(self._settings, self._finder.base_for(own_run) if self._finder else None, remarks)
 
     def _gate(self, run: Evaluation, rules: JobRules) -> Gate:
-        return gate_against_baseline(run, self._settings, job=rules)
+        return gate_against_baseline(self._store, run, self._settings, job=rules)
 
     def _planned(self, rules: JobRules) -> Plan:
         tree = self._plan.tree

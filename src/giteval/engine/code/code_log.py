@@ -58,13 +58,13 @@ class CodeLog:
     """One serves many pairs of runs, and asks git about each only once."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self.store = store
         self._sources: dict[str, _SuiteRepository] = {}
         self._changes: dict[tuple[str, str, str | None], CodeChange] = {}
 
     def _span(self, before: Evaluation, after: Evaluation, base: str | None = None) -> "_CodeRange":
         if after.run.suite_file not in self._sources:
-            self._sources[after.run.suite_file] = _SuiteRepository(suite_path(self._store, after), self._store)
+            self._sources[after.run.suite_file] = _SuiteRepository(suite_path(self.store, after), self.store)
         return _CodeRange(self._sources[after.run.suite_file], before, after, base)
 
     def between(self, before: Evaluation, after: Evaluation, base: str | None = None) -> CodeChange:
@@ -176,7 +176,7 @@ class _CodeRange:
         ]
         dropped = sum(side == "<" for side, *_ in rows)
         edits = sorted(self._edits(objects), key=lambda edit: (not edit.file.is_pinned, edit.path))
-        # The first release noted that there were uncommitted changes, but not which.
+        # A run without a tree says that there were uncommitted changes, but not which.
         is_vague = any(v.has_uncommitted and not tree for v, tree in zip(self._versions, self._trees, strict=True))
         vague = "Which files had uncommitted changes was not recorded." if is_vague else ""
         digests = {tree.agent_digest if tree else index for index, tree in enumerate(self._trees)}

@@ -16,10 +16,10 @@ from giteval.records.encoding.file_names import recorded_files, recorded_name
 from giteval.records.pins import Pins
 from giteval.reports.exports.ci_files import is_ci_file
 from giteval.store.git.repository import Repository
+from giteval.store.layout import ALL_FOLDERS
 from giteval.store.location import is_store
 from giteval.store.store import Store
 from giteval.store.team import baseline_file
-from giteval.store.write.commits import ALL_FOLDERS
 from giteval.suites.globs import matcher
 from giteval.suites.loader import LoadedSuite
 

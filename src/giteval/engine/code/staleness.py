@@ -13,8 +13,8 @@ from giteval.engine.suite_files import recorded_suite, suite_here
 from giteval.errors import GitevalError
 from giteval.execution.agents.base import Description
 from giteval.judging.masked.written import WrittenGold, masked_parts
-from giteval.records.encoding.codec import digest
-from giteval.records.pins import CodeTree, Pins
+from giteval.records.encoding.gaps import pins_or_commit
+from giteval.records.pins import CodeTree
 from giteval.records.settings import GateSettings
 from giteval.store.store import Store
 from giteval.suites.files.text import shown
@@ -29,17 +29,6 @@ class Staleness:
     # What the suite's `gate:` block says now.
     settings: GateSettings
     changes: list[str]
-
-
-def pins_of(evaluation: Evaluation) -> Pins:
-    """Format 1 has none, and all that there is to go by is its commit."""
-    if evaluation.pins:
-        return evaluation.pins
-    code = evaluation.run.code
-    is_known = code and code.commit and not code.dirty
-    return Pins(
-        tree=CodeTree(commit=code.commit, digest=digest(0), agent_digest=digest(0)) if code and is_known else None
-    )
 
 
 def harness_changes(
@@ -59,7 +48,7 @@ def harness_changes(
     if evaluation.run.bisect:
         yield "it is a probe of `giteval bisect`, at code that was not this checkout's"
         return
-    suite, pins = worktree.suite, pins_of(evaluation)
+    suite, pins = worktree.suite, pins_or_commit(evaluation.pins, evaluation.run)
     yield from Harness.of(evaluation).changes_to(now)
     yield from pin_changes(pins, worktree)
     if pins.tree:
@@ -79,7 +68,7 @@ def rule_changes(worktree: Worktree, evaluation: Evaluation) -> Iterator[str]:
     known = evaluation.revision.reads if evaluation.revision else None
     if any(seen.blind_spots for seen in (known or {}).values()):
         forgotten = dict.fromkeys(("is_watched", "blind_spots", "relevant_digests"))
-        unwatched = pins_of(evaluation).model_copy(update=forgotten)
+        unwatched = pins_or_commit(evaluation.pins, evaluation.run).model_copy(update=forgotten)
         if not unwatched.tree or any(tree_changes(unwatched, worktree, ())):
             why = "files changed" if unwatched.tree else _NO_FILES_NOTED
             yield f"{why}, and a check starts a program or calls native code, which may read any of them"

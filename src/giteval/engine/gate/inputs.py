@@ -35,6 +35,7 @@ class JobRules:
 
 
 def gate_against_baseline(
+    store: Store,
     evaluation: Evaluation,
     settings: GateSettings,
     stale: Sequence[GateFinding] = (),
@@ -43,24 +44,25 @@ def gate_against_baseline(
     job: JobRules | None = None,
 ) -> Gate:
     """`stale` says why the run is not of the code here, and `declared` is the `gate:` block here, without flags."""
-    store = evaluation.records
     in_force = catalog.in_force(store, evaluation.run.scope)
-    inputs = _inputs(in_force, evaluation, settings, stale, declared)
-    gate = _with_code(_decide_job(in_force, inputs, evaluation, job) if job else decide(inputs), None)
+    inputs = _inputs(store, in_force, evaluation, settings, stale, declared)
+    gate = _with_code(_decide_job(store, in_force, inputs, evaluation, job) if job else decide(inputs), CodeLog(store))
     is_behind = any(isinstance(finding, found.BaselineBehind) for finding in gate.decision.reasons)
-    if gate.exit_code and not (stale or in_force.needs_sync or is_behind) and isinstance(store, Store):
+    if gate.exit_code and not (stale or in_force.needs_sync or is_behind):
         return replace(gate, acceptance=acceptance_of(store, evaluation, settings))
     return gate
 
 
-def _decide_job(in_force: catalog.InForce, inputs: GateInputs, evaluation: Evaluation, job: JobRules) -> Gate:
+def _decide_job(
+    store: Store, in_force: catalog.InForce, inputs: GateInputs, evaluation: Evaluation, job: JobRules
+) -> Gate:
     """The author of a change can review it too, so a run that passes only by overrules must be accepted."""
     inputs = replace(inputs, base=_aligned(job.base, evaluation), remarks=[*job.remarks, *inputs.remarks])
     gate = decide(inputs)
     baseline = evaluation if inputs.accepted else inputs.comparison.before if inputs.comparison else None
     if not (lenient := [one for one in overrules.unaccepted(evaluation, baseline) if one.is_lenient]):
         return gate
-    unreviewed = _inputs(in_force, overrules.undone(evaluation, lenient), inputs.settings, (), None)
+    unreviewed = _inputs(store, in_force, overrules.undone(evaluation, lenient), inputs.settings, (), None)
     decides = not gate.exit_code and bool(decide(replace(unreviewed, base=inputs.base)).exit_code)
     finding = found.Overruled(overrules=overrules.by_case(evaluation, lenient), decides=decides)
     change = (
@@ -76,54 +78,55 @@ def _aligned(base: Base | None, after: Evaluation) -> Base | None:
 
 
 def gate_so_far(
-    baseline: Evaluation | None, evaluation: Evaluation, settings: GateSettings, job: JobRules | None
+    store: Store, baseline: Evaluation | None, evaluation: Evaluation, settings: GateSettings, job: JobRules | None
 ) -> Gate:
     """For a run that is still going. It leaves out what decides nothing, since it is asked after every round."""
     if baseline is None:
         return decide(GateInputs(evaluation, None, settings, [found.NoBaseline(scope=evaluation.run.scope)]))
     aligned = align_rules(baseline, evaluation)
     base = _aligned(job.base, evaluation) if job else None
-    comparison = _comparison(aligned)
+    comparison = _comparison(store, aligned)
     return decide(GateInputs(aligned.after, comparison, settings, aligned.obstacles, standings(evaluation), base=base))
 
 
-def _why_no_baseline(in_force: catalog.InForce, evaluation: Evaluation) -> list[GateFinding]:
+def _why_no_baseline(store: Store, in_force: catalog.InForce, evaluation: Evaluation) -> list[GateFinding]:
     scope = evaluation.run.scope
     if in_force.problems:
         return [found.BaselineFileFault(where=problem.where, fault=problem.message) for problem in in_force.problems]
     if in_force.current:
         return [found.TwoBaselines(scope=scope, runs=[baseline.run for baseline in in_force.current.values()])]
-    return [found.NoBaseline(scope=scope, elsewhere=catalog.unnamed_baseline(evaluation.records, scope))]
+    return [found.NoBaseline(scope=scope, elsewhere=catalog.unnamed_baseline(store, scope))]
 
 
 def _inputs(
+    store: Store,
     in_force: catalog.InForce,
     evaluation: Evaluation,
     settings: GateSettings,
     stale: Sequence[GateFinding],
     declared: GateSettings | None,
 ) -> GateInputs:
-    store = evaluation.records
     current = list(in_force.current.values())
     if len(current) != 1:
-        obstacles = [*stale, *_unjudged(evaluation), *_why_no_baseline(in_force, evaluation)]
+        obstacles = [*stale, *_unjudged(evaluation), *_why_no_baseline(store, in_force, evaluation)]
         baselines = [catalog.open_baseline(store, baseline) for baseline in current]
         return GateInputs(evaluation, None, settings, obstacles, standings(evaluation), baselines)
     [baseline] = current
     accepted = evaluation if baseline.revision == evaluation.revision_hash else catalog.open_baseline(store, baseline)
     remarks = list(loosening(accepted.definitions.suite.gate, declared)) if declared else None
     if baseline.revision != evaluation.revision_hash or stale:
-        inputs = _inputs_of_pair(accepted, evaluation, settings, loosened=remarks)
+        inputs = _inputs_of_pair(store, accepted, evaluation, settings, loosened=remarks)
         return replace(inputs, obstacles=[*stale, *inputs.obstacles])
     known = catalog.baselines(store, baseline.scope)
     if earlier := [known[digest] for digest in baseline.supersedes if digest in known]:
         superseded = catalog.open_baseline(store, earlier[0])
-        inputs = _inputs_of_pair(superseded, evaluation, settings, loosened=remarks or None)
+        inputs = _inputs_of_pair(store, superseded, evaluation, settings, loosened=remarks or None)
         return replace(inputs, accepted=baseline, obstacles=())
     return GateInputs(evaluation, None, settings, accepted=baseline, remarks=remarks or ())
 
 
 def _inputs_of_pair(
+    store: Store,
     before: Evaluation,
     after: Evaluation,
     settings: GateSettings,
@@ -136,67 +139,69 @@ def _inputs_of_pair(
         loosened = list(loosening(before.definitions.suite.gate, after.definitions.suite.gate))
     return GateInputs(
         after=aligned.after,
-        comparison=_comparison(aligned, rejudged),
+        comparison=_comparison(store, aligned, rejudged),
         settings=settings,
         obstacles=[*_unjudged(before), *_unjudged(after), *aligned.obstacles],
         judges=standings(after),
-        remarks=[*aligned.remarks, *drift_since(aligned.before, aligned.after), *loosened],
+        remarks=[*aligned.remarks, *drift_since(store, aligned.before, aligned.after), *loosened],
     )
 
 
-def _comparison(aligned: AlignedRules, rejudged: Evaluation | None = None) -> RunComparison:
+def _comparison(store: Store, aligned: AlignedRules, rejudged: Evaluation | None = None) -> RunComparison:
     before, after = aligned.before, aligned.after
 
     @cache
     def changed_paths() -> dict[str, str] | None:
-        return CodeLog(after.records).changed_paths(before, after) if isinstance(after.records, Store) else None
+        return CodeLog(store).changed_paths(before, after)
 
     return RunComparison(before, after, rejudged, changed_paths)
 
 
-def _with_code(gate: Gate, code: CodeLog | None) -> Gate:
-    if not isinstance(store := gate.after.records, Store):
-        return gate
-    log, base = code or CodeLog(store), gate.decision.base
-    return replace(gate, read_code=lambda pair: log.between(pair.before, pair.after, base.commit if base else None))
+def _with_code(gate: Gate, code: CodeLog) -> Gate:
+    base = gate.decision.base
+    return replace(gate, read_code=lambda pair: code.between(pair.before, pair.after, base.commit if base else None))
 
 
 def gate_pair(before: Evaluation, after: Evaluation, accepted: Baseline | None, code: CodeLog) -> Gate:
     """For a page about a result that no command gated. `accepted` is given when `after` is the baseline."""
-    return _with_code(decide(replace(_inputs_of_pair(before, after, after.gate_settings), accepted=accepted)), code)
+    return _with_code(
+        decide(replace(_inputs_of_pair(code.store, before, after, after.gate_settings), accepted=accepted)), code
+    )
 
 
 def stored_gate(decision: GateDecision, before: Evaluation, after: Evaluation, code: CodeLog) -> Gate:
     """What a command decided, beside the two results."""
-    comparison = _comparison(align_rules(before, after))
+    comparison = _comparison(code.store, align_rules(before, after))
     return _with_code(Gate(decision, comparison.after, comparison), code)
 
 
 def compare_pair(
     before: Evaluation,
     after: Evaluation,
+    code: CodeLog,
     flags: GateSettings | None = None,
     *,
     rejudged: Evaluation | None = None,
-    code: CodeLog | None = None,
 ) -> Gate:
     """Any two results, of which neither need be a baseline, nor have a calibrated judge."""
-    inputs = _inputs_of_pair(before, after, with_flags(after.definitions.suite.gate, flags), rejudged=rejudged)
+    inputs = _inputs_of_pair(
+        code.store, before, after, with_flags(after.definitions.suite.gate, flags), rejudged=rejudged
+    )
     return _with_code(decide(replace(inputs, judges=())), code)
 
 
-def comparison_with_baseline(evaluation: Evaluation) -> RunComparison | None:
-    baseline = catalog.sole_baseline(evaluation.records, evaluation.run.scope)
-    return _comparison(align_rules(baseline, evaluation)) if baseline else None
+def comparison_with_baseline(store: Store, evaluation: Evaluation) -> RunComparison | None:
+    baseline = catalog.sole_baseline(store, evaluation.run.scope)
+    return _comparison(store, align_rules(baseline, evaluation)) if baseline else None
 
 
-def drift_since(before: Evaluation, after: Evaluation) -> list[found.Drifted]:
+def drift_since(store: Store, before: Evaluation, after: Evaluation) -> list[found.Drifted]:
     """Over the baselines that led to `before`, if it is or was one."""
-    known = catalog.baselines(before.records, before.run.scope)
+    known = catalog.baselines(store, before.run.scope)
     chain = [baseline for baseline in known.values() if baseline.revision == before.revision_hash][:1]
     while chain and len(chain) <= _BASELINES_LOOKED_BACK and (parents := known.keys() & chain[-1].supersedes):
         chain.append(known[min(parents)])
-    earlier = (catalog.open_baseline(before.records, baseline) for baseline in chain[1:])
+    earlier = (catalog.open_baseline(store, baseline) for baseline in chain[1:])
     return list(drift([align_rules(baseline, after).before for baseline in earlier], before, after))
 
 

@@ -6,7 +6,6 @@ from giteval.engine.gate.inputs import JobRules, comparison_with_baseline, gate_
 from giteval.engine.outcome import Outcome, commit_notices
 from giteval.engine.revision.draft import Draft, store_revision
 from giteval.records.base import now
-from giteval.records.runs import Run
 from giteval.records.verdicts import GateVerdict
 from giteval.reports.exports.git_text import revision_message, verdict_message
 from giteval.reports.exports.markdown import review_page
@@ -15,15 +14,10 @@ from giteval.store.write.commits import commit
 from giteval.store.write.journal import Journal
 
 
-def run_folders(run: Run) -> list[str]:
-    """All that a commit must hold for nothing about this run to dangle."""
-    return [f"0-review/{run.scope}", "defs", *(f"runs/{name}" for name in (run.id, *run.carried))]
-
-
 def commit_about(store: Store, evaluation: Evaluation, verb: str, what: str, notices: list[str]) -> Outcome:
     """For records about a run that make no revision."""
     message = f"{verb} {evaluation.run.scope} {evaluation.short}: {what}\n\nRun: {evaluation.run.id}"
-    result = commit(store, message, run_folders(evaluation.run))
+    result = commit(store, message, [evaluation.run])
     return Outcome(evaluation, result, notices + commit_notices(store, result))
 
 
@@ -32,7 +26,7 @@ def publish(draft: Draft, journal: Journal, job: JobRules | None = None) -> Outc
     if evaluation.run.bisect and draft.action in ("run", "resume"):
         # It has no verdict and no page, and the search commits all its probes at once.
         return Outcome(evaluation, notices=notices)
-    gate = gate_against_baseline(evaluation, draft.gate, job=job) if draft.gate else None
+    gate = gate_against_baseline(draft.store, evaluation, draft.gate, job=job) if draft.gate else None
     outcome = commit_revision(draft.store, journal, evaluation, draft.parent if draft.parent.revision else None, gate)
     outcome.notices[:0] = notices
     return outcome
@@ -43,8 +37,8 @@ def commit_revision(
 ) -> Outcome:
     if gate:
         _store_verdict(store, gate)
-    store.add(_path_of_page(evaluation), _page(evaluation, gate, parent))
-    result = commit(store, revision_message(evaluation, gate), run_folders(evaluation.run))
+    _put_page(store, evaluation, gate, parent)
+    result = commit(store, revision_message(evaluation, gate), [evaluation.run])
     if not result.problem:
         journal.discard()
     return Outcome(evaluation, result, commit_notices(store, result), gate=gate)
@@ -55,19 +49,18 @@ def commit_verdict(store: Store, gate: Gate) -> Outcome:
     evaluation = gate.after
     if not (name := _store_verdict(store, gate)):
         return Outcome(evaluation, gate=gate)
-    store.add(_path_of_page(evaluation, f"-{name[:8]}"), _page(evaluation, gate, None))
-    result = commit(store, verdict_message(gate), run_folders(evaluation.run))
+    _put_page(store, evaluation, gate, None, f"-{name[:8]}")
+    result = commit(store, verdict_message(gate), [evaluation.run])
     return Outcome(evaluation, result, commit_notices(store, result), gate=gate)
 
 
-def _page(evaluation: Evaluation, gate: Gate | None, parent: Evaluation | None) -> bytes:
+def _put_page(
+    store: Store, evaluation: Evaluation, gate: Gate | None, parent: Evaluation | None, ending: str = ""
+) -> None:
     gate = gate and gate.for_readers
-    comparison = gate.comparison if gate else comparison_with_baseline(evaluation)
-    return review_page(evaluation, comparison, gate, parent).encode()
-
-
-def _path_of_page(evaluation: Evaluation, ending: str = "") -> str:
-    return f"0-review/{evaluation.run.scope}/{evaluation.name.replace('@', '-')}{ending}.md"
+    comparison = gate.comparison if gate else comparison_with_baseline(store, evaluation)
+    name = evaluation.name.replace("@", "-") + ending
+    store.put_page(evaluation.run.scope, name, review_page(evaluation, comparison, gate, parent))
 
 
 def _store_verdict(store: Store, gate: Gate) -> str | None:

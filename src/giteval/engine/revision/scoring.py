@@ -31,8 +31,9 @@ from giteval.judging.registry import Graders, asks_llm, versions_used
 from giteval.records import identity
 from giteval.records.base import R, Record
 from giteval.records.definitions import Definitions
+from giteval.records.encoding.gaps import rules_of_calls
 from giteval.records.identity import Topic
-from giteval.records.judgments import JudgeCall, Revision
+from giteval.records.judgments import JudgeCall
 from giteval.records.runs import Attempt
 from giteval.records.source import Stored
 from giteval.runtime.llm.callers import Caller, caller_beside_agent
@@ -224,7 +225,7 @@ def _recall(draft: Draft, options: ScoringOptions, sources: Sources, gold: Writt
     memory = Memory(draft.definitions, gold)
     own_calls = [Stored(name, parent.run.id, call) for name, call in store.all(JudgeCall, parent.run.id).items()]
     own_calls.sort(key=lambda call: call.record.asked_at)
-    made_under = _rules_of_unplaced(store, parent, own_calls)
+    made_under = rules_of_calls(store, parent.run.id, own_calls)
     for call in own_calls:
         memory.learn_calls([call], made_under.get(call.hash, parent.definitions))
     if not options.fresh and (baseline := sources.baseline):
@@ -247,14 +248,6 @@ def _recall(draft: Draft, options: ScoringOptions, sources: Sources, gold: Writt
     if options.fresh:
         memory.spent = memory.calls.keys() - {(call.record.request, call.record.round) for call in left_by_crash}
     return memory
-
-
-def _rules_of_unplaced(store: Store, run: Evaluation, calls: list[Stored[JudgeCall]]) -> dict[str, Definitions]:
-    """For calls that have no addresses, the rules of the first revision that binds each."""
-    if all(call.record.addresses for call in calls):
-        return {}
-    newest_first = sorted(store.all(Revision, run.run.id).values(), key=lambda r: r.created_at, reverse=True)
-    return {call: store.definitions(revision.suite) for revision in newest_first for call in revision.calls}
 
 
 def _distrusted(store: Store, definitions: Definitions) -> dict[str, set[str]]:

@@ -24,7 +24,7 @@ def send_until_sure(
         scorer.finish()
         so_far = Evaluation(draft.store, parent.run_hash, parent.run, None, revision_of(draft))
         so_far.include(draft.attempts)
-        return gate_so_far(baseline, so_far, rules, job)
+        return gate_so_far(draft.store, baseline, so_far, rules, job)
 
     draft.is_short = True
     # What an earlier process lost comes first.

@@ -20,7 +20,6 @@ from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion, Definitions
 from giteval.records.encoding.codec import digest
-from giteval.records.encoding.formats import is_of_format_1
 from giteval.records.identity import Topic
 from giteval.records.judgments import MaskedView, Track
 from giteval.records.runs import Context, LiveAttempt, ToolCall, World
@@ -91,7 +90,7 @@ class Unmasker:
             return _pending(plain, f"the input has changed in a masked part since this answer. {_RUN_AGAIN}")
         if not (in_gold or in_attempt):
             return plain
-        if not (in_attempt or attempt.turns or _turn_of(topic)) and is_of_format_1(name, attempt):
+        if not attempt.is_masking_noted:
             # Nothing says whether its answer was masked, so it cannot be held to the real gold.
             if self._asks_judge(topic):
                 return plain

@@ -6,8 +6,6 @@ import orjson
 
 from giteval.records.base import Json
 
-NAME_DIGITS = 16
-
 
 def hash_bytes(data: bytes) -> str:
     return sha256(data).hexdigest()

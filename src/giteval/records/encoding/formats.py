@@ -1,4 +1,4 @@
-"""Records to bytes and back. Only this module knows that there is more than one format.
+"""Records to bytes and back. Only this module and `gaps` know that there is more than one format.
 
 Every format is read into today's types, which carry no format number. A record's name is the SHA-256 of the
 bytes that were first written, so one that was read is copied as bytes and never encoded again.
@@ -24,6 +24,8 @@ def _from_format_1(fields: dict[str, Json]) -> None:
     if fields.get("kind") == "revision":
         # It was always 1, which is what a rule that `versions` does not list has.
         fields.pop("checker", None)
+    if fields.get("kind") == "attempt":
+        fields["is_masking_noted"] = False
 
 
 # Each turns a record's fields into those of the next format.
@@ -45,7 +47,7 @@ def hash_record(record: Record) -> str:
 
 
 def is_of_format_1(name: str, record: Record) -> bool:
-    """Whether a stored record has the first format, which did not say what was masked or where a judge was."""
+    """For a record just as it was read."""
     return all(hash_bytes(_in_format(record, version)) != name for version in range(FORMAT, 1, -1))
 
 

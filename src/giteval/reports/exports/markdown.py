@@ -282,7 +282,7 @@ def review_page(
     links = [
         _link(f"run {run.id}", records.path_of(Run, evaluation.run_hash, run.id)),
         _link(f"revision {evaluation.revision_hash[:8]}", records.path_of(Revision, evaluation.revision_hash, run.id)),
-        _link("all its records", f"runs/{run.id}"),
+        _link("all its records", records.folder_of_run(run.id)),
     ]
     made = f"Made by `giteval {revision.action}`, {markdown(revision.author)}, {when(revision.created_at)} UTC"
     sections = [

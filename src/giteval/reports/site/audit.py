@@ -5,12 +5,9 @@ from typing import NamedTuple
 
 from giteval.analysis.human.calibration import show_kappa
 from giteval.analysis.verdicts import summarise
-from giteval.records.calibrations import Calibration
 from giteval.records.diagnoses import Conclusion
-from giteval.records.judgments import Baseline, Judgment, Revision
+from giteval.records.judgments import Judgment, Revision
 from giteval.records.labels import Draw, Label
-from giteval.records.runs import Run
-from giteval.records.source import Records
 from giteval.reports.site.model import RunView, Site
 from giteval.wording import counted
 
@@ -38,7 +35,8 @@ class Event(NamedTuple):
     author: str
     verb: str
     detail: str
-    record: str
+    # The arguments of `Links.record`.
+    record: tuple[str, str, str | None]
     view: RunView | None
     rulings: Sequence[Overruling] = ()
 
@@ -76,16 +74,16 @@ def _run_events(view: RunView) -> Iterator[Event]:
         if run.code and run.code.commit
         else ""
     )
-    yield Event(run.started_at, run.author, "ran", code, records.path_of(Run, evaluation.run_hash, run.id), view)
+    yield Event(run.started_at, run.author, "ran", code, ("Run", evaluation.run_hash, run.id), view)
     for digest, revision in view.revisions.items():
         rulings = list(_rulings(view, revision)) if revision.action in ("review", "join") else []
-        path = records.path_of(Revision, digest, run.id)
+        record = ("Revision", digest, run.id)
         yield Event(
             revision.created_at,
             revision.author,
             _VERBS[revision.action],
             counted(len(rulings), "ruling") if rulings else revision_outcome(revision),
-            path,
+            record,
             view,
             rulings,
         )
@@ -96,14 +94,14 @@ def _run_events(view: RunView) -> Iterator[Event]:
         ).append(digest)
     for (at, author, layer, reason), digests in batches.items():
         detail = f"{layer} for {counted(len(digests), 'attempt')}{f': {reason}' if reason else ''}"
-        yield Event(at, author, "concluded", detail, records.path_of(Conclusion, digests[0], run.id), view)
+        yield Event(at, author, "concluded", detail, ("Conclusion", digests[0], run.id), view)
 
 
 def _sample_events(view: RunView) -> Iterator[Event]:
     run, records = view.evaluation.run.id, view.evaluation.records
     for digest, draw in records.all(Draw, run).items():
         detail = counted(len(draw.attempts), "attempt")
-        yield Event(draw.drawn_at, draw.author, "drew a sample", detail, records.path_of(Draw, digest, run), view)
+        yield Event(draw.drawn_at, draw.author, "drew a sample", detail, ("Draw", digest, run), view)
     batches: dict[tuple[str, str], dict[str, Label]] = {}
     for digest, label in records.all(Label, run).items():
         batches.setdefault((label.labelled_at, label.author), {})[digest] = label
@@ -112,27 +110,25 @@ def _sample_events(view: RunView) -> Iterator[Event]:
         changed = sum(bool(label.supersedes) for label in labels.values())
         detail = f"{passes:,} pass, {len(labels) - passes:,} fail"
         detail += f"; replaces {counted(changed, 'earlier label')}" if changed else ""
-        yield Event(at, author, "labelled blind", detail, records.path_of(Label, min(labels), run), view)
+        yield Event(at, author, "labelled blind", detail, ("Label", min(labels), run), view)
 
 
-def events(site: Site, records: Records) -> list[Event]:
+def events(site: Site) -> list[Event]:
     """Newest first."""
     found = [event for view in site.views if view.is_newest for event in (*_run_events(view), *_sample_events(view))]
     for digest, baseline in site.baselines.items():
-        path = records.path_of(Baseline, digest)
+        record = ("Baseline", digest, None)
         found.append(
             Event(
                 baseline.accepted_at,
                 baseline.author,
                 "accepted as baseline",
                 baseline.reason or "",
-                path,
+                record,
                 site.view_of(baseline),
             )
         )
-    for digest, record in site.calibrations.items():
-        detail = f"{record.version.model} on {record.criterion}: kappa {show_kappa(record.agreement.kappa)}"
-        found.append(
-            Event(record.created_at, record.author, "calibrated", detail, records.path_of(Calibration, digest), None)
-        )
-    return sorted(found, key=lambda event: (event.at, event.record), reverse=True)
+    for digest, made in site.calibrations.items():
+        detail = f"{made.version.model} on {made.criterion}: kappa {show_kappa(made.agreement.kappa)}"
+        found.append(Event(made.created_at, made.author, "calibrated", detail, ("Calibration", digest, None), None))
+    return sorted(found, key=lambda event: (event.at, event.record[:2]), reverse=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from html import escape
+from pathlib import PurePosixPath
 
 from markupsafe import Markup
 
@@ -26,7 +27,7 @@ GATHERED: tuple[type[Record], ...] = (
 )
 # In bytes. A larger record stays a file of its own, so that the page opens quickly.
 LARGE = 2**18
-_FOLDERS = tuple(f"/{kind.FOLDER}" for kind in GATHERED)
+
 
 # From a record's path in the store to its bytes.
 Reader = Callable[[str], bytes | None]
@@ -42,17 +43,16 @@ class Copies:
         self._addresses: dict[str, str] = {}
         self._sections: dict[str, str] = {}
 
-    def address(self, path: str) -> str:
+    def address(self, kind: type[Record], path: str) -> str:
         """From the site's root."""
+        if kind not in GATHERED:
+            return f"records/{path}"
         if path not in self._addresses:
             self._addresses[path] = self._place(path)
         return self._addresses[path]
 
     def _place(self, path: str) -> str:
-        folder, _, name = path.rpartition("/")
         own_file = f"records/{path}"
-        if not f"/{folder}".endswith(_FOLDERS):
-            return own_file
         data = self._read(path)
         if data is None:
             shown = '<p class="warn">The store lacks this record. <code>giteval verify</code> lists the damage.</p>'
@@ -62,7 +62,7 @@ class Copies:
             # A page would have to change what it cannot print, and the hash with it.
             self.files[own_file] = data
             return own_file
-        anchor = escape(name.removesuffix(".json"))
+        anchor = escape(PurePosixPath(path).stem)
         self._sections.setdefault(
             anchor, f'<section class="copy" id="{anchor}"><h2>{escape(path)}</h2>{shown}</section>'
         )

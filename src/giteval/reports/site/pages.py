@@ -12,11 +12,10 @@ from giteval.analysis import explanation, slices, statistics, text, tool_calls
 from giteval.analysis.diagnosis import suggestions
 from giteval.analysis.human import calibration, review_queue
 from giteval.analysis.human.sampling import Sampling
-from giteval.records.calibrations import Calibration
-from giteval.records.definitions import Agent, Case, Collection, Criterion, Suite
+from giteval.records.base import Record
+from giteval.records.definitions import Criterion
 from giteval.records.encoding.codec import as_text
-from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
-from giteval.records.runs import Attempt, Run, Trace
+from giteval.records.judgments import JudgeCall
 from giteval.records.source import Records
 from giteval.reports.escaping import printable
 from giteval.reports.site import audit, conduct, details, diffs, lazy_values, markup, pairs, search, seen, trends
@@ -30,23 +29,8 @@ from giteval.runtime.assets import TEMPLATES
 
 SITE_TEMPLATES = TEMPLATES / "site"
 ASSETS = ("site.css", "site.js", "live.js", "pick.js")
-_KINDS = {
-    kind.__name__: kind
-    for kind in (
-        Agent,
-        Attempt,
-        Baseline,
-        Calibration,
-        Case,
-        Collection,
-        JudgeCall,
-        Judgment,
-        Revision,
-        Run,
-        Suite,
-        Trace,
-    )
-}
+# Templates name a kind of record by its class.
+_KINDS = {kind.__name__: kind for kind in Record.__subclasses__()}
 
 
 @dataclass(frozen=True)
@@ -85,11 +69,12 @@ class Links:
         """From a page of the same run. The grid repeats it for every attempt, so it is short."""
         return f"{case_name(case)}.html#" if self.root is not None else f"#{self.anchor_prefix(case)}"
 
-    def record(self, kind: str, digest: str, run: str | None = None) -> str | None:
-        return self.stored(self.records.path_of(_KINDS[kind], digest, run))
+    def path_of(self, kind: str, digest: str, run: str | None = None) -> str:
+        return self.records.path_of(_KINDS[kind], digest, run)
 
-    def stored(self, path: str) -> str | None:
-        return self.page(self.copies.address(path) if self.copies else f"records/{path}")
+    def record(self, kind: str, digest: str, run: str | None = None) -> str | None:
+        path = self.path_of(kind, digest, run)
+        return self.page(self.copies.address(_KINDS[kind], path) if self.copies else f"records/{path}")
 
 
 @cache
@@ -122,18 +107,18 @@ class SitePage:
     path: str
     template: str
     values: dict[str, object]
-    # The paths of records that go with it, though it has no link to them.
-    carries: Iterable[str] = ()
+    # Records from outside the runs that go with it, though it has no link to them.
+    carries: Iterable[tuple[type[Record], str]] = ()
 
 
-def shared_pages(site: Site, records: Records) -> Iterator[SitePage]:
+def shared_pages(site: Site) -> Iterator[SitePage]:
     swaps = list(site.swaps())
     yield SitePage("index.html", "overview", {"site": site, "swaps": swaps})
     yield SitePage("audit.html", "audit", {"site": site})
     yield SitePage("compare.html", "pick", {"site": site})
     yield SitePage("calibrations.html", "calibrations", {"site": site})
     for digest, record in site.calibrations.items():
-        calls = (records.path_of(JudgeCall, call) for call in record.calls)
+        calls = ((JudgeCall, call) for call in record.calls)
         yield SitePage(f"calibrations/{digest[:12]}.html", "calibration", {"digest": digest, "record": record}, calls)
     for path, reading, views in swaps:
         yield SitePage(path, "swap", {"reading": reading, "views": views})
@@ -142,7 +127,8 @@ def shared_pages(site: Site, records: Records) -> Iterator[SitePage]:
 def run_pages(view: RunView, *, live: bool = False) -> Iterator[SitePage]:
     for case in view.evaluation.cases:
         path = f"{view.folder}/{case_name(case)}.html"
-        yield SitePage(path, "case", {"view": view, "case_id": case}, _criteria_of(view, case))
+        criteria = [(Criterion, digest) for digest in view.evaluation.definitions.cases[case].criteria]
+        yield SitePage(path, "case", {"view": view, "case_id": case}, criteria)
     # After the cases, so that each record is first read when its page is about to copy it.
     yield SitePage(f"{view.folder}/index.html", "run", {"view": view})
     if live and view.is_newest:
@@ -151,11 +137,6 @@ def run_pages(view: RunView, *, live: bool = False) -> Iterator[SitePage]:
         yield SitePage(f"{view.folder}/sample.html", "sample", {"view": view, "sample": Sampling(view.evaluation)})
     if compared := with_reference(view):
         yield SitePage(f"{view.folder}/compare.html", "comparison", {"compared": compared})
-
-
-def _criteria_of(view: RunView, case: str) -> Iterator[str]:
-    evaluation = view.evaluation
-    return (evaluation.records.path_of(Criterion, digest) for digest in evaluation.definitions.cases[case].criteria)
 
 
 def pair_page(compared: RunPair) -> SitePage:
@@ -180,8 +161,8 @@ class Renderer:
             copies = Copies(page.path, self._read) if self._read else None
             yield self._rendered(page, copies)
             if copies:
-                for path in page.carries:
-                    copies.address(path)
+                for kind, digest in page.carries:
+                    copies.address(kind, self._records.path_of(kind, digest))
                 yield from copies.files.items()
                 if sections := copies.sections:
                     values = {"sections": sections, "source": page.path, "label": page.values.get("case_id", "Back")}

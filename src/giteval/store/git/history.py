@@ -3,8 +3,9 @@
 import subprocess
 from collections.abc import Iterator
 
+from giteval.records.runs import Run
 from giteval.store.git.repository import GitError, Repository, as_input, commit_range
-from giteval.store.store import is_record
+from giteval.store.layout import is_record, pattern_of
 
 
 def is_unborn(repository: Repository) -> bool:
@@ -52,7 +53,7 @@ def whereabouts(repository: Repository, name: str) -> str | None:
     """For a run, named by its id or its short name, that is not on this branch: where git has it."""
     if not name.replace("-", "").isalnum():
         return None
-    patterns = [f":(glob)runs/{run}/run/*.json" for run in (name, f"*-{name}")]
+    patterns = [f":(glob){pattern_of(Run, run)}" for run in (name, f"*-{name}")]
     commit = repository.ask("log", "--all", "-1", "--format=%h", "--diff-filter=A", "--", *patterns)
     if not commit:
         return None

@@ -14,9 +14,9 @@ from filelock import FileLock
 
 from giteval.errors import refusal
 from giteval.store import scaffold
-from giteval.store.archive import SHARED_FOLDERS
 from giteval.store.git.remote import said
 from giteval.store.git.repository import GitError, Repository
+from giteval.store.layout import RUNS, SHARED_FOLDERS, run_folder
 from giteval.store.location import NEW_REPOSITORY_FILES, STORE_MARK, exclude, is_store
 from giteval.store.store import Store
 from giteval.store.team.config import Team
@@ -100,9 +100,9 @@ def fill(store: Store, commit: str | None, *, for_job: bool) -> None:
     """Checks `commit` out. Without one, it starts a history, which merges with any other that is started."""
     repository = store.repository
     if commit:
-        if for_job and len(repository.tree_names(f"{commit}:runs")) > FEW_RUNS:
+        if for_job and len(repository.tree_names(f"{commit}:{RUNS}")) > FEW_RUNS:
             # With no run named, runs/ would be one entry of the index, and a new run would expand all that it holds.
-            repository.run("sparse-checkout", "set", "--cone", "--sparse-index", *SHARED_FOLDERS, "runs/none")
+            repository.run("sparse-checkout", "set", "--cone", "--sparse-index", *SHARED_FOLDERS, run_folder("none"))
         repository.run("reset", "--quiet", "--hard", commit)
     if scaffold.write_missing(store) or not commit:
         repository.run("add", "--force", "--", *scaffold.SCAFFOLD)

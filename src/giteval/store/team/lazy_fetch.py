@@ -3,12 +3,17 @@
 from functools import cached_property
 
 from giteval.errors import refusal
+from giteval.records.judgments import Revision
+from giteval.records.pins import Pins
+from giteval.records.runs import Run, Seal
+from giteval.records.verdicts import GateVerdict
+from giteval.store import layout
 from giteval.store.git.remote import REMOTE, said, transfer
 from giteval.store.git.repository import GitError, Repository, as_input
 
 WITHOUT_FILES = "--filter=blob:none"
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-_SUMMARY = ("run", "pins", "seal", "revisions", "verdicts")
+_SUMMARY = (Run, Pins, Seal, Revision, GateVerdict)
 _RECENT = 12
 # A reader who asks for more old runs than this is searching them all.
 _SINGLY = 3
@@ -18,6 +23,7 @@ class Fetcher:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._fetched: set[str] = set()
+        self._whole_runs = 0
 
     @cached_property
     def is_partial(self) -> bool:
@@ -26,24 +32,23 @@ class Fetcher:
     def forget(self) -> None:
         """For when HEAD has moved."""
         self._fetched.clear()
+        self._whole_runs = 0
 
     def prepare(self, path: str) -> None:
         """Whoever reads the summary of one run is usually searching them, so those come together."""
-        parts = path.split("/")
-        if len(parts) != 4 or parts[0] != "runs" or not self.is_partial:
+        kind, own = (self.is_partial and layout.place_of(path)) or (None, None)
+        if not (kind and own) or self._fetched & {layout.run_folder(own), layout.folder_of(kind, own)}:
             return
-        whole, folder = "/".join(parts[:2]), "/".join(parts[:3])
-        if whole in self._fetched or folder in self._fetched:
+        runs = self._repository.tree_names(f"HEAD:{layout.RUNS}")
+        if own not in runs:
             return
-        runs = self._repository.tree_names("HEAD:runs")
-        if parts[1] not in runs:
-            return
-        if parts[2] in _SUMMARY and parts[1] in runs[-_RECENT:]:
-            folders = [f"runs/{run}/{name}" for run in runs[-_RECENT:] for name in _SUMMARY]
-        elif parts[2] == "run" and sum(name.count("/") == 1 for name in self._fetched) >= _SINGLY:
-            folders = [f"runs/{run}/run" for run in runs]
+        if kind in _SUMMARY and own in runs[-_RECENT:]:
+            folders = [layout.folder_of(part, run) for run in runs[-_RECENT:] for part in _SUMMARY]
+        elif kind is Run and self._whole_runs >= _SINGLY:
+            folders = [layout.folder_of(Run, run) for run in runs]
         else:
-            folders = [whole]
+            folders = [layout.run_folder(own)]
+            self._whole_runs += 1
         self._fetch(folders)
         self._fetched.update(folders)
 

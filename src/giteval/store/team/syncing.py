@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 from giteval.errors import GitevalError, refusal
 from giteval.store.git.remote import REMOTE, address, said, transfer, without_credentials
 from giteval.store.git.repository import GitError, Repository, as_input, commit_range
+from giteval.store.layout import is_record, is_whole
 from giteval.store.location import find_store, find_team, is_store
-from giteval.store.store import Store, is_record, is_whole
+from giteval.store.store import Store
 from giteval.store.team import checkout
 from giteval.store.team.config import TEAM_FILE, Team
 from giteval.store.team.lazy_fetch import FETCH, WITHOUT_FILES
 from giteval.store.write import restoring
-from giteval.store.write.commits import ALL_FOLDERS, commit, commit_everything, commit_lock
+from giteval.store.write.commits import commit, commit_everything, commit_lock
 
 # The newest fetched commit whose history was found to have no lasting edit of a record.
 CHECKED = "refs/giteval/checked"
@@ -116,7 +117,7 @@ def _exchange(store: Store, team: Team, result: Synced, *, push: bool, repair: b
         if theirs:
             result.received += _merge(store, theirs, repair=repair)
         if repair and restoring.from_history(store, None):
-            commit(store, "Restore evaluation records that were edited or deleted", ALL_FOLDERS)
+            commit(store, "Restore evaluation records that were edited or deleted", None)
         tags = _reconcile_tags(repository, result)
         if not push:
             return

@@ -11,16 +11,13 @@ from urllib.parse import quote, unquote
 
 import orjson
 
+from giteval.store.layout import RUNS, group_of
+
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
 
 # Where its line starts, and the size of the record. There is one for each record, so it is a plain tuple.
 Backup = tuple[int, int]
-
-
-def group_of(path: str) -> str:
-    parts = path.split("/", 2)
-    return "/".join(parts[:2]) if parts[0] in ("runs", "0-review") else parts[0]
 
 
 class Backups:
@@ -102,7 +99,7 @@ class Backups:
         return None
 
     def names(self, folder: str) -> set[str]:
-        paths = filter(self.index, self.groups()) if folder == "runs" else self.index(group_of(folder))
+        paths = filter(self.index, self.groups()) if folder == RUNS else self.index(group_of(folder))
         start = f"{folder}/"
         return {path[len(start) :].partition("/")[0] for path in paths if path.startswith(start)}
 

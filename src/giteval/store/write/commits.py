@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 
 from filelock import FileLock
 
-from giteval.records.base import compact_time
+from giteval.records.base import Record, compact_time
 from giteval.records.judgments import Baseline
-from giteval.store import scaffold
+from giteval.records.runs import Run
+from giteval.store import layout, scaffold
 from giteval.store.git.repository import GitError, Repository
-from giteval.store.store import WORK, Store, is_record
+from giteval.store.layout import is_record
+from giteval.store.store import WORK, Store
 from giteval.store.write import restoring
 
 _DEFERRED = "deferred-messages"
@@ -23,7 +25,6 @@ _ADD = ("add", "--force", "--sparse", "--")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _UNTRACKED = ("??", "!!")
 _NOT_COMMITTED = (*_UNTRACKED, "A ", "AM", "AD", "AT", " A")
-ALL_FOLDERS = ["0-review", "baselines", "calibrations", "defs", "runs"]
 
 
 class _FixedFilesError(GitError):
@@ -62,12 +63,15 @@ class _Selection:
         return [*_literal(self.names), *(f":(exclude,literal){path}" for path in self.damaged + self.strays)]
 
 
-def commit(store: Store, message: str, folders: Iterable[str], *, measured: bool = True) -> Commit:
-    """Never raises for git's sake: the files are safe on disk, and `giteval commit` can try again.
+def commit(store: Store, message: str, about: Iterable[Run | type[Record]] | None, *, measured: bool = True) -> Commit:
+    """Commits what is new about some runs or kinds of record, or with None all that is new.
+
+    It never raises for git's sake: the files are safe on disk, and `giteval commit` can try again.
 
     Unless `measured`, git is not asked how much the repository grew.
     """
-    result = _commit(store, message, folders, measured)
+    groups = layout.ALL_FOLDERS if about is None else [name for one in about for name in layout.groups_about(one)]
+    result = _commit(store, message, dict.fromkeys(groups), measured)
     if result.problem:
         with (store.home / _DEFERRED).open("a", encoding="utf-8") as deferred:
             deferred.write(message + "\0")
@@ -80,7 +84,7 @@ def commit_everything(store: Store) -> Commit:
     messages = [message for file in files for message in file.read_text(encoding="utf-8").split("\0")[:-1]]
     restoring.from_all_backups(store)
     subject = [] if len(messages) == 1 else ["Commit evaluation records that were left on disk"]
-    result = _commit(store, "\n\n".join(subject + messages), ALL_FOLDERS)
+    result = _commit(store, "\n\n".join(subject + messages), layout.ALL_FOLDERS)
     if not result.problem:
         for file in files:
             file.unlink(missing_ok=True)
@@ -181,7 +185,7 @@ def _states(repository: Repository, paths: list[str]) -> list[tuple[str, str]]:
 def _select(store: Store, folders: list[str]) -> _Selection:
     repository = store.repository
     names = _present(store, folders)
-    _widen_checkout(repository, [name for name in names if name.startswith("runs/")])
+    _widen_checkout(repository, [name for name in names if layout.run_of(name)])
     states = _states(repository, _literal(names))
     differing = [path for state, path in states if state not in _NOT_COMMITTED and is_record(path)]
     new = [path for state, path in states if state in _UNTRACKED]
@@ -222,9 +226,9 @@ def _commit_staged(store: Store, message: str, selection: _Selection) -> Commit:
     else:
         _patiently(repository, *command)
     head = repository.head()
-    if any(path.startswith(f"{repository.prefix}{Baseline.FOLDER}/") for path in files):
+    if any(path.startswith(f"{repository.prefix}{layout.folder_of(Baseline)}/") for path in files):
         for digest, baseline in store.all(Baseline).items():
-            if repository.prefix + store.path_of(Baseline, digest) in files:
+            if repository.prefix + layout.path_of(Baseline, digest) in files:
                 _tag(repository, digest, baseline, head)
     return Commit(id=head, files=len(files))
 

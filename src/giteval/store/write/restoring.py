@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from giteval.store.git.repository import commit_range
-from giteval.store.store import Store, is_record, is_whole
+from giteval.store.layout import DEFINITIONS, is_record, is_whole
+from giteval.store.store import Store
 
 
 def is_damaged(store: Store, path: str) -> bool:
@@ -37,7 +38,7 @@ def from_all_backups(store: Store) -> list[str]:
 def forget_committed_backups(store: Store) -> None:
     """What the user committed by hand belongs to that branch: its copy must not follow a switch, or undo a revert."""
     # Definitions decide nothing by being there, and an open run may need them.
-    for group in set(store.backups.groups()) - {"defs"}:
+    for group in set(store.backups.groups()) - {DEFINITIONS}:
         if missing := [path for path in store.backups.index(group) if store.size_of(path) is None]:
             added = ("--format=", "-z", "--name-only", "--relative", "--no-renames", "--diff-filter=A")
             committed = set(
