@@ -1,6 +1,7 @@
 """Writes the reference pages from the code: `make docs`. A test checks that they are current."""
 
 import json
+import re
 from pathlib import Path
 
 import click
@@ -38,8 +39,9 @@ def suite_page():
     parts = [
         NOTICE,
         "# The suite file",
-        "Paths are relative to the suite file. An unknown key is an error. `judge`, `judge.fallback`, `embedding`, "
-        "`agent.http` and `agent.recorded` also take just a model, a URL or a file.",
+        "Paths are relative to the suite file, and an unknown key is an error. In place of a block, `judge`, "
+        "`judge.fallback` and `embedding` also take a model's name, `agent.http` takes a URL, and `agent.recorded` "
+        "takes a file.",
     ]
     for title, model in BLOCKS.items():
         rows = [f"| `{key}` | {default_of(field)} | {field.description} |" for key, field in model.model_fields.items()]
@@ -57,10 +59,35 @@ def root_context():
     return click.Context(giteval, info_name="giteval", terminal_width=100, **giteval.context_settings)
 
 
+def options_of(context):
+    records = (parameter.get_help_record(context) for parameter in context.command.get_params(context))
+    return list(filter(None, records))
+
+
+def shared_options(root):
+    first, *others = (options_of(context) for context in commands(root) if not isinstance(context.command, click.Group))
+    return [option for option in first if all(option in options for options in others)]
+
+
+def help_without(shared, context):
+    text = context.get_help()
+    for flags, meaning in shared:
+        text = re.sub(rf"\n  {re.escape(flags)} +{re.escape(meaning)}(?=\n)", "", text)
+    return text.replace("\nOptions:\n\n", "\n")
+
+
 def commands_page():
-    parts = [NOTICE, "# Commands", "See also [naming a run](../concepts.md#naming-a-run) and [exit codes](json.md)."]
-    for context in commands(root_context()):
-        parts += [f"## {context.command_path}", f"```text\n{context.get_help()}\n```"]
+    root = root_context()
+    shared = shared_options(root)
+    parts = [
+        NOTICE,
+        "# Commands",
+        "See also [naming a run](../concepts.md#naming-a-run) and [exit codes](json.md). "
+        "Every command takes these options, which are not repeated below:",
+        "\n".join(["| Option | Meaning |", "|---|---|", *(f"| `{flags}` | {text} |" for flags, text in shared)]),
+    ]
+    for context in commands(root):
+        parts += [f"## {context.command_path}", f"```text\n{help_without(shared, context)}\n```"]
     return "\n\n".join(parts) + "\n"
 
 
