@@ -6,7 +6,7 @@ from time import time
 
 import pytest
 
-from giteval.execution import recording
+from giteval.execution import attempt_records
 from giteval.runtime.llm.waits import retry_after
 from support.project import by_id, has_ended, wait_until
 from support.server import Reply
@@ -177,7 +177,7 @@ def test_spending_the_step_budget_is_a_fail(project):
     "steps", ["[session.step('note', 'n') for _ in range(10_500)]", "session.step('note', 'n', output='x ' * 10**6)"]
 )
 def test_a_trace_past_its_limits_is_cut_and_partial(project, monkeypatch, steps):
-    monkeypatch.setattr(recording, "MAX_TRACE_BYTES", 1_900_000)
+    monkeypatch.setattr(attempt_records, "MAX_TRACE_BYTES", 1_900_000)
     project.agent(f"def answer(q, session):\n    {steps}\n    return q")
     project.suite()
     project.run(code=0)

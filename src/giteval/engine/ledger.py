@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from giteval.execution.recording import Call, lost_attempt
+from giteval.execution.attempt_records import Call, lost_attempt
 from giteval.records.base import Record
 from giteval.records.encoding.codec import hash_bytes
 from giteval.records.encoding.formats import decode

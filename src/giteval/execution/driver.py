@@ -17,8 +17,8 @@ from typing import Any, Protocol
 
 from giteval.analysis.budgets import Budget
 from giteval.execution.agents.base import Adapter
+from giteval.execution.attempt_records import LOST, Call, to_records
 from giteval.execution.exchanges import joined
-from giteval.execution.recording import LOST, Call, to_records
 from giteval.execution.results import CallResult, abandoned, failed
 from giteval.execution.session import TEARDOWN_SECONDS, Session, recording_of
 from giteval.execution.task import Task

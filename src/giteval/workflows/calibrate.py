@@ -19,7 +19,6 @@ from giteval.engine.progress_line import showing_progress
 from giteval.engine.revision.scoring import ScoringOptions, StoreKeeper, backends_for
 from giteval.engine.run.preflight import load_rules, refuse_problems
 from giteval.errors import Problem, invalid_plan, nearest, refusal
-from giteval.execution.replies.tool_calls import read_calls
 from giteval.judging.memory import Memory
 from giteval.judging.outcomes import score_of
 from giteval.judging.panel import Panel
@@ -32,6 +31,7 @@ from giteval.records.judgments import JudgeCall
 from giteval.records.runs import ToolCall, World
 from giteval.records.source import Stored
 from giteval.reports.exports import markdown
+from giteval.runtime.messages.tool_calls import read_calls
 from giteval.runtime.signals import stop_requests
 from giteval.store import catalog
 from giteval.store.location import find_store

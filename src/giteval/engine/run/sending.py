@@ -8,8 +8,8 @@ from giteval.engine.ledger import RunLedger
 from giteval.engine.revision.scoring import DraftScorer
 from giteval.engine.run.preflight import Plan, task_of
 from giteval.errors import refusal
+from giteval.execution.attempt_records import Call
 from giteval.execution.driver import Driver
-from giteval.execution.recording import Call
 from giteval.execution.slots import open_slots
 from giteval.records.runs import Attempt, Trace
 from giteval.runtime.progress import Meter, current_meter

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
+from giteval.execution.attempt_records import Call
 from giteval.execution.conversation import converse
-from giteval.execution.recording import Call
 from giteval.execution.results import CallResult, answered, failed
 from giteval.execution.session import Session, Setting, current_session, recording_of, roles_used
 from giteval.execution.task import Task

@@ -10,7 +10,7 @@ from typing import Any
 
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.registry import load_agent
-from giteval.execution.recording import Call
+from giteval.execution.attempt_records import Call
 from giteval.execution.results import CallResult, FailedCallError, abandoned, failed
 from giteval.execution.session import TEARDOWN_SECONDS, Session, Setting, recording_of
 from giteval.execution.task import Task

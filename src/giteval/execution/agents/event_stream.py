@@ -8,13 +8,13 @@ import httpx
 import orjson
 from httpx_sse import EventSource
 
-from giteval.execution.replies.messages import text_of
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
-from giteval.execution.replies.tool_calls import first_given
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import path_keys, value_at
 from giteval.runtime.llm.refusals import refusal_cause
+from giteval.runtime.messages.chat import text_of
+from giteval.runtime.messages.tool_calls import first_given
 
 EVENT_STREAM = "text/event-stream"
 _ENDINGS = ("done", "end", "close", "message_stop", "response.completed", "response.incomplete")

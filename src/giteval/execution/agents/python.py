@@ -6,8 +6,8 @@ from types import ModuleType
 
 from giteval.execution.agents.base import Adapter, AgentError, Description, Observable
 from giteval.execution.agents.inventory import inventory
-from giteval.execution.agents.telemetry import listen
 from giteval.execution.session import Session, Setting
+from giteval.execution.traces.span_listener import listen
 from giteval.records.base import Input
 from giteval.records.definitions import Agent
 from giteval.runtime.usercode.loading import load

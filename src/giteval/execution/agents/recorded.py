@@ -4,9 +4,8 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from giteval.execution.agents.base import Adapter, AgentError, Observable
+from giteval.execution.attempt_records import Call
 from giteval.execution.conversation import converse
-from giteval.execution.recording import Call
-from giteval.execution.replies.messages import read_messages
 from giteval.execution.replies.reading import read_reply
 from giteval.execution.results import CallResult, FailedCallError, answered, failed
 from giteval.execution.session import Session, Setting, recording_of
@@ -15,6 +14,7 @@ from giteval.records.base import Json
 from giteval.records.definitions import Agent, Turn
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Failure
+from giteval.runtime.messages.chat import read_messages
 
 _Line = dict[str, Json]
 _SAYING = {"answer", "error", "messages", "tool_calls", "turns"}

@@ -8,7 +8,11 @@ from typing import Annotated, Any, cast
 from pydantic import Field, TypeAdapter
 
 from giteval.execution.fields import AttemptFields
-from giteval.execution.replies.messages import (
+from giteval.records.base import Input, Json
+from giteval.records.encoding.codec import as_text
+from giteval.records.runs import Context, Usage
+from giteval.runtime.jsonable import JsonCopier, fields_of, jsonable_text
+from giteval.runtime.messages.chat import (
     after_history,
     after_last_user,
     calls_in,
@@ -16,11 +20,7 @@ from giteval.execution.replies.messages import (
     read_messages,
     text_of,
 )
-from giteval.execution.replies.tool_calls import first_given, read_call, read_calls
-from giteval.records.base import Input, Json
-from giteval.records.encoding.codec import as_text
-from giteval.records.runs import Context, Usage
-from giteval.runtime.jsonable import JsonCopier, fields_of, jsonable_text
+from giteval.runtime.messages.tool_calls import first_given, read_call, read_calls
 
 MAX_REPLY_BYTES = 16 * 2**20
 _NOT_READ = "The reply's `{}` is not in the documented form, so it is kept under metadata."

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from giteval.execution.replies.messages import read_message
-from giteval.execution.replies.tool_calls import call_fields, read_call
 from giteval.records.base import Json
+from giteval.runtime.messages.chat import read_message
+from giteval.runtime.messages.tool_calls import call_fields, read_call
 
 
 def _numbered_calls(message: dict[str, Json]) -> list[Json]:

@@ -10,9 +10,9 @@ from typing import Any
 from giteval.records.agent_kinds import kinds_taking
 from giteval.suites.agents import shared_text
 from giteval.suites.cases.column_names import plain_name
-from giteval.suites.files.grids import Cell
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields
+from giteval.suites.files.spreadsheets import Cell
 from giteval.suites.files.tables import Layout, ReadOptions
 from giteval.suites.schema import TurnSpec
 

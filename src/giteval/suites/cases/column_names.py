@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from giteval.runtime.json_paths import path_keys, value_at
-from giteval.suites.files.grids import Cell
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields
+from giteval.suites.files.spreadsheets import Cell
 
 GOLD_NAMES = (
     *("reference", "references", "reference_answer", "ground_truth", "ground_truths", "gold", "gold_answer"),

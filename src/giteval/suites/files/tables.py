@@ -10,10 +10,10 @@ from typing import Any
 from giteval.errors import invalid_plan, nearest
 from giteval.runtime.json_paths import path_keys
 from giteval.suites.cases.column_names import plain_name, with_paths
-from giteval.suites.files.grids import Cell, HeaderScore, read_delimited, read_workbook
 from giteval.suites.files.json_reader import read_json, read_json_lines
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields, Plain, where
+from giteval.suites.files.spreadsheets import Cell, HeaderScore, read_delimited, read_workbook
 from giteval.suites.files.text import shown
 from giteval.suites.files.yaml_reader import read_yaml
 

@@ -10,14 +10,14 @@ from giteval.model_names import SMALL_MODEL
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.suites.cases.column_names import plain_name, with_paths
-from giteval.suites.files.grids import Cell
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields, as_json, where
+from giteval.suites.files.spreadsheets import Cell
 from giteval.suites.importers import langsmith, trajectories
 from giteval.suites.importers.base import Imported, UntranslatableError, is_chat, items_of
 from giteval.suites.importers.choices import split_choices, target_option, with_options
 from giteval.suites.importers.columns import Columns, assign, check_mapping
-from giteval.suites.importers.peers import DEEPEVAL, LANGSMITH, RAGAS, SCORED_BY, Peer, peer_with
+from giteval.suites.importers.source_tools import DEEPEVAL, LANGSMITH, RAGAS, SCORED_BY, Peer, peer_with
 from giteval.wording import listed
 
 _QUOTED_LIST = re.compile(r"""(?s)\s*\[\s*['"“‘].*\]\s*""")

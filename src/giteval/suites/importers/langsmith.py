@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from giteval.errors import invalid_plan
 from giteval.suites.cases.column_names import ANSWER_NAMES, plain_name, says_gold
-from giteval.suites.files.grids import Cell
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields
+from giteval.suites.files.spreadsheets import Cell
 from giteval.suites.importers.base import Imported
 from giteval.suites.importers.columns import NAMES
 

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from giteval.records.base import Json
-from giteval.suites.files.grids import Cell
 from giteval.suites.files.places import Fields
+from giteval.suites.files.spreadsheets import Cell
 
 # In a cell, text before a colon is a type only if promptfoo knows it. Anything else is the expected answer.
 _TYPES = (

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from giteval.execution.replies.tool_calls import first_given, read_call
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
+from giteval.runtime.messages.tool_calls import first_given, read_call
 
 _ROLES = {
     **dict.fromkeys(("ai", "AIMessageChunk", "model", "function_call"), "assistant"),
