@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.isolation import copy_team
 from support.project import Project
 from support.team import Origin
 
@@ -37,16 +38,21 @@ class Team:
         team.accept(team.main_job(code=3)["run"])
         return team
 
+    def copy_to(self, folder):
+        copy_team(self.origin.folder.parent, folder)
+        return Team(folder)
+
     def breaks(self, *cases):
         self.author.write("broken.json", json.dumps(sorted(cases)))
 
     def branch(self, name, start="origin/main"):
-        self.author.git("fetch", "-q", "origin", "main")
         self.author.git("switch", "-qC", name, start)
 
     def push(self):
+        """The runner reads any branch but main from the author's objects, which saves two transfers a job."""
         self.author.commit_all()
-        self.author.git("push", "-qf", "origin", "HEAD")
+        if self.author.git("branch", "--show-current") == "main":
+            self.author.git("push", "-qf", "origin", "HEAD")
 
     def accept(self, run):
         self.author.json("sync")
@@ -62,25 +68,25 @@ class Team:
         return ended["suites"][0] | {"exit": ended["exit"], "comment": self.runner.read("comment.md")}
 
     def job(self, *arguments, code, merged=True):
-        """Commits and pushes the author's branch, and runs its job."""
+        """Commits the author's branch, and runs its job."""
         if self.author.git("status", "--porcelain"):
             self.author.commit_all()
-        branch = self.author.git("branch", "--show-current")
-        self.author.git("push", "-qf", "origin", "HEAD")
-        self.runner.git("fetch", "-q", "origin", "main", branch)
-        self.runner.git("checkout", "-qf", "--detach", "origin/main" if merged else f"origin/{branch}")
-        self.runner.git("merge", "-q", "--no-ff", "--no-edit", f"origin/{branch}")
+        main, branch = self.author.git("rev-parse", "origin/main", "HEAD").split()
+        self._check_out(main if merged else branch)
+        self.runner.git("merge", "-q", "--no-ff", "--no-edit", branch)
         return self._ci(arguments, code, {"GITHUB_BASE_REF": "main"})
 
     def main_job(self, *arguments, code):
-        self.runner.git("fetch", "-q", "origin", "main")
-        self.runner.git("checkout", "-qf", "--detach", "origin/main")
+        self._check_out(self.author.git("rev-parse", "origin/main"))
         return self._ci(arguments, code, {"GITHUB_REF_NAME": "main"})
+
+    def _check_out(self, commit):
+        self.runner.write(".git/objects/info/alternates", "../../../first/.git/objects")
+        self.runner.git("checkout", "-qf", "--detach", commit)
 
     def merge(self, how="squash"):
         author = self.author
         branch = author.git("branch", "--show-current")
-        author.git("fetch", "-q", "origin", "main")
         if how == "rebase":
             author.git("rebase", "-q", "--force-rebase", "origin/main")
         author.git("switch", "-qC", "main", "origin/main")

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from support.isolation import copy_team, template_folder
+from support.isolation import template_folder
 from support.pull_requests import AGENT, Team, findings
 
 CASES = ["a", "b", "c", "d"]
@@ -15,17 +15,48 @@ N = 10
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
     with template_folder(tmp_path_factory) as folder:
-        Team.found(folder, CASES, broken=["c", "d"], attempts=N)
-    return folder
+        team = Team.found(folder, CASES, broken=["c", "d"], attempts=N)
+        team.branch("first")
+    return team
+
+
+@pytest.fixture(scope="module")
+def case_added(template, tmp_path_factory):
+    with template_folder(tmp_path_factory) as folder:
+        team = template.copy_to(folder)
+        suite(team, [*CASES, "new"])
+        verdict = team.job(code=0)
+        team.merge()
+    return team, verdict
+
+
+@pytest.fixture(scope="module")
+def cases_fixed(template, tmp_path_factory):
+    with template_folder(tmp_path_factory) as folder:
+        team = template.copy_to(folder)
+        team.breaks()
+        verdict = team.job(code=0)
+    return team, verdict
 
 
 @pytest.fixture
 def team(template, tmp_path):
     """Its baseline passes 20 of 40 attempts. The author is on a new branch."""
-    copy_team(template, tmp_path)
-    team = Team(tmp_path)
-    team.branch("first")
-    return team
+    return template.copy_to(tmp_path)
+
+
+@pytest.fixture
+def grown(case_added, tmp_path):
+    """A pull request that added the case `new` has been merged. Gives the team, and the verdict of that job."""
+    team, verdict = case_added
+    return team.copy_to(tmp_path), verdict
+
+
+@pytest.fixture
+def fixing(cases_fixed, tmp_path):
+    """The author's branch fixes every case, and is not merged yet. Gives the team, and the verdict of its job."""
+    team, verdict = cases_fixed
+    return team.copy_to(tmp_path), verdict
 
 
 def suite(team, cases, **keys):
@@ -38,12 +69,10 @@ def site_says(team):
     return team.author.read("giteval-report/index.html").partition("<h2>")[2].partition("</h2>")[0]
 
 
-def test_a_case_that_main_gained_is_held_to_main(team):
-    suite(team, [*CASES, "new"])
-    added = team.job(code=0)
+def test_a_case_that_main_gained_is_held_to_main(grown):
+    team, added = grown
     assert (added["calls"], added["verdict"]) == (N, "no_change")
     assert "no change" in site_says(team)
-    team.merge()
 
     team.branch("breaks")
     team.breaks("c", "d", "new")
@@ -58,10 +87,8 @@ def test_a_case_that_main_gained_is_held_to_main(team):
 
 
 @pytest.mark.parametrize("cases", [CASES, [*CASES, {"id": "new", "input": "new", "expected": ["new", "wrong"]}]])
-def test_removing_or_editing_a_case_of_main_must_be_accepted(team, cases):
-    suite(team, [*CASES, "new"])
-    team.job(code=0)
-    team.merge()
+def test_removing_or_editing_a_case_of_main_must_be_accepted(grown, cases):
+    team, _ = grown
     team.branch("edits")
     suite(team, cases)
     edited = team.job(code=3)
@@ -72,9 +99,9 @@ def test_removing_or_editing_a_case_of_main_must_be_accepted(team, cases):
     assert team.job(code=0)["calls"] == len(cases) * N
 
 
-def test_a_gain_that_was_merged_cannot_be_undone_until_a_person_accepts_that(team):
-    team.breaks()
-    assert team.job(code=0)["verdict"] == "improved"
+def test_a_gain_that_was_merged_cannot_be_undone_until_a_person_accepts_that(fixing):
+    team, fixed = fixing
+    assert fixed["verdict"] == "improved"
     team.merge("rebase")
     assert team.main_job(code=0)["calls"] == 0
 
@@ -121,9 +148,8 @@ def test_a_case_that_no_run_covers_must_pass_on_its_own(team):
     team.job(code=0)
 
 
-def test_a_run_of_an_earlier_main_still_shows_a_gain(team):
-    team.breaks()
-    team.job(code=0)
+def test_a_run_of_an_earlier_main_still_shows_a_gain(fixing):
+    team, _ = fixing
     team.merge()
     team.author.write("README.md", "Only prose changed.")
     team.push()
@@ -137,10 +163,8 @@ def test_a_run_of_an_earlier_main_still_shows_a_gain(team):
     assert findings(team.job(code=3))[-1] == "base_not_run"
 
 
-def test_the_job_on_main_stays_red_for_what_a_push_broke(team):
-    suite(team, [*CASES, "new"])
-    team.job(code=0)
-    team.merge()
+def test_the_job_on_main_stays_red_for_what_a_push_broke(grown):
+    team, _ = grown
     team.breaks("c", "d", "new")
     team.push()
     first = team.main_job(code=1)
@@ -159,9 +183,9 @@ def test_an_added_case_that_gets_no_answer_is_not_green(team, error):
     assert findings(team.job(code=3)) in (["cases_incomplete"], ["cases_unanswered"])
 
 
-def test_a_conflict_that_is_settled_with_the_older_baseline_is_not_green(team):
-    team.breaks()
-    team.accept(team.job(code=0)["run"])
+def test_a_conflict_that_is_settled_with_the_older_baseline_is_not_green(fixing):
+    team, fixed = fixing
+    team.accept(fixed["run"])
     team.merge()
     team.branch("older")
     team.author.git("checkout", "main~1", "--", "suite.baseline", "broken.json")
@@ -199,10 +223,9 @@ def test_an_overrule_that_decides_nothing_is_only_named(team):
     assert "Overruled failures" in team.job(code=0)["comment"]
 
 
-def test_a_review_of_mains_run_does_not_lower_it(team):
-    suite(team, [*CASES, "new"])
-    run = team.job(code=0)["run"]
-    team.merge()
+def test_a_review_of_mains_run_does_not_lower_it(grown):
+    team, added = grown
+    run = added["run"]
     team.author.json("sync")
     ruling = ("--case", "new", "--attempt", 1, "--criterion", "ok", "--same-answer", "--verdict", "fail")
     team.author.json("review", run, *ruling, "--reason", "Model-labelled.")
@@ -282,10 +305,8 @@ def test_no_green_job_of_a_random_history_loses_a_case_that_passed_on_main(team,
         history.pull_request(number)
 
 
-def test_a_fall_from_both_names_each(team):
-    suite(team, [*CASES, "new"])
-    team.job(code=0)
-    team.merge()
+def test_a_fall_from_both_names_each(grown):
+    team, _ = grown
     team.branch("breaks")
     team.breaks("a", "c", "d", "new")
     comment = team.job(code=1)["comment"]
@@ -312,9 +333,8 @@ def test_an_outage_on_main_neither_lowers_it_nor_reddens_a_change(team, tmp_path
     team.job(code=1)
 
 
-def test_a_gain_is_found_when_prose_was_merged_before_it(team):
-    team.breaks()
-    team.job(code=0)
+def test_a_gain_is_found_when_prose_was_merged_before_it(fixing):
+    team, _ = fixing
     team.branch("prose")
     team.author.write("README.md", "More.")
     team.job(code=0)
@@ -328,9 +348,8 @@ def test_a_gain_is_found_when_prose_was_merged_before_it(team):
     assert "may only be behind" not in team.job(code=1)["comment"]
 
 
-def test_a_clone_of_one_commit_still_knows_what_main_had(team):
-    team.breaks()
-    team.job(code=0)
+def test_a_clone_of_one_commit_still_knows_what_main_had(fixing):
+    team, _ = fixing
     team.merge()
     team.breaks("c")
     team.push()

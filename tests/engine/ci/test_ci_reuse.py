@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from support.isolation import copy_team, template_folder
+from support.isolation import template_folder
 from support.pull_requests import AGENT, Team, findings
 from support.server import Reply, error, verdict
 
@@ -18,14 +18,12 @@ WHOLE = len(CASES) * N
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
     with template_folder(tmp_path_factory) as folder:
-        Team.found(folder, CASES, **KEYS)
-    return folder
+        return Team.found(folder, CASES, **KEYS)
 
 
 @pytest.fixture
 def team(template, tmp_path):
-    copy_team(template, tmp_path)
-    team = Team(tmp_path)
+    team = template.copy_to(tmp_path)
     team.branch("change")
     return team
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from giteval.store.team import checkout, lazy_fetch, syncing
+from support.isolation import copy_team, template_folder
 from support.project import Project
 from support.team import Origin
 
@@ -12,6 +13,20 @@ from support.team import Origin
 @pytest.fixture
 def origin(tmp_path):
     return Origin(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    with template_folder(tmp_path_factory) as folder:
+        Origin(folder).found()
+    return folder
+
+
+@pytest.fixture
+def first(template, tmp_path):
+    """The clone that made the store, and pushed it."""
+    copy_team(template, tmp_path)
+    return Project(tmp_path / "first")
 
 
 def contents(project):
@@ -24,8 +39,7 @@ def shared_run(project):
     return run
 
 
-def test_a_new_clone_gets_records_and_tags_and_keeps_them_when_the_folder_is_deleted(origin):
-    first = origin.found()
+def test_a_new_clone_gets_records_and_tags_and_keeps_them_when_the_folder_is_deleted(first, origin):
     run = first.run()["run"]
     first.json("baseline", "set", run)
     first.json("sync")
@@ -48,8 +62,7 @@ def test_a_new_clone_gets_records_and_tags_and_keeps_them_when_the_folder_is_del
     assert contents(linked) == contents(other)
 
 
-def test_a_lost_race_and_a_force_push_lose_nothing(origin, monkeypatch):
-    first = origin.found()
+def test_a_lost_race_and_a_force_push_lose_nothing(first, origin, monkeypatch):
     start = origin.git("rev-parse", "eval-data")
     other = origin.member("other")
     runs = {first.run()["run"], other.run()["run"]}
@@ -84,8 +97,7 @@ def test_two_inits_merge_and_a_tag_clash_keeps_both(origin):
 
 
 @pytest.mark.parametrize("is_amended", [False, True])
-def test_a_fetched_edit_is_refused_until_it_is_repaired(origin, is_amended):
-    first = origin.found()
+def test_a_fetched_edit_is_refused_until_it_is_repaired(first, origin, is_amended):
     run = shared_run(first)
     editor = origin.clone("editor", "--branch=eval-data")
     next(editor.folder.glob(f"runs/{run}/attempts/*")).write_text("{}")
@@ -102,8 +114,7 @@ def test_a_fetched_edit_is_refused_until_it_is_repaired(origin, is_amended):
     assert new.verifies()
 
 
-def test_offline_or_refused_it_says_so_and_loses_nothing(origin):
-    first = origin.found()
+def test_offline_or_refused_it_says_so_and_loses_nothing(first, origin):
     run = first.run()["run"]
     new = origin.clone("new")
     origin.write("hooks/pre-receive", "#!/bin/sh\nexit 1\n").chmod(0o755)
