@@ -16,7 +16,7 @@ _LONGEST_PATH = 1000
 
 
 def suite_at(paths: CodePaths, files: Files, path: str, today: LoadedSuite) -> tuple[Definitions | None, str | None]:
-    """Also gives what kept it from being read whole."""
+    """Returns the definitions, and the first problem if they could not be read whole."""
     with tempfile.TemporaryDirectory(prefix="giteval-base-") as name:
         folder = Path(name).resolve()
         # A check is known by its code, wherever that is imported from.
@@ -35,7 +35,7 @@ def suite_at(paths: CodePaths, files: Files, path: str, today: LoadedSuite) -> t
 
 
 def _texts(value: object) -> Iterator[str]:
-    """Those that may name a file. Cases that are written out name none but their checks."""
+    """The strings that may name a file. Inline cases name only their checks, which are Python files."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from () if key == "agent" or (key == "cases" and isinstance(item, list)) else _texts(item)

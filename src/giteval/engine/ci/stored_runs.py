@@ -13,7 +13,7 @@ _MARK_DIGITS = 3
 
 
 class StoredRuns:
-    """Each is given without its revision, which `catalog.open_run` adds."""
+    """Runs are returned without their revisions, which `catalog.open_run` adds."""
 
     def __init__(self, store: Store, scope: str, baseline: str | None) -> None:
         self._store = store
@@ -23,11 +23,11 @@ class StoredRuns:
         self._read: dict[str, Evaluation | None] = {}
 
     def mark(self, content: str) -> str:
-        """Starts the short name of a job's run, so that it is found however many runs came after."""
+        """The first digits of the short name of a job's run. They find the run however many came after it."""
         return digest([self._scope, content])[:_MARK_DIGITS]
 
     def near(self, *contents: str) -> list[Evaluation]:
-        """The newest runs, the baseline's, and those that may be of these trees. The newest first."""
+        """The latest runs, the baseline's run, and those that may be of this code, newest first."""
         marks = tuple(map(self.mark, contents))
         marked = [run_id for run_id in self._ids if run_id[-6:].startswith(marks)]
         runs = list(filter(None, map(self._open, sorted({*self._usual, *marked[-_RUNS_LOOKED_AT * len(marks) :]}))))
@@ -45,7 +45,7 @@ class StoredRuns:
         return self._read[run_id]
 
     def _is_plain(self, run: Run) -> bool:
-        """Of the whole suite, with the agent as it is written."""
+        """Whether the run is of the whole suite, with the agent as it is written."""
         return run.scope == self._scope and not (run.only_cases or run.model_overrides or run.swap or run.bisect)
 
     def _is_recovered(self, run_id: str) -> bool:
@@ -64,7 +64,7 @@ def content_of(run: Evaluation) -> str | None:
 
 
 def is_red(run: Evaluation) -> bool:
-    """By its last job's verdict."""
+    """Whether the last job that gated the run found a regression."""
     return [verdict.decision.outcome for verdict in run.verdicts if verdict.decision.in_job][-1:] == ["regressed"]
 
 

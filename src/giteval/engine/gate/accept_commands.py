@@ -22,7 +22,7 @@ from giteval.suites.loader import load_suite
 
 
 def baseline_path(store: Store, evaluation: Evaluation) -> Path:
-    """One file decides a scope, so suites that share a name share it. Refuses a run whose suite is not here."""
+    """Suites that share a name share one baseline file. A run whose suite is not in this checkout is refused."""
     run = evaluation.run
     files = [file for file in catalog.baseline_files(store) if file.has_suite and file.scopes == {run.scope}]
     suite = suite_here(store, evaluation)
@@ -55,7 +55,7 @@ def _typed(path: Path) -> str:
 
 
 def acceptance_of(store: Store, evaluation: Evaluation, settings: GateSettings) -> Acceptance:
-    """The commands are for the folder that this one was called in, in any clone."""
+    """The commands work in any clone, when they are typed in the folder where giteval was called."""
     folder = Repository(Path.cwd()).ask("rev-parse", "--show-prefix")
     return replace(_commands(store, evaluation, settings), folder=folder or None)
 

@@ -11,16 +11,20 @@ _MAX_BYTES = 2**26
 
 
 def write_ci_files(evaluation: Evaluation, decision: Gate | None, *, markdown: Path | None, junit: Path | None) -> None:
-    for file in filter(None, (markdown, junit)):
-        file.parent.mkdir(parents=True, exist_ok=True)
     if markdown:
-        markdown.write_bytes(comment(evaluation, decision).encode())
+        write_report(markdown, comment(evaluation, decision).encode())
     if junit:
-        junit.write_bytes(junit_report.junit(evaluation, decision))
+        write_report(junit, junit_report.junit(evaluation, decision))
+
+
+def write_report(file: Path, content: bytes, mode: str = "wb") -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open(mode) as opened:
+        opened.write(content)
 
 
 def is_ci_file(path: Path) -> bool:
-    """Whether giteval wrote it, so that it is no change to the code."""
+    """Whether giteval wrote the file, which then does not count as a change to the code."""
     if path.suffix not in (".md", ".xml") or path.stat().st_size > _MAX_BYTES:
         return False
     data = path.read_bytes()

@@ -1,4 +1,4 @@
-"""A CI job's comment, JUnit and JSON, each of all its suites."""
+"""A CI job's comment, JUnit and JSON. Each covers all of the job's suites."""
 
 from pathlib import Path
 from xml.etree import ElementTree
@@ -7,6 +7,7 @@ from giteval.analysis.gate.job import JobVerdict, SuiteVerdict
 from giteval.records.base import Json
 from giteval.reports.escaping import markdown, one_line
 from giteval.reports.exports import as_json, junit
+from giteval.reports.exports.ci_files import write_report
 from giteval.reports.exports.markdown import COMMENT_LIMIT, COMMENT_MARK, comment
 from giteval.wording import counted, preview
 
@@ -101,12 +102,8 @@ def _refusal_json(suites: list[SuiteVerdict]) -> dict[str, Json]:
 
 def write_job_files(job: JobVerdict, *, comment: Path | None, junit: Path | None, summary: Path | None) -> None:
     """The summary is added to, since other commands of the step write there too."""
-    for file, render, mode in ((summary, _page, "ab"), (comment, _page, "wb"), (junit, job_junit, "wb")):
+    for file, mode in ((summary, "ab"), (comment, "wb")):
         if file:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with file.open(mode) as opened:
-                opened.write(render(job))
-
-
-def _page(job: JobVerdict) -> bytes:
-    return job_comment(job).encode()
+            write_report(file, job_comment(job).encode(), mode)
+    if junit:
+        write_report(junit, job_junit(job))

@@ -46,7 +46,7 @@ def render(digest: str, baseline: Baseline, evaluation: Evaluation) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _meant(text: str) -> list[tuple[int, str]]:
+def _significant_lines(text: str) -> list[tuple[int, str]]:
     """The numbered lines, without comments, blank lines, or what an editor adds at the end of one."""
     lines = enumerate((line.rstrip() for line in text.split("\n")), 1)
     return [(number, line) for number, line in lines if line and not line.startswith("#")]
@@ -69,7 +69,7 @@ class BaselineFile:
 
     @property
     def records(self) -> list[str]:
-        """A conflict holds two."""
+        """A file with conflict markers names two."""
         return [value for value in self._values("record") if re.fullmatch("[0-9a-f]{64}", value)]
 
     @property
@@ -78,11 +78,11 @@ class BaselineFile:
 
     @property
     def is_conflicted(self) -> bool:
-        return any(_CONFLICT.match(line) for _, line in _meant(self.text))
+        return any(_CONFLICT.match(line) for _, line in _significant_lines(self.text))
 
     def first_difference(self, expected: str) -> int | None:
-        """The number of the line."""
-        found, wanted = _meant(self.text), _meant(expected)
+        """The number of the first line that differs from `expected`, if any does."""
+        found, wanted = _significant_lines(self.text), _significant_lines(expected)
         for (number, line), (_, right) in zip(found, wanted, strict=False):
             if line != right:
                 return number
@@ -96,7 +96,7 @@ def beside(suite: Path) -> Path:
 
 
 def write(path: Path, text: str) -> None:
-    """Whole or not at all, and never through a link."""
+    """Writes the file whole or not at all, and never through a link."""
     temporary = path.with_name(f".{os.urandom(4).hex()}.tmp")
     write_whole(str(temporary), str(path), text.encode())
 
@@ -118,7 +118,7 @@ def is_written_by_giteval(data: bytes) -> bool:
 
 
 def find(project: Path, ref: str | None = None) -> list[BaselineFile]:
-    """Those of the project whose giteval.toml is in `project`: in the working tree, or else as `ref` has them."""
+    """The baseline files that belong to the giteval.toml in `project`, from the working tree or from `ref`."""
     git = Repository(Repository(project).top)
     if ref:
         names = git.paths("ls-tree", "-rz", "--name-only", "--end-of-options", ref)

@@ -36,7 +36,7 @@ class Team:
         return (self.root / self.path).resolve()
 
     def faults(self) -> dict[str, str]:
-        """By key. No value is repeated, since it may hold a token."""
+        """What is wrong with each key. A message never repeats the value, which may hold a token."""
         values = {key: value for key in _KEYS if (value := getattr(self, key)) is not None}
         unfit = [key for key, value in values.items() if not (isinstance(value, str) and value and value.isprintable())]
         if unfit:
