@@ -22,9 +22,11 @@ jobs:
       run:
         working-directory: "."
     steps:
-      - uses: actions/checkout@v5 # The merge of the pull request, not its branch.
+      - uses: actions/checkout@v5 # Without `ref`, this is the merge of the pull request.
         with:
           fetch-depth: 100 # To name the commits since the baseline.
+          # [in-repo] ref: ${{ github.event.pull_request.head.sha }} # Its branch, to which the records are committed.
+          # [remote] token: ${{ secrets.STORE_TOKEN || github.token }} # To read the code, and push to the store.
       # A skipped job would count as a pass, so these two fail it.
       - name: Stop at a fork
         if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository
@@ -37,7 +39,7 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: |
           if [ -n "$OPENAI_API_KEY" ]; then exit 0; fi
-          echo "::error::Nothing was evaluated: Dependabot gets no Actions secrets. Add OPENAI_API_KEY to the Dependabot secrets, and run this job again."
+          echo "::error::Nothing was evaluated: Dependabot gets no Actions secrets. Add the secrets that this workflow names to the Dependabot secrets, and run this job again."
           exit 3
       - uses: actions/setup-python@v6
         with:

@@ -24,6 +24,10 @@ giteval:
         echo "Nothing was evaluated: a fork gets no variables. A maintainer can read the change, and run its pipeline in the parent project."
         exit 3
       fi
+    # [in-repo] # The records are committed to the merge request's branch, so the job runs on that.
+    # [in-repo] - if [ "$CI_MERGE_REQUEST_EVENT_TYPE" = merged_result ]; then git switch --detach "$CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"; fi
+    # [remote] # STORE_TOKEN may read the code, and push to the store.
+    # [remote] - if [ -n "$STORE_TOKEN" ]; then git remote set-url origin "https://oauth2:$STORE_TOKEN@$CI_SERVER_HOST/$CI_PROJECT_PATH.git"; fi
     - cd "$PROJECT_FOLDER"
     - pip install -r requirements.txt # Your agent's needs, and giteval.
     - if [ "$CI_PIPELINE_SOURCE" = schedule ]; then set -- --rerun; else set --; fi

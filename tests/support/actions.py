@@ -25,8 +25,6 @@ if words[:2] == ["pr", "comment"]:
 elif "PATCH" in words:
     number = int(words[words.index("PATCH") + 1].removeprefix("repos/team/agent/issues/comments/"))
     comments[number]["body"] = pathlib.Path(words[-1].removeprefix("body=@")).read_text()
-elif words[1] == "repos/team/agent/pulls?state=closed&sort=updated&direction=desc":
-    subprocess.run(["jq", "-r", words[3], file.with_name("closed.json")], check=True)
 else:
     assert words[:4] == ["api", "--paginate", "repos/team/agent/issues/1/comments", "--jq"]
     subprocess.run(["jq", "-r", words[4], file], check=True)
@@ -44,11 +42,10 @@ os.execvp("giteval", ["giteval", *sys.argv[1:]])
 """
 
 
-def pull_request(branch="change", *, action="synchronize", source=REPOSITORY, actor="someone"):
-    request = {"merged": action == "closed", "head": {"repo": {"full_name": source}}}
-    event = {"action": action, "number": 1, "pull_request": request}
-    refs = {"ref": "refs/heads/main" if action == "closed" else "refs/pull/1/merge", "head_ref": branch}
-    return {"event_name": "pull_request", "event": event, "actor": actor, "base_ref": "main", **refs}
+def pull_request(branch="change", *, source=REPOSITORY, actor="someone"):
+    event = {"action": "synchronize", "number": 1, "pull_request": {"head": {"repo": {"full_name": source}}}}
+    refs = {"ref": "refs/pull/1/merge", "head_ref": branch, "base_ref": "main"}
+    return {"event_name": "pull_request", "event": event, "actor": actor, **refs}
 
 
 def merge_group(code, branch="change"):
@@ -77,8 +74,8 @@ def evaluate(expression, context):
         return repr(value)
 
     python = expression.replace("!cancelled()", "True").replace("&&", " and ").replace("||", " or ")
-    python = re.sub(r"\b(github|secrets|vars|steps)\.[\w.]+", lambda found: look_up(found[0]), python)
-    return eval(f"({python})", {"format": str.format})
+    python = re.sub(r"\b(github|secrets)\.[\w.]+", lambda found: look_up(found[0]), python)
+    return eval(f"({python})")
 
 
 def expand(text, context):
@@ -101,16 +98,15 @@ class Job:
 
 
 class Actions:
-    """`code` and `store` are the repositories that the host would hold."""
+    """`code` is the repository that the host would hold."""
 
-    def __init__(self, workflow, folder, code, store=None):
+    def __init__(self, workflow, folder, code):
         self.job = yaml.safe_load(workflow.read_bytes())["jobs"]["gate"]
-        self.folder, self.code, self.store = folder, code, store
+        self.folder, self.code = folder, code
         host = Project(folder)
         host.write("bin/gh", f"#!{sys.executable} -IS{_GH}").chmod(0o755)
         host.write("bin/giteval", f"#!{sys.executable} -IS{_GITEVAL}").chmod(0o755)
         self._comments = host.write("comments.json", "[]")
-        self.close()
 
     @property
     def comments(self):
@@ -120,16 +116,13 @@ class Actions:
         listed = [{"id": n, "user": {"login": login}, "body": body} for n, (login, body) in enumerate(comments)]
         self._comments.write_text(json.dumps(listed))
 
-    def close(self, *requests):
-        """Each is a number, a base, and whether it was merged."""
-        listed = [{"number": n, "base": {"ref": base}, "merged_at": merged or None} for n, base, merged in requests]
-        Project(self.folder).write("closed.json", json.dumps(listed))
-
-    def run(self, github, secrets=None, meanwhile=lambda: None):
-        """`meanwhile` is what happens elsewhere while the suite runs."""
+    def run(self, github, secrets=None):
+        """A pull request's event keeps the commit that it was first run with, as when its job is run again."""
+        if "head_ref" in github and self.code:
+            github["event"]["pull_request"]["head"].setdefault("sha", self.code.git("rev-parse", github["head_ref"]))
         job = Job(Project(self.folder / f"job-{len(list(self.folder.glob('job-*')))}"))
         job.clone.folder.mkdir()
-        context = {"github": github | {"repository": REPOSITORY}, "secrets": secrets or {}, "steps": {}}
+        context = {"github": github | {"repository": REPOSITORY}, "secrets": secrets or {}}
         event = Project(self.folder).write("event.json", json.dumps(github["event"]))
         variables = os.environ | {
             "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
@@ -137,6 +130,7 @@ class Actions:
             "GITHUB_EVENT_NAME": github["event_name"],
             "GITHUB_EVENT_PATH": str(event),
             "GITHUB_BASE_REF": github.get("base_ref", ""),
+            "GITHUB_HEAD_REF": github.get("head_ref", ""),
             "GITHUB_REF": github["ref"],
             "GITHUB_REF_NAME": github["ref"].split("/", 2)[2],
             "GITHUB_RUN_ID": job.clone.folder.name.removeprefix("job-"),
@@ -146,7 +140,6 @@ class Actions:
         for step in self.job["steps"]:
             condition = step.get("if", "True").removeprefix("${{").removesuffix("}}")
             runs = evaluate(condition, context) and (not job.failed or "cancelled()" in condition)
-            context["steps"][step.get("id")] = {"outcome": "success" if runs else "skipped"}
             if runs and step.get("uses", "").startswith("actions/checkout"):
                 self._check_out(job.clone, {k: expand(v, context) for k, v in step.get("with", {}).items()}, github)
             elif runs and "run" in step and step["name"] != "Install":
@@ -155,28 +148,27 @@ class Actions:
                 done = shell(step["run"], job.clone.folder / where, variables | own)
                 job.codes[step["name"]] = done.returncode
                 job.printed += done.stdout
-                if done.returncode:
-                    context["steps"][step.get("id")] = {"outcome": "failure"}
-                if step["name"] == "Evaluate":
-                    meanwhile()
         if (given := self.folder / "bin/given.json").exists():
             job.arguments, job.variables = json.loads(given.read_text())
             given.unlink()
         return job
 
     def _check_out(self, clone, options, github):
-        source = self.store if "repository" in options else self.code
-        clone = Project(clone.folder / options.get("path", ""))
-        clone.folder.mkdir(exist_ok=True)
         clone.git("init", "-q")
-        clone.git("remote", "add", "origin", source.folder.as_uri())
-        if options.get("fetch-depth") == "0":
-            clone.git("fetch", "-q", "--tags", "origin")
-            clone.git("checkout", "-q", options["ref"].removeprefix("refs/heads/"))
-        else:
-            ref = github["head_ref"] if github["ref"].startswith("refs/pull/") else github["ref"]
-            clone.git("fetch", "-q", "--no-tags", f"--depth={options.get('fetch-depth', 1)}", "origin", ref)
-            clone.git("checkout", "-q", "--detach", "FETCH_HEAD")
+        clone.git("remote", "add", "origin", self.code.folder.as_uri())
+        fetch = ("fetch", "-q", "--no-tags", f"--depth={options['fetch-depth']}", "origin")
+        if github["ref"].startswith("refs/heads/"):
+            branch = github["ref"].removeprefix("refs/heads/")
+            clone.git(*fetch, branch)
+            clone.git("checkout", "-qB", branch, f"origin/{branch}")
+            return
+        commit = options.get("ref") or self._merge(github["event"]["pull_request"]["head"]["sha"])
+        clone.git(*fetch, commit)
+        clone.git("checkout", "-q", "--detach", commit)
+
+    def _merge(self, head):
+        """Of a branch that is up to date with main."""
+        return self.code.git("commit-tree", "-p", "main", "-p", head, "-m", "Merge", f"{head}^{{tree}}")
 
 
 def shell(script, folder, variables):

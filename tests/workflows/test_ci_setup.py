@@ -49,12 +49,31 @@ def test_a_terminal_is_asked(code):
     assert f"Wrote {GITHUB}" in ended.out
 
 
-def test_a_workflow_needs_a_team_and_plain_names(code):
+def test_a_workflow_needs_a_store_and_plain_names(code):
     assert "--branch eval-data" in code.refused("init", "--workflow", "github")
     assert not code.store.exists()
     code.suite(file="${{ github.sha }}.yaml")
     assert "Rename it" in code.refused("init", "--branch", "eval-data", "--workflow", "github")
     assert not (code.folder / GITHUB).exists()
+
+
+def test_a_dedicated_store_needs_a_remote_and_its_token_is_not_committed(code):
+    code.json("init")
+    assert "--remote URL" in code.refused("init", "--workflow", "github")
+    store = Project(code.store)
+    store.git("init", "-q", "--bare", "../../store.git")
+    store.git("remote", "add", "origin", "http://job:hush@127.0.0.1/store.git")
+    code.git("config", f"url.{code.folder.parent}/.insteadOf", "http://127.0.0.1/")
+    code.json("init", "--workflow", "github")
+    assert 'remote = "http://127.0.0.1/store.git"' in code.read("giteval.toml")
+    assert "secrets.STORE_TOKEN" in yaml.safe_load(code.read(GITHUB))["jobs"]["gate"]["steps"][0]["with"]["token"]
+
+
+def test_the_job_names_a_store_beside_the_code_that_it_would_not_find(code):
+    code.json("init", "--in-repo", "--store", "evals/records")
+    code.json("init", "--workflow", "github", "--store", "evals/records")
+    assert "giteval ci suite.yaml --store evals/records --markdown" in code.read(GITHUB)
+    assert not (code.folder / "giteval.toml").exists()
 
 
 def pushed_branches(code):

@@ -15,7 +15,7 @@ _CI_SYSTEMS = ("github", "gitlab")
 @click.option("--in-repo", is_flag=True, help="Keep results beside the code, not in a repository of their own.")
 @click.option("--branch", metavar="NAME", help="For a team: keep results on this branch, and write giteval.toml.")
 @click.option("--remote", metavar="URL", help="The same, in another repository.")
-@click.option("--workflow", type=click.Choice(_CI_SYSTEMS), help="For a team: write the job that gates pull requests.")
+@click.option("--workflow", type=click.Choice(_CI_SYSTEMS), help="Write the job that gates pull requests.")
 @click.option(
     "--starter/--no-starter", default=None, help="Write a commented suite and an agent. By default, in an empty folder."
 )
@@ -28,8 +28,9 @@ def init(
     from giteval.workflows import ci_setup
     from giteval.workflows.upkeep import init
 
-    if workflow and branch is None and remote is None:
-        ci_setup.require_team(output.store)
+    notices = []
+    if workflow and not in_repo and branch is None and remote is None:
+        notices += ci_setup.make_store_reachable(output.store)
     made = init(output.store, in_repo=in_repo, starter=starter, branch=branch, remote=remote)
     kind = "a folder of this repository" if made.in_repo else "a git repository of its own"
     if made.team:
@@ -43,12 +44,12 @@ def init(
         workflow = _ask_for_workflow(output, likely)
         if not workflow:
             lines.append(f"`giteval init --workflow {likely}` writes the job that gates pull requests.")
-    notices = made.notices
-    if made.team and workflow:
-        job = ci_setup.write_workflow(workflow, made.team)
+    notices += made.notices
+    if workflow:
+        job = ci_setup.write_workflow(workflow, made.store, made.team)
         data["workflow"] = job.path
         lines += [f"Wrote {job.path}, which gates pull requests. Commit it too."] if job.written else []
-        notices = [*notices, *job.notices]
+        notices += job.notices
     if made.starter:
         lines.append(f"Wrote {' and '.join(made.starter)} for you to edit.")
     if Path("suite.yaml").exists():
@@ -124,8 +125,9 @@ def sync(output: Output, no_push: bool, repair: bool) -> None:
 
     result = sync(output.store, push=not no_push, repair=repair)
     done = f"The store is up to date. Merged {counted(result.received, 'commit')}, and pushed {result.sent:,}."
-    data = vars(result) | {"ok": not result.problem}
-    presenting.message(output, data, [result.problem or done], result.notices, 3 if result.problem else 0)
+    problem = str(result.problem) if result.problem else None
+    data = vars(result) | {"problem": problem, "is_refused": result.is_refused, "ok": not problem}
+    presenting.message(output, data, [problem or done], result.notices, 3 if problem else 0)
 
 
 @command("giteval import promptfoo-tests.csv --out suite.yaml", name="import")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from giteval.analysis.gate.job import JobVerdict, SuiteVerdict
 from giteval.engine.ci.base_branch import BaseBranch, find_base
-from giteval.engine.ci.store_sync import committing_as_job, open_store, push_records, refuse_damage
+from giteval.engine.ci.store_sync import open_store, push_records, refuse_damage
 from giteval.engine.ci.verdict import JobRequest, SuiteJob
 from giteval.engine.code.code_paths import JobOutputs
 from giteval.engine.code.worktree import Worktree
@@ -19,6 +19,7 @@ from giteval.records.pins import CodeTree
 from giteval.records.settings import GateSettings
 from giteval.reports.exports.job import write_job_files
 from giteval.runtime.environment import chosen_variables
+from giteval.store.git.identity import committing_as_job
 from giteval.store.git.repository import Repository
 from giteval.store.store import Store
 from giteval.suites.files.text import shown
@@ -42,8 +43,8 @@ def ci(
     job = JobVerdict(list(files.values()))
     summary = Path(name) if (name := os.environ.get("GITHUB_STEP_SUMMARY")) else None
     request = JobRequest(GateSettings(until_sure=until_sure, margin=margin), chosen_variables(), rerun)
-    with _refusing(job.suites), committing_as_job():
-        store = open_store(store_path, job)
+    with _refusing(job.suites), committing_as_job(Repository(Path.cwd())):
+        store = open_store(store_path, job, push=push)
         try:
             outputs = JobOutputs(store, filter(None, (markdown, junit, summary)))
             _evaluate_all(store, files, base, request, outputs)
@@ -56,7 +57,7 @@ def ci(
 
 @contextmanager
 def _refusing(verdicts: list[SuiteVerdict]) -> Iterator[None]:
-    """Whatever goes wrong becomes the verdict of those that have none yet, so that the job still reports."""
+    """Any failure becomes the verdict of the suites that have none yet, so that the job still reports."""
     try:
         yield
         return
@@ -98,8 +99,7 @@ def _evaluate_all(
         with _refusing([verdict]), outputs.noting(worktree.paths):
             plan = replace(preflight(store, worktree.suite.path), tree=tree)
             verdict.scope = plan.suite.definitions.suite.name
-            result = SuiteJob(store, plan, base, request).result()
-            verdict.gate = result.gate
-            verdict.calls, verdict.notices, is_interrupted = result.calls, result.notices, result.interrupted
+            outcome, verdict.calls = SuiteJob(store, plan, base, request).result()
+            verdict.gate, verdict.notices, is_interrupted = outcome.gate, outcome.notices, outcome.interrupted
         if is_interrupted or (verdict.refusal and verdict.refusal.code == "interrupted"):
             raise _interruption()

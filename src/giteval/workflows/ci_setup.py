@@ -8,13 +8,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from giteval.analysis.lineage import current_baselines
 from giteval.engine.ci.base_branch import find_base
+from giteval.engine.gate.accept_commands import baseline_path
 from giteval.engine.outcome import StorePath
 from giteval.errors import GitevalError, refusal
 from giteval.runtime.assets import TEMPLATES
+from giteval.store import catalog
+from giteval.store.git.remote import origin_url, without_credentials
 from giteval.store.git.repository import Repository
-from giteval.store.location import find_team
+from giteval.store.location import find_team, is_store, store_folder
+from giteval.store.store import Store
+from giteval.store.team import baseline_file, syncing
 from giteval.store.team.config import DEFAULT_NAME, TEAM_FILE, Team
+from giteval.store.team.create import new_team
+from giteval.suites.files.text import shown
 
 _GITHUB = ".github/workflows/giteval.yml"
 _GITLAB = ".gitlab-ci.yml"
@@ -25,6 +33,8 @@ _PLAIN_PATH = re.compile(r"[\w.][\w./ -]*")
 _PLAIN_BRANCH = re.compile(r"\w[\w./-]*")
 # GitLab's own tags, such as `!reference`, keep a project's file from being read as plain YAML.
 _GITLAB_WORKFLOW = re.compile(r"""(?m)^["']?workflow["']? *:.*\n?(?:(?:[ #].*)?\n)*""")
+# A line of a template that only one kind of store needs, as in `# [in-repo] ref: ...`.
+_OPTIONAL_LINE = re.compile(r"(?m)^( *)# \[([\w-]+)\] (.*\n)")
 
 
 @dataclass(frozen=True)
@@ -34,86 +44,144 @@ class CiWorkflow:
     notices: list[str]
 
 
-def require_team(store_path: StorePath) -> None:
-    if not find_team(store_path):
-        fix = f"Add `--branch {DEFAULT_NAME}`. docs/pull-requests.md has workflows for the other kinds of store."
-        raise refusal("refused", "--workflow", f"its job needs a {TEAM_FILE} to find the store. {fix}")
+def make_store_reachable(store_path: StorePath) -> list[str]:
+    """A job has only the code's checkout, so a store that is not in it gets a giteval.toml. Returns notices."""
+    root = store_folder(store_path)
+    if find_team(store_path) or (is_store(root) and Repository(root).prefix):
+        return []
+    if not (is_store(root) and (url := origin_url(Repository(root)))):
+        fix = f"Add `--branch {DEFAULT_NAME}` for a branch of this repository, or `--remote URL` for another one."
+        fix += f" Or give the store a remote: `git -C {shown(root)} remote add origin URL`." if is_store(root) else ""
+        raise refusal("refused", "--workflow", f"its job needs a store that it can fetch. {fix}")
+    if older := _existing_job(_code_in(Path.cwd())):
+        fix = "It keeps working as it is. To replace it, move it away and run this again."
+        raise refusal("refused", shown(older), f"this job runs giteval already, and gets the store by itself. {fix}")
+    branch = Repository(root).ask("branch", "--show-current")
+    if not branch or re.fullmatch(r"pr/\d+", branch):
+        fix = "Switch it to its main branch, whose baseline the job must start from."
+        raise refusal("refused", shown(root), f"the store is on {branch or 'no branch'}. {fix}")
+    team = new_team(store_path, branch, without_credentials(url) if url.startswith("http") else url)
+    store = syncing.set_up(team)
+    if problem := syncing.sync(store, push=False).problem:
+        raise refusal("not_synced", shown(root), problem.followed_by(f"No {TEAM_FILE} or workflow was written."))
+    team.write()
+    return _write_baseline_files(store)
+
+
+def _write_baseline_files(store: Store) -> list[str]:
+    """With a giteval.toml, a file beside each suite names its baseline. These name the records that were in force."""
+    current = current_baselines(catalog.baselines(store))
+    scopes = [baseline.scope for baseline in current.values()]
+    notices = catalog.splits(store, current)
+    for digest, baseline in current.items():
+        if scopes.count(baseline.scope) > 1:
+            continue
+        try:
+            evaluation = catalog.open_baseline(store, baseline)
+            file = baseline_path(store, evaluation)
+        except GitevalError as error:
+            notices.append(f"{baseline.scope} has no baseline here now. {error}")
+            continue
+        baseline_file.write(file, baseline_file.render(digest, baseline, evaluation))
+        notices.append(f"Wrote {shown(file)}, which names the baseline of {baseline.scope} from now on. Commit it too.")
+    return notices
 
 
 def system_to_offer(team: Team) -> str | None:
     """None where there is a job already, or no repository to hold one."""
     code = Repository(team.root)
-    if not code.exists:
+    if not code.exists or _existing_job(code):
         return None
-    files = [*code.top.glob(".github/workflows/*"), code.top / _GITLAB, code.top / _GITLAB_INCLUDED]
-    if any(map(_runs_giteval, files)):
-        return None
-    is_gitlab = (code.top / _GITLAB).exists() or "gitlab" in (code.ask("remote", "get-url", "origin") or "")
+    is_gitlab = (code.top / _GITLAB).exists() or "gitlab" in (origin_url(code) or "")
     return "gitlab" if is_gitlab else "github"
+
+
+def _code_in(folder: Path) -> Repository:
+    code = Repository(folder)
+    if not code.exists:
+        raise refusal("refused", "--workflow", "the code is in no git repository. Run `git init`, and try again.")
+    return code
+
+
+def _existing_job(code: Repository) -> Path | None:
+    files = [*code.top.glob(".github/workflows/*"), code.top / _GITLAB, code.top / _GITLAB_INCLUDED]
+    return next(filter(_runs_giteval, files), None)
 
 
 def _runs_giteval(file: Path) -> bool:
     return file.is_file() and b"giteval ci" in file.read_bytes()
 
 
-def write_workflow(system: str, team: Team) -> CiWorkflow:
-    """For the suites under the folder of giteval.toml. No file is ever overwritten."""
-    repository = Repository(team.root)
-    if not repository.exists:
-        raise refusal("refused", "--workflow", "the code is in no git repository. Run `git init`, and try again.")
+def write_workflow(system: str, store_root: Path, team: Team | None) -> CiWorkflow:
+    """The job is for the suites under the folder of giteval.toml, or else this one. No file is ever overwritten."""
+    project = team.root if team else Path.cwd().resolve()
+    repository = _code_in(project)
     top = repository.top
+    if not (team or Repository(store_root).top == top):
+        fix = "Leave out --in-repo, or name a folder of this repository with --store."
+        raise refusal("refused", shown(store_root), f"this store is not committed beside the code. {fix}")
     file = top / (_GITHUB if system == "github" else _GITLAB)
     is_included = system == "gitlab" and os.path.lexists(file) and not _runs_giteval(file)
     if is_included:
         file = top / _GITLAB_INCLUDED
-    shown = Path(os.path.relpath(file)).as_posix()
+    path = Path(os.path.relpath(file)).as_posix()
     if os.path.lexists(file):
-        return CiWorkflow(shown, False, _about_existing(file, shown))
+        return CiWorkflow(path, False, _about_existing(file, path))
 
-    folder = team.root.relative_to(top).as_posix()
+    folder = project.relative_to(top).as_posix()
     suites = _suites(repository)
-    if odd := [name for name in (folder, *suites) if not _PLAIN_PATH.fullmatch(name)]:
+    store = DEFAULT_NAME if team else Path(os.path.relpath(store_root)).as_posix()
+    if odd := [name for name in (folder, store, *suites) if not _PLAIN_PATH.fullmatch(name)]:
         fix = "Rename it with letters, digits, spaces, dots, dashes and underscores only."
         raise refusal("refused", odd[0], f"a workflow cannot safely hold this name. {fix}")
-    text = (TEMPLATES / "ci" / f"{system}.yml").read_text(encoding="utf-8")
+    text = _template(system, "in-repo" if not team else "remote" if team.remote else "branch")
     notices: list[str] = []
     if system == "github":
-        text, notices = _on_default_branch(text, repository, shown)
+        text, notices = _on_default_branch(text, repository, path)
     elif is_included:
         text, notices = _for_including(text, top / _GITLAB)
     text = text.replace(': "."', f": {json.dumps(folder, ensure_ascii=False)}")
-    text = text.replace("giteval ci suite.yaml", f"giteval ci {shlex.join(suites or ['suite.yaml'])}")
+    arguments = [*(suites or ["suite.yaml"]), *([] if store == DEFAULT_NAME else ["--store", store])]
+    text = text.replace("giteval ci suite.yaml", f"giteval ci {shlex.join(arguments)}")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("xb") as opened:
             opened.write(text.encode())
     except OSError as error:
-        raise refusal("refused", shown, f"cannot write it: {error.strerror}.") from None
+        raise refusal("refused", path, f"cannot write it: {error.strerror}.") from None
 
     if not suites:
-        notices.append(f"No suite is here yet, so {shown} names suite.yaml.")
-    if not _lists_giteval(team.root / "requirements.txt"):
+        notices.append(f"No suite is here yet, so {path} names suite.yaml.")
+    if not _lists_giteval(project / "requirements.txt"):
         notices.append("The job installs requirements.txt. List giteval there, with what your agent needs.")
     if system == "gitlab":
         notices.append("In the project's CI/CD settings, allow the job token to push, and add your models' keys.")
         weekly = "Under Build > Pipeline schedules, add a weekly one for the default branch."
         notices.append(f"{weekly} Each schedule there calls the agent anew, and starts your other jobs too.")
     else:
-        notices.append(f"Add your models' keys to the repository's secrets, and name them in {shown}.")
-    if team.remote:
-        notices.append("The job's own token cannot push to another repository. docs/pull-requests.md has the step.")
-    return CiWorkflow(shown, True, notices)
+        notices.append(f"Add your models' keys to the repository's secrets, and name them in {path}.")
+    if team and team.remote:
+        notices.append(
+            "The job's own token cannot push to another repository. Add a secret STORE_TOKEN that may read the code "
+            f"and push to the store, and see that {TEAM_FILE} has the store's HTTPS address."
+        )
+    return CiWorkflow(path, True, notices)
 
 
-def _about_existing(file: Path, shown: str) -> list[str]:
-    notices = [f"{shown} already exists, and was left as it is."]
+def _template(system: str, kind_of_store: str) -> str:
+    text = (TEMPLATES / "ci" / f"{system}.yml").read_text(encoding="utf-8")
+    return _OPTIONAL_LINE.sub(lambda line: line[1] + line[3] if line[2] == kind_of_store else "", text)
+
+
+def _about_existing(file: Path, path: str) -> list[str]:
+    notices = [f"{path} already exists, and was left as it is."]
     if _runs_giteval(file) and b"--rerun" not in file.read_bytes():
         fix = "To get one, move the file away, run this again, and carry your edits over."
         notices.append(f"It has no weekly job with `--rerun`. {fix}")
     return notices
 
 
-def _on_default_branch(text: str, repository: Repository, shown: str) -> tuple[str, list[str]]:
+def _on_default_branch(text: str, repository: Repository, path: str) -> tuple[str, list[str]]:
     base = None
     with suppress(GitevalError):
         base = find_base(repository, None)
@@ -121,7 +189,7 @@ def _on_default_branch(text: str, repository: Repository, shown: str) -> tuple[s
     if not _PLAIN_BRANCH.fullmatch(branch):
         fix = "Rename it with letters, digits, dots, dashes, slashes and underscores only."
         raise refusal("refused", f"the branch {branch}", f"a workflow cannot safely hold this name. {fix}")
-    guessed = f"No remote names a default branch, so {shown} runs on a push to {branch}. Change that if it is another."
+    guessed = f"No remote names a default branch, so {path} runs on a push to {branch}. Change that if it is another."
     return text.replace('["main"]', json.dumps([branch], ensure_ascii=False)), [] if base else [guessed]
 
 

@@ -1,4 +1,4 @@
-"""Gets a job its verdict on one suite, with as few calls as that takes."""
+"""Reaches a job's verdict on one suite, with as few agent calls as possible."""
 
 from dataclasses import dataclass, replace
 
@@ -21,7 +21,7 @@ from giteval.engine.run.carried_attempts import carrying, same_questions
 from giteval.engine.run.preflight import JobPlan, Plan
 from giteval.engine.run.resuming import go_on
 from giteval.engine.run.running import RunOrigin, start
-from giteval.records.findings import GateFinding, InfrastructureRose, NoBase, RedBefore
+from giteval.records.findings import InfrastructureRose, RedBefore
 from giteval.records.judgments import Revision
 from giteval.records.pins import SaltedDigest
 from giteval.records.runs import Job
@@ -39,14 +39,6 @@ class JobRequest:
     rerun: bool
 
 
-@dataclass(frozen=True)
-class SuiteResult:
-    gate: Gate
-    calls: int
-    notices: list[str]
-    interrupted: bool
-
-
 class SuiteJob:
     def __init__(self, store: Store, plan: Plan, branch: BaseBranch | None, request: JobRequest) -> None:
         suite = plan.suite
@@ -55,18 +47,14 @@ class SuiteJob:
         self._is_rerun = request.rerun
         self._worktree = Worktree(suite, store)
         there = suites_on(branch, suite) if branch else {}
-        alone: tuple[GateSettings, list[str], list[GateFinding]] = (
-            suite.definitions.suite.gate,
-            suite.ignore,
-            [NoBase()],
-        )
-        rules, self._ignore, self._remarks = rules_for(suite, branch, there) if branch else alone
+        rules, self._ignore, self._remarks = rules_for(suite, branch, there)
         self._settings = JobGateSettings(**with_flags(rules, request.flags).model_dump())
         current = catalog.in_force(store, suite.definitions.suite.name).current
         baseline = next(iter(current.items())) if len(current) == 1 else None
         self._accepted = baseline[1].run if baseline else None
         self._runs = StoredRuns(store, suite.definitions.suite.name, self._accepted)
-        self._conditions = Conditions(store, plan, self._worktree, branch, request.variables, self._ignore, baseline)
+        variables = suite.variables | request.variables
+        self._conditions = Conditions(store, plan, self._worktree, branch, variables, self._ignore, baseline)
         self._finder = None
         if branch and plan.tree:
             path, is_alike = next(iter(there), None), self._conditions.is_same_environment
@@ -74,12 +62,11 @@ class SuiteJob:
         contents = [plan.tree.content if plan.tree else None, self._finder.content if self._finder else None]
         self._stored = self._runs.near(*filter(None, contents))
 
-    def result(self) -> SuiteResult:
+    def result(self) -> tuple[Outcome, int]:
+        """Returns the gated run, and the number of agent calls that this job made."""
         own = [] if self._is_rerun else self._own_runs()
         chosen = own[0] if len(own) == 1 else min(own, key=self._precedence, default=None)
-        outcome, calls = self._finish(chosen) if chosen else self._start()
-        assert outcome.gate is not None
-        return SuiteResult(outcome.gate, calls, outcome.notices, outcome.interrupted)
+        return self._finish(chosen) if chosen else self._start()
 
     def _rules(self, own_run: str | None) -> JobRules:
         earlier = [run for run in self._stored if run.run.id != own_run and was_red(run)]
@@ -97,7 +84,7 @@ class SuiteJob:
         return replace(self._plan, gate=self._settings, job=job)
 
     def _own_runs(self) -> list[Evaluation]:
-        """Those of this very tree and suite that can stand, back to the last `--rerun`."""
+        """The runs of exactly this code and suite that may be used again, back to the last `--rerun`."""
         found = []
         for run in self._stored:
             is_own = run.run.suite == self._plan.suite.definitions.hash and self._conditions.is_same_tree(run)
@@ -168,7 +155,7 @@ class SuiteJob:
         return next((run for run in allowed if self._is_sound(run)), None)
 
     def _is_sound(self, run: Evaluation) -> bool:
-        """Not one that a person resumed with their own variables, nor one that was finished through an outage."""
+        """False for a run that a person resumed with their own variables, or that was finished during an outage."""
         if run.run.id == self._accepted:
             return True
         by_jobs = {verdict.revision for verdict in run.verdicts if verdict.decision.in_job}

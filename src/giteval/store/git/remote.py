@@ -1,11 +1,10 @@
-"""How a team's store reaches its remote: with the code's own credentials, which are never written down."""
+"""How giteval reaches a remote. A team's store uses the code's own credentials, which are never written down."""
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
-from giteval.store.git.repository import GitError, Repository
+from giteval.store.git.repository import Repository
 from giteval.store.team.config import Team
 
 REMOTE = "giteval"
@@ -28,15 +27,22 @@ def _absolute(url: str, base: Path) -> str:
     return str(base / os.path.expanduser(url)) if _is_path(url) else url
 
 
-def _code_url(code: Repository, *options: str) -> str | None:
-    names = code.remotes()
-    url = code.recall("remote", "get-url", *options, "--", names[0] if len(names) == 1 else "origin") if names else None
-    return _absolute(url, code.top) if url else None
+def usual_remote(repository: Repository) -> str | None:
+    remotes = repository.remotes()
+    return "origin" if "origin" in remotes else next(iter(remotes), None)
+
+
+def origin_url(repository: Repository, *options: str) -> str | None:
+    """The URL of origin, or of the only remote if that has another name."""
+    names = repository.remotes()
+    name = names[0] if len(names) == 1 else "origin"
+    url = repository.recall("remote", "get-url", *options, "--", name) if names else None
+    return _absolute(url, repository.top) if url else None
 
 
 def address(team: Team) -> str | None:
-    """It may hold a token. None while the code's repository has no remote."""
-    own = _code_url(Repository(team.root))
+    """The store's URL, which may hold a token. None while the code's repository has no remote."""
+    own = origin_url(Repository(team.root))
     if not team.remote:
         return own
     ours, theirs = _WEB.fullmatch(own or ""), _WEB.fullmatch(team.remote)
@@ -46,7 +52,7 @@ def address(team: Team) -> str | None:
 
 
 def connect(repository: Repository, team: Team) -> None:
-    """From now on, every command of `repository` knows REMOTE: any of them may fetch what a partial clone lacks."""
+    """Makes REMOTE known to every command of `repository`, since any of them may fetch what a partial clone lacks."""
     if not (url := address(team)):
         return
     code = Repository(team.root)
@@ -55,7 +61,7 @@ def connect(repository: Repository, team: Team) -> None:
     if team.remote:
         # A header that names no host was meant for the code's.
         settings = [entry for entry in settings if entry[0] != "http.extraheader"]
-    elif code.settings(r"\.push(url|insteadof)$") and (push_url := _code_url(code, "--push")) and push_url != url:
+    elif code.settings(r"\.push(url|insteadof)$") and (push_url := origin_url(code, "--push")) and push_url != url:
         settings.append((f"remote.{REMOTE}.pushurl", push_url))
     settings.append((f"remote.{REMOTE}.url", url))
     if _is_path(url) or url.startswith("file://"):
@@ -69,19 +75,16 @@ def connect(repository: Repository, team: Team) -> None:
 
 
 def transfer(repository: Repository, *arguments: str, **options: object) -> str:
-    """In a session of its own, ssh has no terminal to ask on."""
-    return repository.run(*arguments, start_new_session=True, **options)
+    """Runs a command that reaches a remote, and never prompts. In a session of its own, ssh has no terminal."""
+    return repository.run(*arguments, env=_NO_PROMPT, start_new_session=True, **options)
 
 
-def default_branch(team: Team) -> str:
-    """Of another repository. An empty one does not say."""
-    repository = Repository(team.root)
-    connect(repository, team)
-    with suppress(GitError):
-        listing = transfer(repository, "ls-remote", "--symref", REMOTE, "HEAD")
-        if found := re.match(r"ref: refs/heads/(\S+)", listing):
-            return found[1]
-    return "main"
+def default_branch(repository: Repository, remote: str) -> str | None:
+    """None for an empty repository."""
+    # A bare repository's HEAD may name a branch that was never pushed.
+    usual = ("refs/heads/main", "refs/heads/master")
+    words = transfer(repository, "ls-remote", "--symref", "--", remote, "HEAD", *usual).split()
+    return next((word.removeprefix("refs/heads/") for word in words if word.startswith("refs/heads/")), None)
 
 
 def said(error: Exception) -> str:

@@ -1,7 +1,7 @@
 """The folder of a team's store, and the repository behind it.
 
 That repository lies inside the code's git folder, so that deleting the store's folder loses nothing committed. It is
-no linked worktree: a partial fetch, the store's tags and the code's hooks would then reach across.
+not a linked worktree, which would share its partial fetches, its tags and its hooks with the code.
 """
 
 import os
@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from giteval.errors import refusal
 from giteval.store import scaffold
+from giteval.store.git.identity import share_identity, stand_in
 from giteval.store.git.remote import said
 from giteval.store.git.repository import GitError, Repository
 from giteval.store.layout import RUNS, SHARED_FOLDERS, run_folder
@@ -21,15 +22,8 @@ from giteval.store.location import NEW_REPOSITORY_FILES, STORE_MARK, exclude, is
 from giteval.store.store import Store
 from giteval.store.team.config import Team
 
-_STAND_IN = {"name": "giteval", "email": "giteval@giteval.invalid"}
 # Up to this many runs, one batch of everything is quicker than a fetch for each run that is read.
 FEW_RUNS = 20
-
-
-def stand_in(repository: Repository) -> dict[str, str]:
-    """The environment for a commit that holds nobody's work, where git has no identity."""
-    roles = () if repository.author else ("AUTHOR", "COMMITTER")
-    return {f"GIT_{role}_{key.upper()}": value for role in roles for key, value in _STAND_IN.items()}
 
 
 def holds_store(repository: Repository, commit: str, *, may_be_new: bool) -> bool:
@@ -40,8 +34,8 @@ def holds_store(repository: Repository, commit: str, *, may_be_new: bool) -> boo
 
 
 @contextmanager
-def made(team: Team, *, for_job: bool) -> Iterator[Store]:
-    """The store with its repository, which may have no commit yet. No other process sets it up meanwhile."""
+def preparing(team: Team, *, for_job: bool) -> Iterator[Store]:
+    """Yields the store with its repository, which may have no commit yet. A lock keeps other processes out."""
     code, root = Repository(team.root), team.store_root
     if code.is_refused:
         raise code.absence()
@@ -49,7 +43,8 @@ def made(team: Team, *, for_job: bool) -> Iterator[Store]:
         raise refusal("refused", team.root, "a store on a branch needs a git repository here. Run `git init`.")
     if not (root / ".git").exists():
         if is_store(root) and code.exists and code.ask("ls-files", "--", f":(literal){root}/.gitattributes"):
-            fix = f"Move it to a branch with `git subtree split`, as docs/store.md shows, or remove {team.file.name}."
+            move = "Move it to a branch with `git subtree split`, as docs/reference/store.md shows"
+            fix = f"{move}, or remove {team.file.name}."
             raise refusal("refused", root, f"this store is committed beside the code. {fix}")
         if root.exists() and not is_store(root) and (not root.is_dir() or os.listdir(root)):
             raise refusal("refused", root, "this is in use. Move it away, so that the store can go there.")
@@ -64,7 +59,7 @@ def made(team: Team, *, for_job: bool) -> Iterator[Store]:
                 _attach(team, code, git_dir)
             if code.exists:
                 exclude(code, root)
-            _share_identity(code, Repository(root), for_job=for_job)
+            share_identity(code, Repository(root), for_job=for_job)
             yield Store(root, team=team)
         except GitError as error:
             raise refusal("git_failed", root, said(error)) from None
@@ -83,17 +78,6 @@ def _attach(team: Team, code: Repository, git_dir: Path) -> None:
     if git_dir != root / ".git":
         # A relative link holds when the clone is moved, or mounted in a container.
         (root / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(os.path.relpath(git_dir, root)))
-
-
-def _share_identity(code: Repository, repository: Repository, *, for_job: bool) -> None:
-    """One that is set in the code's repository alone does not reach the store's."""
-    for key, fallback in _STAND_IN.items():
-        own = repository.setting(f"user.{key}")
-        value = code.setting(f"user.{key}") or (fallback if for_job else None)
-        if value and value != own and not (own and value == fallback):
-            repository.run("config", "--", f"user.{key}", value)
-        elif not value and own == fallback:
-            repository.ask("config", "--unset", f"user.{key}")
 
 
 def fill(store: Store, commit: str | None, *, for_job: bool) -> None:
