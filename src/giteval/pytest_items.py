@@ -59,7 +59,7 @@ class SuiteFile(pytest.File):
         for notice in outcome.notices:
             self.warn(pytest.PytestWarning(one_line(notice)))
         if outcome.interrupted:
-            pytest.exit(f"interrupted; `giteval resume {outcome.evaluation.short}` goes on")
+            pytest.exit(f"interrupted; `giteval resume {outcome.evaluation.short}` continues it")
         return outcome
 
     def outcome(self) -> Outcome:

@@ -9,7 +9,9 @@ import pytest
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("giteval")
     group.addoption("--giteval-gate", action="store_true", help="Let the gate, not each failing case, decide a suite.")
-    group.addoption("--giteval-store", metavar="DIR", help="The store; else GITEVAL_STORE, or the nearest eval-data/.")
+    group.addoption(
+        "--giteval-store", metavar="DIR", help="The store. The default is GITEVAL_STORE, or the nearest eval-data/."
+    )
     parser.addini("giteval_suites", "Patterns of suite files to collect without their being named.", type="args")
 
 

@@ -11,9 +11,15 @@ from giteval.cli.output import Output
 
 @command("giteval bisect suite.yaml --good v1.2 --case returns")
 @click.argument("suite", type=FILE)
-@click.option("--good", metavar="COMMIT", help="Where the cases still passed; else the baseline's commit.")
-@click.option("--bad", metavar="COMMIT", default="HEAD", help="Where they are worse; else HEAD.")
-@click.option("--case", "cases", multiple=True, metavar="ID", help="Else those that regressed in the latest run.")
+@click.option("--good", metavar="COMMIT", help="Where the cases still passed. The default is the baseline's commit.")
+@click.option("--bad", metavar="COMMIT", default="HEAD", help="Where they are worse. The default is HEAD.")
+@click.option(
+    "--case",
+    "cases",
+    multiple=True,
+    metavar="ID",
+    help="A case to test. The default is those that regressed in the latest run.",
+)
 @click.option("--fresh", is_flag=True, help="Use no attempt of an earlier search.")
 def bisect(output: Output, suite: Path, **choices: Any) -> None:
     """Find the commit that made cases worse."""

@@ -57,7 +57,9 @@ def baseline() -> None:
 @command("giteval compare baseline latest")
 @click.argument("before")
 @click.argument("after")
-@click.option("--rejudge", is_flag=True, help="Judge the older answers with the newer judge, to settle causes.")
+@click.option(
+    "--rejudge", is_flag=True, help="Judge the older answers with the newer judge, to tell what caused a change."
+)
 @click.option("--html", type=FILE, help="Write the comparison, with the changed cases, as one HTML file.")
 @options.gate_rules
 @options.ci_files

@@ -34,7 +34,9 @@ def command(example: str, name: str | None = None) -> Callable[[Function], click
 
         made = click.command(name or function.__name__, epilog=f"\b\nExample:\n  {example}")(guarded)
         made.params += [
-            click.Option(["--store"], metavar="DIR", help="The store; else GITEVAL_STORE, or the nearest eval-data/."),
+            click.Option(
+                ["--store"], metavar="DIR", help="The store. The default is GITEVAL_STORE, or the nearest eval-data/."
+            ),
             click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object and nothing else."),
         ]
         return made
@@ -74,23 +76,33 @@ allow_uncalibrated = click.option("--allow-uncalibrated", is_flag=True, help="Wa
 
 gate_rules = together(
     click.option("--strict", is_flag=True, help="Any case that goes from pass to fail is a regression."),
-    click.option("--totals-only", is_flag=True, help="With 5 attempts or fewer, do not stop at single flips."),
-    click.option("--shared-cases", is_flag=True, help="When cases changed, go on with the unchanged ones."),
+    click.option(
+        "--totals-only", is_flag=True, help="Do not exit 3 when a case with 5 attempts or fewer goes from pass to fail."
+    ),
+    click.option("--shared-cases", is_flag=True, help="When cases have changed, compare only the unchanged ones."),
     click.option(
         "--accept-scene",
         multiple=True,
         type=click.Choice(["collection", "policy"]),
-        help="Go on across this deliberate change.",
+        help="Compare although this part of the scene differs from the baseline's.",
     ),
     allow_uncalibrated,
 )
 until_sure = together(
-    click.option("--until-sure/--no-until-sure", default=None, help="Gate as it runs, and stop once that is sure."),
-    click.option("--margin", type=float, callback=_margin, help="The fall in pass rate to rule out; else 0.05."),
+    click.option(
+        "--until-sure/--no-until-sure", default=None, help="Stop calling the agent once the gate's verdict is sure."
+    ),
+    click.option(
+        "--margin", type=float, callback=_margin, help="The fall in pass rate to rule out. The default is 0.05."
+    ),
 )
 _metric_options = together(
     click.option("--metrics", multiple=True, metavar="A,B4,mrr", help="Dimensions, codes or names, or `all`."),
-    click.option("--merge", type=click.Choice(["rule_only", "llm_only", "max", "min", "avg"]), help="For A1 to A9."),
+    click.option(
+        "--merge",
+        type=click.Choice(["rule_only", "llm_only", "max", "min", "avg"]),
+        help="How to combine the rule's and the judge's scores of A1 to A9.",
+    ),
 )
 
 

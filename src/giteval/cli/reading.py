@@ -71,7 +71,9 @@ _last = click.option("--last", type=click.IntRange(1), metavar="N", help="Only t
 
 @command("giteval report --out site")
 @click.argument("run", required=False)
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Where the site goes; giteval-report/.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="Where the site goes. The default is giteval-report/."
+)
 @_last
 @click.option("--html", type=FILE, help="Instead of the site, write RUN as one HTML file.")
 @click.option("--csv", type=FILE, help="Instead of the site, write RUN's attempts as CSV.")

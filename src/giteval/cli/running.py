@@ -41,7 +41,7 @@ def check(output: Output, suite: Path, **choices: Any) -> None:
 @options.models
 @options.metric_choice
 @click.option("--reuse", metavar="RUN", help="Keep this run's attempts where nothing has changed.")
-@click.option("--fresh", is_flag=True, help="Take no judgment over from the baseline.")
+@click.option("--fresh", is_flag=True, help="Judge every answer, even one that the baseline has decided.")
 @options.ray
 @click.option("--gate", "gated", is_flag=True, help="Compare with the baseline, and exit as the gate does.")
 @options.until_sure
@@ -96,11 +96,11 @@ def run(
 @click.argument("run")
 @click.option("--replace-unknown", is_flag=True, help="Send again the calls that were in flight at a crash.")
 @click.option("--suite", type=FILE, help="Where the suite file is, if it has moved.")
-@options.pairs("--model", "models", "ROLE=NAME", "The run's own --model again, if it held a secret.")
+@options.pairs("--model", "models", "ROLE=NAME", "Repeat the run's --model if it held a secret.")
 @options.ray
 @options.scope
 def resume(output: Output, run: str, **choices: Any) -> None:
-    """Go on with a run, sending only what was never sent. It fills up a short one."""
+    """Continue a run, sending only the attempts that it lacks."""
     from giteval.cli import presenting
     from giteval.workflows.resume import resume
 

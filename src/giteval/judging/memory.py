@@ -19,7 +19,7 @@ RoundKey = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class _Ruling:
+class _Precedent:
     """A person's judgment and what it was about, which is compared by today's rules and not by a stored digest."""
 
     sample: Sample
@@ -37,10 +37,10 @@ class Memory:
     # By question and sample, the key under which it was asked.
     asked_as: dict[tuple[str, str | None], str] = field(default_factory=dict)
     # By topic and attempt: people's rulings, and what users' own functions returned.
-    _reviews: dict[tuple[str, str], _Ruling] = field(default_factory=dict)
+    _reviews: dict[tuple[str, str], _Precedent] = field(default_factory=dict)
     _results: dict[tuple[str, str], Stored[Judgment]] = field(default_factory=dict)
     # By topic and case: the baseline's rulings, which go to other attempts too.
-    _precedents: dict[tuple[str, str], list[_Ruling]] = field(default_factory=dict)
+    _precedents: dict[tuple[str, str], list[_Precedent]] = field(default_factory=dict)
 
     def recall(self, topic: str, attempt: str, sample: Sample, reads: tuple[str, ...]) -> Stored[Judgment] | None:
         if not (self._reviews or self._precedents or self._results):
@@ -140,11 +140,11 @@ def _reviews(evaluation: Evaluation, outdated: Container[str]) -> list[tuple[str
     return [review for review in evaluation.reviews() if identity.function_of(review[1]) not in outdated]
 
 
-def _ruling(evaluation: Evaluation, name: str, topic: Topic) -> _Ruling:
+def _ruling(evaluation: Evaluation, name: str, topic: Topic) -> _Precedent:
     attempt = evaluation.attempt(name)
     digest = evaluation.metric_bindings(name)[topic] if isinstance(topic, str) else evaluation.bindings(name)[topic.id]
     judgment = Stored(digest, evaluation.run.id, evaluation.judgment(digest))
-    return _Ruling(Sample(evaluation.definitions.cases[attempt.case], attempt).about(topic), judgment)
+    return _Precedent(Sample(evaluation.definitions.cases[attempt.case], attempt).about(topic), judgment)
 
 
 def _decision(judgment: Judgment) -> object:

@@ -17,7 +17,7 @@ class Policy(Frozen):
     concurrency: int = Field(3, ge=1, le=4096, description="Attempts in flight at once.")
     replacements: int = Field(3, ge=0, description="Further tries for each case after infrastructure fails.")
     max_cost: float | None = Field(None, gt=0, description="No call starts once the run has cost this much.")
-    max_tokens: int | None = Field(None, gt=0, description="No call starts once the run has used this many.")
+    max_tokens: int | None = Field(None, gt=0, description="No call starts once the run has used this many tokens.")
     max_steps: int | None = Field(None, gt=0, description="Steps that one attempt may take before it fails.")
     keep_traces: Literal["all", "failures"] = Field("all", description="Which traces are committed.")
 
@@ -29,16 +29,21 @@ class Price(Frozen):
 
 class GateSettings(Frozen):
     strict: bool = Field(False, description="Any case that goes from pass to fail is a regression.")
-    totals_only: bool = Field(False, description="With few attempts, do not stop at single flips.")
-    shared_cases: bool = Field(False, description="When cases changed, go on with the unchanged ones.")
-    accept_scene: list[Literal["collection", "policy"]] = Field([], description="Deliberate changes.")
+    totals_only: bool = Field(False, description="Do not exit 3 when a case with few attempts flips to fail.")
+    shared_cases: bool = Field(False, description="When cases have changed, compare only the unchanged ones.")
+    accept_scene: list[Literal["collection", "policy"]] = Field(
+        [], description="Parts of the scene that may differ from the baseline's."
+    )
     allow_uncalibrated: bool = Field(False, description="Waive a missing calibration, never a failed one.")
     max_cost_increase: float | None = Field(None, ge=0, description="0.2 lets an attempt cost 20% more.")
     max_latency_increase: float | None = Field(None, ge=0, description="0.2 lets the median take 20% longer.")
     max_metric_drop: dict[str, float] = Field({}, description="How far the mean of each metric may fall.")
-    until_sure: bool | None = Field(None, description="Gate as it runs, and stop calling once the verdict is sure.")
+    until_sure: bool | None = Field(None, description="Stop calling the agent once the gate's verdict is sure.")
     margin: float | None = Field(
-        None, gt=0, le=0.5, description=f"The fall in pass rate that `until_sure` rules out; else {DEFAULT_MARGIN}."
+        None,
+        gt=0,
+        le=0.5,
+        description=f"The fall in pass rate that `until_sure` rules out. The default is {DEFAULT_MARGIN}.",
     )
 
     @property

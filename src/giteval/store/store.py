@@ -23,7 +23,7 @@ from giteval.store.git.remote import connect
 from giteval.store.git.repository import Repository
 from giteval.store.team.config import Team, team_of
 from giteval.store.team.lazy_fetch import Fetcher
-from giteval.store.write.background_writer import Backlog
+from giteval.store.write.background_writer import BackgroundWriter
 from giteval.store.write.backups import Backups
 from giteval.store.write.fast_import import Packer
 from giteval.store.write.writer_process import write_whole
@@ -63,7 +63,7 @@ class Store:
         self._listings: dict[str, set[str]] = {}
         self._writer = os.urandom(8).hex()
         self._writes = itertools.count()
-        self._backlog: Backlog | None = None
+        self._background: BackgroundWriter | None = None
         self._uncopied: set[str] = set()
         self._decoded: dict[str, Record] = {}
         self._definitions: dict[str, Definitions] = {}
@@ -184,7 +184,7 @@ class Store:
         if name not in listing or not self._is_filled(path):
             if path.startswith(WORK):
                 self.write(path, data, durable=durable)
-            elif self._backlog and not durable and self._backlog.take(path, data):
+            elif self._background and not durable and self._background.take(path, data):
                 listing.add(name)
             else:
                 self.write(path, data, durable=durable)
@@ -199,31 +199,31 @@ class Store:
     @contextmanager
     def in_bulk(self) -> Iterator[None]:
         """Inside, records that need not be durable may become files a moment after `add`. Reads see them at once."""
-        if self._backlog:
+        if self._background:
             yield
             return
         temporary = f"{self._place(_TEMPORARY)}/{self._writer}-{next(self._writes)}"
-        with closing(Backlog(self._base, temporary, self.write, self._copy)) as self._backlog:
+        with closing(BackgroundWriter(self._base, temporary, self.write, self._copy)) as self._background:
             try:
                 yield
                 self.flush()
             finally:
                 with suppress(OSError):
                     self.flush()
-                self._backlog = None
+                self._background = None
 
     def catch_up(self) -> None:
         """For an idle moment: starts on what is waiting to become a file."""
-        if self._backlog:
-            self._backlog.hand_over()
+        if self._background:
+            self._background.hand_over()
 
     def flush(self) -> None:
         """Waits until all that was added is a file."""
-        if self._backlog:
-            self._backlog.flush()
+        if self._background:
+            self._background.flush()
 
     def _is_filled(self, path: str) -> bool:
-        return bool((self._backlog and path in self._backlog.held) or self.size_of(path))
+        return bool((self._background and path in self._background.held) or self.size_of(path))
 
     def size_of(self, path: str) -> int | None:
         """Of the file on disk, if there is one."""
@@ -260,7 +260,7 @@ class Store:
         listing.add(name)
 
     def read_file(self, path: str) -> bytes | None:
-        return (self._backlog and self._backlog.held.get(path)) or _contents(self._place(path))
+        return (self._background and self._background.held.get(path)) or _contents(self._place(path))
 
     def read(self, path: str) -> bytes | None:
         """From disk, or else from its backup, or from git where a sparse checkout leaves the file out."""

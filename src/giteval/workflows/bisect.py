@@ -153,7 +153,7 @@ def _why_not_placed(
         case "placed":
             return None
         case "stopped":
-            return f"{narrowed.stopped} The same command goes on from here."
+            return f"{narrowed.stopped} The same command continues from here."
         case "skipped":
             return "Commits in the range could not be tested. Read their diffs, or mend what the evidence names."
         case "unsure":

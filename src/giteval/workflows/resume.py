@@ -56,7 +56,7 @@ def resume(
 def _same_plan(store: Store, evaluation: Evaluation, suite: Path | None, models: dict[str, str]) -> Plan:
     record = evaluation.run
     if record.bisect:
-        raise refusal("refused", f"run {record.id}", "it is of an older commit. `giteval bisect` goes on with it.")
+        raise refusal("refused", f"run {record.id}", "it is of an older commit. `giteval bisect` continues it.")
     path = suite or suite_path(store, evaluation)
     if not path.is_file():
         raise refusal("invalid_plan", path, "the run's suite file is not here. Name it with --suite.")

@@ -38,7 +38,7 @@ def swap(
         runs.append(evaluation)
         notices += outcome.notices
         if evaluation.revision and evaluation.revision.stopped:
-            fix = f"`giteval resume {evaluation.short}` goes on with it."
+            fix = f"`giteval resume {evaluation.short}` continues it."
             raise refusal("stopped", f"the run with {models[position]}", f"{evaluation.revision.stopped} {fix}")
         used = [judged.attempt.roles_used for judged in evaluation if judged.attempt.valid]
         if used and all(roles is not None and role not in roles for roles in used):

@@ -162,7 +162,7 @@ def test_resuming_a_sealed_run_makes_a_new_one_that_refers_to_it(short):
     assert (resumed["resume_of"], resumed["summary"]["pass"], resumed["reused"]) == (sealed["run"], 2, 2)
     assert [attempt["case"] for attempt in short.attempts(resumed["run"])] == ["b"]
     assert before.items() <= short.files().items()
-    assert "already goes on from it" in short.refused("resume", sealed["run"])
+    assert "already continues it" in short.refused("resume", sealed["run"])
     assert "nothing was sent" in short.json("resume", "latest")["notices"][0]
     assert (len(short.calls()), short.verifies()) == (3, True)
 

@@ -43,7 +43,7 @@ class RunOrigin:
     resume_of: str | None = None
     reuse_of: str | None = None
     swap: Swap | None = None
-    # The commit that `bisect` looks at.
+    # The commit that `bisect` probes.
     bisected: Code | None = None
 
 

@@ -23,8 +23,8 @@ BOTTOM = 100
 MAX_POINTS = 40
 
 
-class _Reading(NamedTuple):
-    """A figure that is not settled has words and no value, since a point would read as a rise or a fall."""
+class _Figure(NamedTuple):
+    """A figure that is undecided has words and no value, since a point would read as a rise or a fall."""
 
     value: float | None
     label: str
@@ -53,7 +53,7 @@ def _chart(
     title: str,
     views: list[RunView],
     changed: list[bool],
-    read: Callable[[Evaluation], _Reading],
+    read: Callable[[Evaluation], _Figure],
     tick: Callable[[float], str],
     top: float | None = None,
 ) -> Iterator[Chart]:
@@ -81,24 +81,24 @@ def _is_one_scene(before: Evaluation, after: Evaluation) -> bool:
     return len(before.cases) == len(after.cases) and scene_between(before, after).matches
 
 
-def _pass_rate(evaluation: Evaluation) -> _Reading:
+def _pass_rate(evaluation: Evaluation) -> _Figure:
     cases = evaluation.cases.values()
-    return _Reading(None if any(case.undecided for case in cases) else evaluation.pass_rate, phrases.rate(cases))
+    return _Figure(None if any(case.undecided for case in cases) else evaluation.pass_rate, phrases.rate(cases))
 
 
-def _metric(name: str, evaluation: Evaluation) -> _Reading:
+def _metric(name: str, evaluation: Evaluation) -> _Figure:
     mean = evaluation.metrics.get(name)
-    return _Reading(mean.mean if mean and not mean.pending else None, phrases.mean_so_far(mean))
+    return _Figure(mean.mean if mean and not mean.pending else None, phrases.mean_so_far(mean))
 
 
-def _cost(evaluation: Evaluation) -> _Reading:
+def _cost(evaluation: Evaluation) -> _Figure:
     cost = cost_per_call(evaluation.spend)
-    return _Reading(cost, phrases.money(cost))
+    return _Figure(cost, phrases.money(cost))
 
 
-def _latency(evaluation: Evaluation) -> _Reading:
+def _latency(evaluation: Evaluation) -> _Figure:
     median = evaluation.spend.latency.get("p50")
-    return _Reading(median, phrases.seconds(median))
+    return _Figure(median, phrases.seconds(median))
 
 
 def charts(runs: list[RunView]) -> Iterator[Chart]:

@@ -18,7 +18,7 @@ _BATCH_BYTES = 2**18
 _BATCHES_AHEAD = 8
 
 
-class Backlog:
+class BackgroundWriter:
     """`write` makes one file in this process. `on_batch` hears of records just before they become files."""
 
     def __init__(
