@@ -9,12 +9,12 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.looks import plan_looks
 from giteval.engine.code.pinning import Pinner, first_pins
 from giteval.engine.code.worktree import Worktree
-from giteval.engine.ledger import RunLedger
 from giteval.engine.outcome import Outcome
 from giteval.engine.progress_line import showing_progress
 from giteval.engine.revision.draft import Draft
 from giteval.engine.revision.publish import publish
 from giteval.engine.revision.scoring import DraftScorer, ScoringOptions
+from giteval.engine.run.ledger import RunLedger
 from giteval.engine.run.preflight import Plan
 from giteval.engine.run.sending import Sender
 from giteval.engine.run.until_sure import send_until_sure

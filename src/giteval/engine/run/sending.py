@@ -4,8 +4,8 @@ import threading
 from collections.abc import Mapping
 
 from giteval.engine.code.pinning import Pinner
-from giteval.engine.ledger import RunLedger
 from giteval.engine.revision.scoring import DraftScorer
+from giteval.engine.run.ledger import RunLedger
 from giteval.engine.run.preflight import Plan, task_of
 from giteval.errors import refusal
 from giteval.execution.attempt_records import Call
