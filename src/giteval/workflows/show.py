@@ -26,7 +26,7 @@ def show(name: str, store_path: StorePath = None, *, scope: str | None = None, c
         notices.append("Another process is working on this run right now.")
     elif not (evaluation.revision and evaluation.sealed):
         # Imported here, since it brings in all that calls an agent.
-        from giteval.engine.run.ledger import journalled_attempts
+        from giteval.engine.recovery import journalled_attempts
 
         attempts = journalled_attempts(store, journal, run_id, restore=False)
         if evaluation.revision is None:

@@ -39,7 +39,7 @@ def changed_rule_files(
         if path in was.files and path in now.files:
             return was.files[path] != now.files[path]
         if (paths := changed_paths()) is None:
-            # An earlier release did not watch, and its baselines still gate.
+            # A baseline whose functions were never watched still gates.
             return was_watched
         # A new case may bring a file of its own.
         is_a_new_cases = paths.get(path) == "added" and path in now.readers and now.readers[path] not in old_cases

@@ -6,9 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from giteval.engine.code.code_paths import LINK, CodePaths, Files, blob_of
+from giteval.engine.code.code_paths import CodePaths, Files
 from giteval.errors import GitevalError
 from giteval.records.definitions import Definitions
+from giteval.records.encoding.file_names import LINK, blob_of
 from giteval.suites.env_file import document_of, load_env_file
 from giteval.suites.loader import LoadedSuite, load_suite
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from giteval.engine.code.code_paths import AgentFiles, Files, blob_of
+from giteval.engine.code.code_paths import AgentFiles, Files
 from giteval.engine.code.pinning import installed_version, without_output
 from giteval.engine.code.worktree import Worktree
+from giteval.records.encoding.file_names import blob_of
 from giteval.records.pins import CodeTree, Pins
 from giteval.suites.loader import LoadedSuite
 from giteval.wording import listed

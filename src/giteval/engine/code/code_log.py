@@ -10,11 +10,12 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.code_changes import ChangedFile, CodeChange, CodeCommit, CodeOfRun
 from giteval.engine.code.code_diffs import MOST_FILE_BYTES, Edit, diffs
 from giteval.engine.code.code_objects import CodeObjects
-from giteval.engine.code.code_paths import CodePaths, blob_of
+from giteval.engine.code.code_paths import CodePaths
 from giteval.engine.maskers import masker_for
 from giteval.engine.suite_files import suite_path
 from giteval.errors import GitevalError
-from giteval.records.encoding.file_names import files_digest, recorded_name
+from giteval.records.encoding.file_names import blob_of, recorded_name
+from giteval.records.encoding.gaps import is_tree_of
 from giteval.records.pins import CodeTree, Pins
 from giteval.runtime.jsonable import jsonable_text
 from giteval.runtime.masking.secrets import Masker
@@ -111,12 +112,7 @@ class _CodeRange:
             return None
         accepting = objects.changers(beside(self._source.suite), new, _ACCEPTANCES_LOOKED_BACK)
         for commit in [*filter(objects.has_commit, [base or ""]), *accepting]:
-            files = objects.paths.files_at(commit)
-            # Format 2 took no note of modes.
-            if tree.content in (
-                files_digest(files),
-                files_digest({path: blob_of(name) for path, name in files.items()}),
-            ):
+            if is_tree_of(tree, objects.paths.files_at(commit)):
                 return commit
         return None
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import orjson
 
 from giteval.records.encoding.codec import digest
-from giteval.records.encoding.file_names import recorded_files, recorded_name
+from giteval.records.encoding.file_names import LINK, blob_of, name_of, recorded_files, recorded_name
 from giteval.records.pins import Pins
 from giteval.reports.exports.ci_files import is_ci_file
 from giteval.store.git.repository import Repository
@@ -25,8 +25,6 @@ from giteval.suites.loader import LoadedSuite
 
 # By path from the top of the repository: git's name for the content, with a mark for a mode other than the usual.
 Files = dict[str, str]
-LINK = "+link"
-_MODES = {"100755": "+x", "120000": LINK}
 _PYTHON = (".py", ".pyi")
 _PROSE = re.compile(r"(?i)\.(?:md|markdown|rst|adoc)$|(?:^|/)(?:readme|licen[cs]e|copying|notice|authors|changelog)$")
 _IN_A_STORE = re.compile(f"/(?:{'|'.join(ALL_FOLDERS)})/")
@@ -35,14 +33,6 @@ _MOST_SOURCE_BYTES = 2**20
 # Without git there is no .gitignore to say what is not the project's.
 _MOST_LOOSE_FILES = 5000
 _NEVER_CODE = {"__pycache__", "node_modules", "giteval-report"}
-
-
-def name_of(blob: str, mode: str) -> str:
-    return blob + _MODES.get(mode, "") if blob else ""
-
-
-def blob_of(name: str) -> str:
-    return name.partition("+")[0]
 
 
 def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Container
 from pathlib import Path
 
-from giteval.engine.code.code_paths import CodePaths, Files, blob_of, name_of
+from giteval.engine.code.code_paths import CodePaths, Files
 from giteval.engine.code.touched_files import TouchedFiles
 from giteval.errors import refusal
 from giteval.records.encoding.codec import digest
-from giteval.records.encoding.file_names import files_digest, recorded_files
+from giteval.records.encoding.file_names import blob_of, files_digest, name_of, recorded_files
 from giteval.records.pins import CodeTree
 from giteval.records.runs import Code
 from giteval.store.git.repository import GitError, Repository, as_input

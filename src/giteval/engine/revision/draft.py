@@ -8,8 +8,8 @@ from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation, by_case
 from giteval.analysis.statistics import spend
 from giteval.analysis.verdicts import AGGREGATION
+from giteval.engine.recovery import journalled_attempts
 from giteval.engine.revision.retention import keep_failing_traces
-from giteval.engine.run.ledger import journalled_attempts
 from giteval.records.base import now
 from giteval.records.definitions import Definitions
 from giteval.records.encoding.deltas import to_store

@@ -60,7 +60,7 @@ class Sources:
         keeping = self._functions - self.outdated_results if self.keeps_results else set()
         before = previous.revision.reads if previous.revision else None
         if keeping and before is None:
-            # An earlier release made those results, and did not watch.
+            # The functions were not watched when those results were made.
             return None
         kept = {name: reads for name, reads in (before or {}).items() if name in keeping}
         accepted = reads_of(self.baseline, definitions) if self.baseline else {}

@@ -8,6 +8,9 @@ from pathlib import Path
 from giteval.records.encoding.codec import digest
 
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
+# A file's content is named by its blob, with a mark for a mode other than the usual.
+LINK = "+link"
+_MODES = {"100755": "+x", "120000": LINK}
 
 
 def recorded_name(local: str) -> str:
@@ -38,3 +41,11 @@ def recorded_files(files: Mapping[str, str]) -> dict[str, str]:
 
 def files_digest(files: Mapping[str, str]) -> str:
     return digest(recorded_files(files))
+
+
+def name_of(blob: str, mode: str) -> str:
+    return blob + _MODES.get(mode, "") if blob else ""
+
+
+def blob_of(name: str) -> str:
+    return name.partition("+")[0]

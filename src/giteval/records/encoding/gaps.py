@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from giteval.records.definitions import Case, Criterion, CustomMetric, Definitions, Judge
 from giteval.records.encoding.codec import digest
+from giteval.records.encoding.file_names import blob_of, files_digest
 from giteval.records.encoding.formats import is_of_format_1
 from giteval.records.judgments import JudgeCall, Reads, Revision
 from giteval.records.pins import CodeTree, Pins
@@ -23,6 +24,11 @@ def pins_or_commit(pins: Pins | None, run: Run) -> Pins:
     if run.code and run.code.commit and not run.code.dirty:
         return Pins(tree=CodeTree(commit=run.code.commit, digest=digest(0), agent_digest=digest(0)))
     return Pins()
+
+
+def is_tree_of(tree: CodeTree, files: Mapping[str, str]) -> bool:
+    """Format 2 took no note of modes."""
+    return tree.content in (files_digest(files), files_digest({path: blob_of(name) for path, name in files.items()}))
 
 
 def rules_of_calls(records: Records, run: str, calls: Sequence[Stored[JudgeCall]]) -> dict[str, Definitions]:
