@@ -125,7 +125,9 @@ ci_files = together(
 )
 
 
-def gate_flags(flags: dict[str, Any]) -> "GateSettings":
+def gate_flags(given: dict[str, Any]) -> "GateSettings":
+    """Takes the gate's options out of `given`. `until_sure` stays, since leaving it out is a choice of its own."""
     from giteval.records.settings import GateSettings
 
-    return GateSettings(**flags)
+    names = (given.keys() & GateSettings.model_fields.keys()) - {"until_sure"}
+    return GateSettings(**{name: given.pop(name) for name in names})

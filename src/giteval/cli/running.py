@@ -47,22 +47,7 @@ def check(output: Output, suite: Path, **choices: Any) -> None:
 @options.until_sure
 @options.gate_rules
 @options.ci_files
-def run(
-    output: Output,
-    suite: Path,
-    cases: tuple[str, ...],
-    tags: tuple[str, ...],
-    models: dict[str, str],
-    choice: Any,
-    reuse: str | None,
-    fresh: bool,
-    ray: str | None,
-    gated: bool,
-    until_sure: bool | None,
-    markdown: Path | None,
-    junit: Path | None,
-    **flags: Any,
-) -> None:
+def run(output: Output, suite: Path, gated: bool, markdown: Path | None, junit: Path | None, **choices: Any) -> None:
     """Run a suite, judge the answers and commit the records."""
     from giteval.cli import presenting
     from giteval.reports.exports.ci_files import write_ci_files
@@ -71,23 +56,11 @@ def run(
     if output.owns_process:
         # What is imported so far lives to the end, so the collector can leave it alone, at exit too.
         gc.freeze()
-    gated = gated or bool(until_sure or flags["margin"])
-    if any(flags.values()) and not gated:
+    flags = options.gate_flags(choices)
+    gated = gated or bool(choices["until_sure"] or flags.margin)
+    if flags.model_dump(exclude_defaults=True) and not gated:
         raise click.UsageError("the gate's options need --gate.")
-    gate = options.gate_flags(flags) if gated else None
-    made = run(
-        suite,
-        output.store,
-        cases=cases,
-        tags=tags,
-        models=models,
-        choice=choice,
-        reuse=reuse,
-        fresh=fresh,
-        ray=ray,
-        gate=gate,
-        until_sure=until_sure,
-    )
+    made = run(suite, output.store, gate=flags if gated else None, **choices)
     write_ci_files(made.evaluation, made.gate, markdown=markdown, junit=junit)
     presenting.outcome(output, made, made.gate)
 
