@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -29,6 +29,11 @@ from giteval.runtime.assets import TEMPLATES
 
 SITE_TEMPLATES = TEMPLATES / "site"
 ASSETS = ("site.css", "site.js", "live.js", "pick.js")
+_MODULES_FOR_TEMPLATES = (
+    *(calibration, explanation, review_queue, slices, statistics, suggestions, text, tool_calls, wording),
+    *(by_tag, facts, findings, next_steps, phrases, sampling),
+    *(audit, conduct, details, diffs, lazy_values, markup, pairs, search, seen, trends),
+)
 # Templates name a kind of record by its class.
 _KINDS = {kind.__name__: kind for kind in Record.__subclasses__()}
 
@@ -88,17 +93,9 @@ def _environment() -> Environment:
         auto_reload=False,
         optimized=False,
     )
-    modules = (
-        *(audit, calibration, details, explanation, findings, next_steps, phrases),
-        *(review_queue, sampling, statistics, suggestions, text, trends, wording),
-    )
-    environment.globals.update({module.__name__.rpartition(".")[2]: module for module in modules})
-    environment.globals.update(conduct=conduct, diffs=diffs, markup=markup, search=search, lazy_values=lazy_values)
-    environment.globals.update(by_tag=by_tag, slices=slices, facts=facts, seen=seen, tool_calls=tool_calls)
-    environment.globals.update(remembered=lru_cache)
-    environment.filters.update(as_text=as_text)
-    environment.globals.update(scorecard_rows=scorecard_rows, case_name=case_name, code_words=code, pairs=pairs)
-    environment.filters.update(printable=printable, readable=details.readable, when=wording.when)
+    environment.globals.update({module.__name__.rpartition(".")[2]: module for module in _MODULES_FOR_TEMPLATES})
+    environment.globals.update(scorecard_rows=scorecard_rows, case_name=case_name, code_words=code)
+    environment.filters.update(as_text=as_text, printable=printable, readable=details.readable, when=wording.when)
     return environment
 
 
