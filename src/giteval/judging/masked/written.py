@@ -1,7 +1,7 @@
-"""A suite's gold before masking, and whether it is still what a run had.
+"""A suite's gold before masking, and whether it is still the gold that a run had.
 
-Records cannot say, since they hold no digest of a secret. So the machine that makes a run notes one in its user's
-own cache, outside the store. Where there is no note, nothing is known.
+The records cannot tell, since they hold only the masked gold. So the machine that makes a run writes a digest of the
+real gold to the user's cache folder, outside the store. Without that note, giteval does not know if it has changed.
 """
 
 import os
@@ -31,13 +31,19 @@ def _part_name(criterion: Criterion) -> str:
 
 
 def _note_file(run: str) -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "giteval", "gold", f"{run}.json")
+    # Imported here, since only a suite with masked gold needs it.
+    from platformdirs import user_cache_path
+
+    return user_cache_path("giteval", appauthor=False) / "gold" / f"{run}.json"
 
 
 def _read_note(run: str) -> _Note:
-    with suppress(OSError, orjson.JSONDecodeError):
-        note: _Note = orjson.loads(_note_file(run).read_bytes())
-        return note
+    # Earlier releases used Linux's folder on every system.
+    earlier = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "giteval", "gold")
+    for file in (_note_file(run), earlier / f"{run}.json"):
+        with suppress(OSError, orjson.JSONDecodeError):
+            note: _Note = orjson.loads(file.read_bytes())
+            return note
     return {}
 
 
