@@ -5,9 +5,8 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from giteval.analysis.answers.json_values import json_differences
+from giteval.analysis.tool_calls import show_recorded_call, show_value
 from giteval.records import identity
-from giteval.records.base import Json
-from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Attempt, ToolCall
 from giteval.wording import preview
 
@@ -18,24 +17,14 @@ def call_keys(attempt: Attempt) -> tuple[str, ...] | None:
     return None if calls is None else tuple(identity.key([call.name, call.args]) for call in calls)
 
 
-def written(call: ToolCall, limit: int = 200) -> str:
-    if isinstance(call.args, dict):
-        arguments = ", ".join(f"{name}={_value(value)}" for name, value in call.args.items())
-    else:
-        arguments = "?" if call.args is None else as_text(call.args)
-    return f"{call.name}({preview(arguments, limit)})"
-
-
-def _value(value: Json) -> str:
-    return f'"{value}"' if isinstance(value, str) else as_text(value)
-
-
 def _edited(old: ToolCall, new: ToolCall) -> str:
     if not (isinstance(old.args, dict) and isinstance(new.args, dict)):
-        return f"{written(old)} → {written(new)}"
+        return f"{show_recorded_call(old)} → {show_recorded_call(new)}"
     edits = []
     for name in {**old.args, **new.args}:
-        was, now = (preview(_value(args[name]), 120) if name in args else "(absent)" for args in (old.args, new.args))
+        was, now = (
+            preview(show_value(args[name]), 120) if name in args else "(absent)" for args in (old.args, new.args)
+        )
         if was != now or not identity.same(old.args.get(name), new.args.get(name)):
             edits.append(f"{name} {was} → {now}")
     return f"{new.name}: {', '.join(edits)}"
@@ -55,7 +44,9 @@ def call_changes(before: Attempt, after: Attempt) -> Iterator[str]:
             if was and now and was.name == now.name:
                 yield _edited(was, now)
                 continue
-            yield from (f"{verb} {written(call)}" for verb, call in (("dropped", was), ("added", now)) if call)
+            yield from (
+                f"{verb} {show_recorded_call(call)}" for verb, call in (("dropped", was), ("added", now)) if call
+            )
 
 
 def world_changes(before: Attempt, after: Attempt) -> list[str]:

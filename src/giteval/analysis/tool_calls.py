@@ -1,4 +1,4 @@
-"""Which of the calls that an agent made answer to those that were expected."""
+"""Tool calls: how one is printed, and which of those that an agent made match those that were expected."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -34,14 +34,28 @@ def is_call(call: Json) -> bool:
     return bool(is_named and call.keys() <= {"name", "args"} and isinstance(call.get("args"), dict | None))
 
 
-def show_arguments(args: Json) -> str:
+def show_value(value: Json) -> str:
+    """As JSON, so that text has its quotes."""
+    return as_text([value])[1:-1]
+
+
+def _show_arguments(args: Json) -> str:
     if isinstance(args, dict):
-        return ", ".join(f"{key}={as_text([value])[1:-1]}" for key, value in args.items())
+        return ", ".join(f"{key}={show_value(value)}" for key, value in args.items())
     return as_text(args)
 
 
-def show_call(name: str, args: Json = None) -> str:
-    return preview(name, 60) + (f"({preview(show_arguments(args), 120)})" if args else "")
+def show_call(name: str, args: Json = None, *, whole: bool = False) -> str:
+    """As `refund(order=7)`, or the name alone. Stored reasons quote the shortened form, so it must not change."""
+    shown = _show_arguments(args) if args else ""
+    if not whole:
+        name, shown = preview(name, 60), preview(shown, 120)
+    return f"{name}({shown})" if args else name
+
+
+def show_recorded_call(call: ToolCall) -> str:
+    """Tells `refund()`, which had no arguments, from `refund(?)`, whose arguments are unknown."""
+    return f"{call.name}({'?' if call.args is None else preview(_show_arguments(call.args), 200)})"
 
 
 def fit(call: ToolCall, wanted: Expected) -> Fit:
@@ -64,7 +78,11 @@ def _fits(call: ToolCall, wanted: Expected, hopeful: bool) -> bool:
 
 
 def pair(expected: Sequence[Expected], made: Sequence[ToolCall], *, hopeful: bool = False) -> dict[int, int]:
-    """The most expected calls that can each have a call of their own, by position. `hopeful` lets unknown ones fit."""
+    """Matches as many expected calls as possible to a call of their own, by position.
+
+    With `hopeful`, a call whose arguments are unknown fits. No run-time dependency does bipartite matching, and
+    stored reasons name the calls that this order of search leaves over.
+    """
     options = [[at for at, call in enumerate(made) if _fits(call, wanted, hopeful)] for wanted in expected]
     pairs: dict[int, int] = {}
     owners: dict[int, int] = {}

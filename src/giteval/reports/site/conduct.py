@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from giteval.analysis.evaluation import JudgedAttempt
-from giteval.analysis.tool_calls import Expected, as_calls, calls_of, fit, is_call, pair, show_arguments
-from giteval.records.base import Json
+from giteval.analysis.tool_calls import Expected, as_calls, calls_of, fit, is_call, pair
 from giteval.records.definitions import Case, Criterion
 from giteval.records.judgments import Judgment
 from giteval.records.runs import Exchange, ToolCall
@@ -71,7 +70,3 @@ def expectations(case: Case, judged: JudgedAttempt) -> Iterator[tuple[str, list[
         # A plugin's check of the same name may take any value.
         if expected is not None and made is not None and all(map(is_call, expected)):
             yield owner + (f", in turn {turn}" if turn else ""), _rows(expected, made)
-
-
-def written(name: str, args: Json = None) -> str:
-    return name + (f"({show_arguments(args)})" if args else "")

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from giteval.analysis import explanation
-from giteval.analysis.call_changes import written
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.people_rates import people_rates
+from giteval.analysis.tool_calls import show_recorded_call
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult
 from giteval.records.runs import Attempt
@@ -96,10 +96,10 @@ def result(
 def _conduct(attempt: Attempt) -> Iterator[str]:
     for turn in attempt.turns or ():
         yield f"resume: {as_text(turn.resume)}" if turn.user is None else f"user: {preview(turn.user, 300)}"
-        yield from (f"  {written(call)}" for call in turn.tool_calls or ())
+        yield from (f"  {show_recorded_call(call)}" for call in turn.tool_calls or ())
         yield f"agent: {preview(turn.answer or '', 300)}" + (" (stopped for approval)" if turn.interrupts else "")
     if not attempt.turns:
-        yield from phrases.first_few(list(map(written, attempt.tool_calls or ())), 20)
+        yield from phrases.first_few(list(map(show_recorded_call, attempt.tool_calls or ())), 20)
     if attempt.world:
         yield f"world: {preview(as_text(attempt.world.state), 400)}"
 
