@@ -1,49 +1,68 @@
-"""What the forms of `giteval serve` ask for. Each calls the workflow that its command does."""
+"""The forms of `giteval serve`. Each calls the same workflow as its command does."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import PositiveInt
 
+from giteval.engine.outcome import Outcome
 from giteval.engine.review.rulings import Ruling
 from giteval.records.base import Frozen
 from giteval.records.diagnoses import Layer
 from giteval.records.labels import LabelVerdict
-from giteval.workflows.baseline import Viewed, set_baseline
-from giteval.workflows.diagnose import conclude
+from giteval.workflows.baseline import Accepted, Viewed, set_baseline
+from giteval.workflows.diagnose import Diagnosed, conclude
 from giteval.workflows.review import review
 from giteval.workflows.sampling import GivenLabel, draw, label
 
 
-class _Action(Frozen):
+class _Form(Frozen):
     # With its revision, so that nobody acts on a page that is out of date.
     run: str
+
+    def submit(self, store: Path) -> Outcome | Diagnosed | Accepted:
+        raise NotImplementedError
+
+
+class _ReviewForm(_Form):
     reason: str
-
-
-class _Review(_Action):
     case: str
     attempts: str
     criterion: str
     verdict: Literal["pass", "fail"]
 
+    def submit(self, store: Path) -> Outcome:
+        slots = [int(slot) for slot in self.attempts.split() if slot.isdecimal()] or [0]
+        rulings = [Ruling(self.case, slot, self.criterion, self.verdict, self.reason) for slot in slots]
+        return review(self.run, rulings, store)
 
-class _Conclusion(_Action):
+
+class _ConclusionForm(_Form):
+    reason: str
     case: str
     attempt: int | None = None
     layer: Layer
     # Here and below, the hashes of what the page showed, with spaces between.
     conclusions: str | None = None
 
+    def submit(self, store: Path) -> Diagnosed:
+        choices = self.model_dump(exclude={"run", "conclusions"})
+        return conclude(self.run, store, **choices, seen=_hashes(self.conclusions))
 
-class _Acceptance(_Action):
+
+class _BaselineForm(_Form):
+    reason: str
     allow_uncalibrated: bool = False
     revisions: str | None = None
     baselines: str | None = None
 
+    def submit(self, store: Path) -> Accepted:
+        viewed = Viewed(_hashes(self.revisions), _hashes(self.baselines))
+        return set_baseline(self.run, store, **self.model_dump(include={"reason", "allow_uncalibrated"}), viewed=viewed)
 
-class _Label(_Action):
+
+class _LabelForm(_Form):
+    reason: str
     case: str
     attempt: int
     criterion: str
@@ -51,65 +70,34 @@ class _Label(_Action):
     mark: str
     labels: str | None = None
 
+    def submit(self, store: Path) -> Outcome:
+        given = GivenLabel(**self.model_dump(exclude={"run", "labels"}), seen=_hashes(self.labels))
+        return label(self.run, [given], store)
 
-class _Draw(Frozen):
-    run: str
+
+class _DrawForm(_Form):
     size: PositiveInt
+
+    def submit(self, store: Path) -> Outcome:
+        return draw(self.run, self.size, store)[0]
+
+
+_FORMS: dict[str, type[_Form]] = {
+    "review": _ReviewForm,
+    "conclude": _ConclusionForm,
+    "baseline": _BaselineForm,
+    "draw": _DrawForm,
+    "label": _LabelForm,
+}
 
 
 def _hashes(field: str | None) -> list[str] | None:
     return None if field is None else field.split()
 
 
-def _draw(store: Path, fields: Any) -> dict[str, Any]:
-    asked = _Draw.model_validate(fields)
-    made, _ = draw(asked.run, asked.size, store)
-    return {"run": asked.run, "commit": made.commit.id, "notices": made.notices}
-
-
-def _label(store: Path, fields: Any) -> dict[str, Any]:
-    asked = _Label.model_validate(fields)
-    given = GivenLabel(**asked.model_dump(exclude={"run", "labels"}), seen=_hashes(asked.labels))
-    made = label(asked.run, [given], store)
-    return {"run": asked.run, "commit": made.commit.id, "notices": made.notices}
-
-
-def _review(store: Path, fields: Any) -> dict[str, Any]:
-    asked = _Review.model_validate(fields)
-    slots = [int(slot) for slot in asked.attempts.split() if slot.isdecimal()] or [0]
-    made = review(
-        asked.run, [Ruling(asked.case, slot, asked.criterion, asked.verdict, asked.reason) for slot in slots], store
-    )
-    return {"run": made.evaluation.name, "commit": made.commit.id, "notices": made.notices}
-
-
-def _conclude(store: Path, fields: Any) -> dict[str, Any]:
-    asked = _Conclusion.model_validate(fields)
-    made = conclude(
-        asked.run,
-        store,
-        case=asked.case,
-        attempt=asked.attempt,
-        layer=asked.layer,
-        reason=asked.reason,
-        seen=_hashes(asked.conclusions),
-    )
-    return {"run": asked.run, "commit": made.commit.id, "notices": made.notices}
-
-
-def _accept(store: Path, fields: Any) -> dict[str, Any]:
-    asked = _Acceptance.model_validate(fields)
-    viewed = Viewed(_hashes(asked.revisions), _hashes(asked.baselines))
-    made = set_baseline(
-        asked.run, store, reason=asked.reason, allow_uncalibrated=asked.allow_uncalibrated, viewed=viewed
-    )
-    return {"run": asked.run, "commit": made.commit.id, "notices": made.notices}
-
-
-ACTIONS: dict[str, Callable[[Path, Any], dict[str, Any]]] = {
-    "review": _review,
-    "conclude": _conclude,
-    "baseline": _accept,
-    "draw": _draw,
-    "label": _label,
-}
+def submit(action: str, store: Path, fields: Any) -> dict[str, Any]:
+    form = _FORMS[action].model_validate(fields)
+    made = form.submit(store)
+    # Only a review makes a new revision, which the page's other forms must then name.
+    run = made.evaluation.name if isinstance(made, Outcome) and action == "review" else form.run
+    return {"run": run, "commit": made.commit.id, "notices": made.notices}

@@ -58,26 +58,29 @@ def review(
 ) -> None:
     """Overrule a judgment, or walk the queue of those that need a person."""
     from giteval.cli import labelling, presenting, reviewing
+    from giteval.engine.review.sheets import Sheet
+    from giteval.reports.exports import sheets
     from giteval.workflows import review as workflow
     from giteval.workflows import sampling
     from giteval.workflows.join import join as join_reviews
 
     interactive = sys.stdin.isatty() and not output.as_json
-    if sample or (labels and sampling.is_sample_sheet(labels, encoding)):
+    sheet = Sheet(labels, encoding) if labels else None
+    if sample or (sheet and sheet.is_sample):
         criterion = ruling.pop("criterion")
         if join or selection not in (None, "all") or any(v is not None and v is not False for v in ruling.values()):
             raise click.UsageError("a sample is drawn at random and labelled blind. Only --criterion narrows it.")
         if labels and (export or criterion):
             raise click.UsageError("--import reads the whole sheet, and takes neither --export nor --criterion.")
-        if labels:
-            given = sampling.read_labels(labels, run, output.store, scope, encoding)
+        if sheet:
+            given = sampling.read_labels(sheet, run, output.store, scope)
             labelling.report(output, sampling.label(run, given, output.store, scope=scope), [])
         elif sample:
             drawn = sampling.draw(run, sample, output.store, scope=scope, criterion=criterion, again=bool(selection))
             labelling.hand_out(output, *drawn, export, interactive=interactive)
         return
     rulings = reviewing.from_options(**ruling)
-    rulings += workflow.read_rulings(labels, run, output.store, scope, encoding) if labels else []
+    rulings += workflow.read_rulings(sheet, run, output.store, scope) if sheet else []
     if join:
         ask = reviewing.ruling_prompt(output) if interactive else None
         presenting.outcome(
@@ -88,7 +91,7 @@ def review(
         selection = selection or ("all" if export else "queue")
         evaluation, items = workflow.select(run, output.store, scope, selection, ruling["case"], ruling["criterion"])
         if export:
-            workflow.export_labels(evaluation, items, export)
+            sheets.write_new(export, sheets.labels(evaluation, items))
         rulings = reviewing.walk(output, items) if interactive and not export else []
         if rulings:
             presenting.outcome(output, reviewing.save(output, evaluation, rulings), decides=False)

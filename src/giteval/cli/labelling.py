@@ -9,23 +9,21 @@ from giteval.analysis.human.people_rates import people_rates
 from giteval.analysis.human.sampling import Ask
 from giteval.cli import presenting
 from giteval.cli.output import Output
+from giteval.cli.reviewing import ask_each
 from giteval.engine.outcome import Outcome
 from giteval.engine.review.conflicts import ClashError
-from giteval.records.labels import LabelVerdict
-from giteval.reports.exports import as_json
+from giteval.reports.exports import as_json, sheets
 from giteval.reports.terminal import samples
 from giteval.reports.terminal.layout import line, notes, paragraphs
 from giteval.wording import counted
-from giteval.workflows.sampling import GivenLabel, export_sample, label
-
-_VERDICTS: dict[str, LabelVerdict] = {"p": "pass", "f": "fail"}
+from giteval.workflows.sampling import GivenLabel, label
 
 
 def hand_out(output: Output, made: Outcome, asks: list[Ask], export: Path | None, *, interactive: bool) -> None:
     if export and not asks:
         made.notices.append(f"Nothing waits for a label, so {export} was not written. --all takes the whole sample.")
     if export and asks:
-        export_sample(made.evaluation, asks, export)
+        sheets.write_new(export, sheets.sample(made.evaluation, asks))
         report(output, made, asks, export)
     elif not interactive:
         report(output, made, asks)
@@ -53,16 +51,9 @@ def _save(output: Output, run: str, given: list[GivenLabel]) -> Outcome:
 def _walk(output: Output, asks: list[Ask]) -> list[GivenLabel]:
     """Quitting, and Ctrl-C too, keeps what was labelled so far."""
     given = []
-    keys = click.Choice(["p", "f", "s", "q"], case_sensitive=False)
     with suppress(click.Abort):
-        for position, ask in enumerate(asks, 1):
-            output.say("\n" + samples.ask_in_full(ask, position, len(asks)) + "\n")
-            key = click.prompt("[p]ass, [f]ail, [s]kip, or [q]uit and save", type=keys, show_choices=False, err=True)
-            if key == "q":
-                break
-            if key in _VERDICTS:
-                place = ask.case.id, ask.attempt.slot, ask.criterion.id
-                given.append(GivenLabel(*place, _VERDICTS[key], mark=ask.mark, seen=ask.labels))
+        for ask, verdict in ask_each(output, asks, samples.ask_in_full):
+            given.append(GivenLabel(*ask.place, verdict, mark=ask.mark, seen=ask.labels))
     return given
 
 

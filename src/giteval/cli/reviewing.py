@@ -1,9 +1,10 @@
 """The conversation of `giteval review`."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
@@ -15,14 +16,16 @@ from giteval.engine.review.conflicts import ClashError
 from giteval.engine.review.rulings import Ruling
 from giteval.engine.revision.joining import Disagreement
 from giteval.errors import GitevalError, Problem
+from giteval.records.labels import LabelVerdict
 from giteval.reports.exports import as_json
 from giteval.reports.terminal import judges
 from giteval.reports.terminal.layout import line, paragraphs
 from giteval.wording import counted, quoted
 from giteval.workflows.review import review
 
-_VERDICTS = {"p": "pass", "f": "fail"}
+_VERDICTS: dict[str, LabelVerdict] = {"p": "pass", "f": "fail"}
 _MAX_LISTED = 30
+T = TypeVar("T")
 
 
 def from_options(
@@ -48,21 +51,25 @@ def _reason() -> str:
     return reason
 
 
+def ask_each(output: Output, entries: list[T], show: Callable[[T, int, int], str]) -> Iterator[tuple[T, LabelVerdict]]:
+    """Shows each entry in turn, and yields those that get a verdict, until the person quits."""
+    keys = click.Choice(["p", "f", "s", "q"], case_sensitive=False)
+    for position, entry in enumerate(entries, 1):
+        output.say("\n" + show(entry, position, len(entries)) + "\n")
+        key = click.prompt("[p]ass, [f]ail, [s]kip, or [q]uit and save", type=keys, show_choices=False, err=True)
+        if key == "q":
+            return
+        if key in _VERDICTS:
+            yield entry, _VERDICTS[key]
+
+
 def walk(output: Output, items: list[Item]) -> list[Ruling]:
     """Quitting, and Ctrl-C too, keeps what was decided so far."""
     rulings = []
     with suppress(click.Abort):
-        for position, item in enumerate(items, 1):
-            output.say("\n" + judges.item_in_full(item, position, len(items)) + "\n")
-            keys = click.Choice(["p", "f", "s", "q"], case_sensitive=False)
-            key = click.prompt("[p]ass, [f]ail, [s]kip, or [q]uit and save", type=keys, show_choices=False, err=True)
-            if key == "q":
-                break
-            if key in _VERDICTS:
-                reason = _reason()
-                rulings += [
-                    Ruling(item.case.id, slot, item.criterion.id, _VERDICTS[key], reason) for slot in item.slots
-                ]
+        for item, verdict in ask_each(output, items, judges.item_in_full):
+            reason = _reason()
+            rulings += [Ruling(item.case.id, slot, item.criterion.id, verdict, reason) for slot in item.slots]
     return rulings
 
 

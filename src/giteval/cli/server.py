@@ -11,7 +11,7 @@ from flask import Flask, Response, abort, jsonify, request, send_from_directory
 from pydantic import ValidationError
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from giteval.cli.actions import ACTIONS
+from giteval.cli.actions import submit
 from giteval.engine.review.conflicts import ClashError
 from giteval.errors import GitevalError, refusal
 from giteval.reports.exports import as_json
@@ -71,7 +71,7 @@ def _application(store: Path, site: Path, token: str, last: int | None) -> Flask
     def act(action: str) -> Response:
         try:
             with lock:
-                return jsonify(ACTIONS[action](store, request.get_json()))
+                return jsonify(submit(action, store, request.get_json()))
         except ValidationError as error:
             raise refusal("usage", action, f"{error.errors()[0]['loc']}: {error.errors()[0]['msg']}") from None
 

@@ -12,7 +12,7 @@ from giteval.engine.gate.accept_commands import baseline_path
 from giteval.engine.gate.inputs import drift_since
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath, commit_notices
-from giteval.engine.review.conflicts import ClashError, since_then
+from giteval.engine.review.conflicts import Clash, clash, refuse_clashes, unseen_by
 from giteval.engine.revision.retention import keep_traces
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.base import now
@@ -51,24 +51,19 @@ class Viewed:
     baselines: Collection[str] | None = None
 
 
-def _refuse_clashes(store: Store, evaluation: Evaluation, viewed: Viewed) -> None:
+def _clashes(store: Store, evaluation: Evaluation, viewed: Viewed) -> Iterator[Clash]:
+    where = f"run {evaluation.run.id}"
     revisions = store.all(Revision, evaluation.run.id)
     newest = {name: revisions[name] for name in newest_revisions(revisions)}
-    seen = viewed.revisions or [evaluation.revision_hash or ""]
-    changes = [
-        f"this run has changed; reload. {since_then(revision.author, f'made a revision, by `{revision.action}`', None)}"
-        for name, revision in newest.items()
-        if name not in seen
-    ]
+    for revision in unseen_by(viewed.revisions or [evaluation.revision_hash or ""], newest):
+        yield clash(revision, where, "this run has changed; reload.")
     current = catalog.in_force(store, evaluation.run.scope).current
     if viewed.baselines is not None and set(viewed.baselines) != set(current):
-        deeds = [since_then(b.author, f"accepted {b.run[-6:]}", b.reason) for b in current.values()]
-        changes.append(" ".join(["the baseline has changed; reload.", *deeds]))
-    if changes:
-        raise ClashError(Problem(f"run {evaluation.run.id}", change) for change in changes)
+        lead = "the baseline has changed; reload."
+        yield from [clash(baseline, where, lead) for baseline in current.values()] or [Clash(Problem(where, lead))]
 
 
-def _strangers_run(store: Store, latest: Evaluation) -> Iterator[str]:
+def _made_by_someone_else(store: Store, latest: Evaluation) -> Iterator[str]:
     """In a shared store, `latest` may be a run that the person has never seen."""
     if latest.run.author == store.author or not (changes := staleness(store, latest).changes):
         return
@@ -89,15 +84,15 @@ def set_baseline(
     allow_uncalibrated: bool = False,
     viewed: Viewed | None = None,
 ) -> Accepted:
-    """Without `viewed`, whoever names an older revision means it."""
+    """With `viewed`, it refuses if the run or the baseline has changed since. Without it, any revision will do."""
     store = find_store(store_path)
     evaluation = catalog.resolve(store, name, scope)
     if viewed:
-        _refuse_clashes(store, evaluation, viewed)
+        refuse_clashes(_clashes(store, evaluation, viewed))
     run = evaluation.run
     objections = list(objections_to(evaluation, allow_uncalibrated=allow_uncalibrated))
     if name.partition("@")[0] == "latest":
-        objections += _strangers_run(store, evaluation)
+        objections += _made_by_someone_else(store, evaluation)
     everything = catalog.in_force(store).current
     for twin in {b.scope for b in everything.values() if b.scope.casefold() == run.scope.casefold()} - {run.scope}:
         objections.append(f"its scope would overlap with {twin!r} where file names ignore case. Rename the suite.")

@@ -9,10 +9,10 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.scene import collection_change
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import StorePath
-from giteval.engine.review.conflicts import ClashError, since_then
+from giteval.engine.review.conflicts import clash, refuse_clashes, unseen_by
 from giteval.engine.revision.publish import commit_about
 from giteval.engine.suite_files import suite_path
-from giteval.errors import GitevalError, Problem, refusal
+from giteval.errors import GitevalError, refusal
 from giteval.records import identity
 from giteval.records.base import now
 from giteval.records.diagnoses import Conclusion, Layer, Suggestion
@@ -81,17 +81,6 @@ def diagnose(name: str, store_path: StorePath = None, *, scope: str | None = Non
     return _commit(store, diagnosis, "Diagnose", f"suggests {counts}", notices)
 
 
-def _refuse_clashes(diagnosis: Diagnosis, chosen: list[Suggestion], seen: Collection[str]) -> None:
-    problems = [
-        Problem("conclude", f"{since_then(other.author, f'concluded {other.layer}', other.reason)} Reload to see it.")
-        for suggestion in chosen
-        for name, other in diagnosis.conclusions.get(suggestion.attempt, {}).items()
-        if name not in seen
-    ]
-    if problems:
-        raise ClashError(problems)
-
-
 def conclude(
     name: str,
     store_path: StorePath = None,
@@ -106,7 +95,7 @@ def conclude(
 ) -> Diagnosed:
     """Concludes on every suggestion that fits `case`, `attempt` and `suggested`. With no `layer`, it confirms.
 
-    `seen` are the conclusions that the person was shown. It then replaces no other.
+    `seen` are the conclusions that the person was shown. If it is given, no other conclusion is replaced.
     """
     store = find_store(store_path)
     diagnosis, notices = _diagnosis(store, name, scope)
@@ -125,8 +114,11 @@ def conclude(
         )
     # One attempt means the last try of its slot, not the lost calls before it.
     chosen = chosen[-1:] if case and attempt else chosen
-    if seen is not None:
-        _refuse_clashes(diagnosis, chosen, seen)
+    refuse_clashes(
+        clash(other, "conclude", "this conclusion has changed; reload.")
+        for suggestion in chosen
+        for other in unseen_by(seen, diagnosis.conclusions.get(suggestion.attempt, {}))
+    )
     stored = _store_suggestions(store, diagnosis)
     concluded_at = now()
     conclusions = [

@@ -2,27 +2,20 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.sampling import Ask, Sampling, obstacle
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import Outcome, StorePath
-from giteval.engine.review.conflicts import ClashError, Place, since_then
+from giteval.engine.review.conflicts import Place, clash, refuse_clashes, unseen_by
+from giteval.engine.review.sheets import Sheet
 from giteval.engine.revision.publish import commit_about
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import now
 from giteval.records.labels import Draw, Label, LabelVerdict
-from giteval.reports.escaping import from_spreadsheet
-from giteval.reports.exports import sheets
 from giteval.runtime.jsonable import jsonable_text
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
-from giteval.suites.cases.labels import read_label
-from giteval.suites.cases.layouts import LABELS
-from giteval.suites.files.places import where
-from giteval.suites.files.tables import ReadOptions, read_table
 from giteval.wording import counted
 
 
@@ -60,7 +53,7 @@ def draw(
     criterion: str | None = None,
     again: bool = False,
 ) -> tuple[Outcome, list[Ask]]:
-    """Makes the sample `size` attempts or more, and gives what lacks a label; with `again`, all of it."""
+    """Grows the sample to `size` attempts. Returns what still lacks a label, or with `again` the whole sample."""
     store = find_store(store_path)
     sampling = _open(store, name, scope)
     evaluation, population = sampling.evaluation, sampling.population
@@ -83,46 +76,14 @@ def draw(
     return outcome, [ask for ask in asks if criterion in (None, ask.criterion.id)]
 
 
-def export_sample(evaluation: Evaluation, asks: Sequence[Ask], file: Path) -> None:
-    sheets.write_new(file, sheets.sample(evaluation, asks))
-
-
-def is_sample_sheet(file: Path, encoding: str | None) -> bool:
-    return any(sheets.SAMPLE in row for row in read_table(file, LABELS, ReadOptions(encoding)).rows)
-
-
-def read_labels(
-    file: Path, name: str, store_path: StorePath, scope: str | None, encoding: str | None
-) -> list[GivenLabel]:
-    """Rows with no label are left alone."""
+def read_labels(sheet: Sheet, name: str, store_path: StorePath, scope: str | None) -> list[GivenLabel]:
     run_id = catalog.resolve_id(find_store(store_path), name, scope)
-    given = []
-    problems = []
-    for row in read_table(file, LABELS, ReadOptions(encoding)).rows:
-        if any(column in row.get("metadata", ()) for column in sheets.JUDGE_COLUMNS):
-            message = "this sheet shows the judge's verdicts, so it is not blind. Export one with --sample."
-            raise refusal("refused", file, message)
-        if row.get("label") is None or row["label"] == "":
-            continue
-        verdict = read_label(row["label"])
-        slot = str(row.get("attempt", "")).strip().removesuffix(".0")
-        if verdict is None or not slot.isdecimal() or len(slot) > 9:
-            problems.append(Problem(where(row), "`label` must be pass or fail, and `attempt` one number."))
-        elif row.get("run", run_id) != run_id:
-            problems.append(Problem(where(row), f"this row is from run {row['run']}, not {run_id}."))
-        else:
-            case, criterion, reason, mark = (
-                from_spreadsheet(str(row.get(key, ""))) for key in ("case", "criterion", "reason", sheets.SAMPLE)
-            )
-            given.append(GivenLabel(case, int(slot), criterion, verdict, reason, mark, where(row)))
-    if problems or not given:
-        raise GitevalError("refused", problems or [Problem(str(file), "no row has a `label`. Fill some in.")])
-    return given
+    return [GivenLabel(*e.place, e.verdict, e.reason, e.mark, e.where) for e in sheet.entries(run_id, blind=True)]
 
 
 def _paired(sampling: Sampling, given: Sequence[GivenLabel]) -> list[tuple[Ask, GivenLabel]]:
-    asks = {(ask.case.id, ask.attempt.slot, ask.criterion.id): ask for ask in sampling.asks}
-    chosen: dict[tuple[str, int, str], GivenLabel] = {}
+    asks = {ask.place: ask for ask in sampling.asks}
+    chosen: dict[Place, GivenLabel] = {}
     problems = []
     for one in given:
         place = one.place
@@ -139,30 +100,21 @@ def _paired(sampling: Sampling, given: Sequence[GivenLabel]) -> list[tuple[Ask, 
     return [(asks[place], one) for place, one in chosen.items()]
 
 
-def _refuse_clashes(changes: list[tuple[Ask, GivenLabel]]) -> None:
-    clashes = [
-        (ask, one, other)
-        for ask, one in changes
-        for name, other in ask.labels.items()
-        if one.seen is not None and name not in one.seen and other.verdict != one.verdict
-    ]
-    if clashes:
-        raise ClashError(
-            (Problem(one.where, since_then(b.author, f"labelled it {b.verdict}", b.reason)) for _, one, b in clashes),
-            {one.place for _, one, _ in clashes},
-            {"labels": " ".join(name for ask, _, _ in clashes for name in ask.labels)},
-        )
-
-
 def label(name: str, given: Sequence[GivenLabel], store_path: StorePath = None, *, scope: str | None = None) -> Outcome:
-    """All of them make one commit, or none if any is wrong."""
+    """Stores all the labels in one commit, or none if one is invalid."""
     store = find_store(store_path)
     sampling = _open(store, name, scope)
     evaluation = sampling.evaluation
     new = [(ask, one) for ask, one in _paired(sampling, given) if ask.verdict != one.verdict]
     if not new:
         return Outcome(evaluation, notices=["These labels were stored already."])
-    _refuse_clashes(new)
+    clashes = [
+        clash(other, one.where, "this label has changed.", one.place)
+        for ask, one in new
+        for other in unseen_by(one.seen, ask.labels)
+        if other.verdict != one.verdict
+    ]
+    refuse_clashes(clashes, {"labels": " ".join(name for ask, _ in new for name in ask.labels)})
     masker = masker_for(evaluation)
     labelled_at = now()
     for ask, one in new:

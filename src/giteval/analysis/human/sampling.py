@@ -29,6 +29,10 @@ class Ask:
     labels: dict[str, Label]
 
     @property
+    def place(self) -> tuple[str, int, str]:
+        return self.case.id, self.attempt.slot, self.criterion.id
+
+    @property
     def verdict(self) -> LabelVerdict | None:
         said = {label.verdict for label in self.labels.values()}
         return said.pop() if len(said) == 1 else None

@@ -1,54 +1,62 @@
-"""A person's write names what they saw, and is refused only if that has changed since."""
+"""Refuses a person's write if somebody else has written on the same question since that person last saw it."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
-from giteval.analysis.evaluation import Evaluation
 from giteval.errors import GitevalError, Problem
-from giteval.records import identity
-from giteval.records.judgments import Judgment
+from giteval.records.base import R
+from giteval.records.diagnoses import Conclusion
+from giteval.records.judgments import Baseline, Judgment, Revision
+from giteval.records.labels import Label
 from giteval.wording import quoted
 
 # A case, an attempt's number, and a criterion or metric.
 Place = tuple[str, int, str]
+Decisive = Judgment | Label | Conclusion | Revision | Baseline
+
+
+@dataclass(frozen=True)
+class Clash:
+    problem: Problem
+    # Set for a ruling or a label, so that the person's others can still be saved.
+    place: Place | None = None
 
 
 class ClashError(GitevalError):
-    """`unseen` has the fields that would overrule what is now in force, where the problems tell all that is new."""
-
-    def __init__(
-        self, problems: Iterable[Problem], places: Collection[Place] = (), unseen: Mapping[str, str] | None = None
-    ) -> None:
-        super().__init__("refused", problems)
-        self.places = places
+    def __init__(self, clashes: Collection[Clash], unseen: Mapping[str, str] | None) -> None:
+        super().__init__("refused", (clash.problem for clash in clashes))
+        self.places = {clash.place for clash in clashes}
         self.unseen = unseen
 
 
-def since_then(author: str, deed: str, reason: str | None) -> str:
-    return f"{author} has since {deed}{f': {quoted(reason, 1000)}' if reason else ''}."
+def clash(record: Decisive, where: str, lead: str, place: Place | None = None) -> Clash:
+    """Says who wrote `record`, and what it decided."""
+    return Clash(Problem(where, f"{lead} {_what_was_done(record)}"), place)
 
 
-def _substance(judgment: Judgment) -> object:
-    """Asking again gives other calls, and a judge that is down gives other errors. Neither is a change."""
-    said = None if judgment.verdict == "pending" else judgment.reason
-    return judgment.verdict, judgment.score, said, judgment.review
+def unseen_by(seen: Collection[str] | None, in_force: Mapping[str, R]) -> list[R]:
+    """`seen` are the hashes that the person was shown. With None, they mean to replace whatever is in force."""
+    return [record for name, record in in_force.items() if seen is not None and name not in seen]
 
 
-def asks_the_same(seen: Evaluation, now: Evaluation, attempt: str, name: str, *, is_metric: bool) -> bool:
-    """Whether both revisions hold the attempt to the same rule and gold."""
-
-    def question(evaluation: Evaluation) -> object:
-        has_attempt = evaluation.bindings(attempt) or evaluation.metric_bindings(attempt)
-        for topic, digest in evaluation.bound(attempt) if has_attempt else ():
-            if topic == name if is_metric else not isinstance(topic, str) and topic.id == name:
-                return identity.topic_key(topic), evaluation.judgment(digest).input
-        return None
-
-    return question(seen) == question(now)
+def refuse_clashes(clashes: Iterable[Clash], unseen: Mapping[str, str] | None = None) -> None:
+    """`unseen` are the fields with which a form can be sent again to overrule what is in force."""
+    if found := list(clashes):
+        raise ClashError(found, unseen)
 
 
-def change_of(before: Judgment, now: Judgment) -> str | None:
-    if _substance(before) == _substance(now):
-        return None
-    score = "" if now.score is None else f" {now.score:g}"
-    author = now.review.author if now.review else f"the {now.by}"
-    return since_then(author, f"ruled {now.verdict}{score}", now.reason)
+def _what_was_done(record: Decisive) -> str:
+    match record:
+        case Judgment():
+            score = "" if record.score is None else f" {record.score:g}"
+            author = record.review.author if record.review else f"the {record.by}"
+            deed = f"{author} has since ruled {record.verdict}{score}"
+        case Label():
+            deed = f"{record.author} has since labelled it {record.verdict}"
+        case Conclusion():
+            deed = f"{record.author} has since concluded {record.layer}"
+        case Baseline():
+            deed = f"{record.author} has since accepted {record.run[-6:]}"
+        case Revision():
+            return f"{record.author} has since made a revision, by `{record.action}`."
+    return f"{deed}: {quoted(record.reason, 1000)}." if record.reason else f"{deed}."

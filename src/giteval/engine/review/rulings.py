@@ -9,10 +9,11 @@ from giteval.analysis.sample import Sample
 from giteval.analysis.verdicts import reaches
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import Outcome
-from giteval.engine.review.conflicts import ClashError, Place, asks_the_same, change_of
+from giteval.engine.review.conflicts import Clash, Place, clash, refuse_clashes
 from giteval.engine.revision.draft import Draft
 from giteval.engine.revision.publish import publish
 from giteval.errors import GitevalError, Problem, nearest, refusal
+from giteval.records import identity
 from giteval.records.base import now
 from giteval.records.judgments import Judgment, Review
 from giteval.runtime.jsonable import jsonable_text
@@ -45,34 +46,42 @@ class Ruling:
         return self.seen if self.is_from_sheet else None
 
 
-def refuse_clashes(store: Store, newest: Evaluation, rulings: Sequence[Ruling]) -> None:
-    """Rulings that are wrong in any revision are left for `publish_rulings` to refuse."""
+def refuse_outdated(store: Store, newest: Evaluation, rulings: Sequence[Ruling]) -> None:
+    """Refuses rulings on what has changed since the person saw it. `publish_rulings` refuses invalid ones."""
     revisions = {name: catalog.open_run(store, newest.run.id, name) for name in {r.seen for r in rulings} if name}
-    problems = []
-    places = set()
+    clashes = []
     can_overrule = True
     for ruling in rulings:
         if not ruling.seen or (seen := revisions[ruling.seen]).revision_hash == newest.revision_hash:
             continue
         with suppress(GitevalError):
             for target, name, judgment in _judgments(newest, ruling, store.author):
-                is_metric = judgment.criterion is None
-                change: str | None
-                if asks_the_same(seen, newest, target.hash, name, is_metric=is_metric):
-                    before, current = (
-                        e.judgment((e.metric_bindings if is_metric else e.bindings)(target.hash)[name])
-                        for e in (seen, newest)
-                    )
-                    change = None if _mends_own_row(ruling, current, store.author) else change_of(before, current)
-                else:
-                    change = "its answer, criterion or gold has changed since. Reload it, or export it again."
+                lead = f"{name} of attempt {target.attempt.slot} at {ruling.case!r}:"
+                asked, before = _in_force(seen, target.hash, name, judgment)
+                asks, current = _in_force(newest, target.hash, name, judgment)
+                if not (before and current and asked == asks):
+                    text = f"{lead} its answer, criterion or gold has changed since. Reload it, or export it again."
+                    clashes.append(Clash(Problem(ruling.where, text), ruling.place))
                     can_overrule = False
-                if change:
-                    what = f"{name} of attempt {target.attempt.slot} at {ruling.case!r}"
-                    problems.append(Problem(ruling.where, f"{what}: {change}"))
-                    places.add(ruling.place)
-    if problems:
-        raise ClashError(problems, places, {"run": newest.name} if can_overrule else None)
+                elif _substance(before) != _substance(current) and not _mends_own_row(ruling, current, store.author):
+                    clashes.append(clash(current, ruling.where, lead, ruling.place))
+    refuse_clashes(clashes, {"run": newest.name} if can_overrule else None)
+
+
+def _in_force(evaluation: Evaluation, attempt: str, name: str, like: Judgment) -> tuple[object, Judgment | None]:
+    """What was asked (the rule, the gold and the answer), and the judgment that this revision has on it."""
+    has_attempt = evaluation.bindings(attempt) or evaluation.metric_bindings(attempt)
+    for topic, digest in evaluation.bound(attempt) if has_attempt else ():
+        if topic == name if like.criterion is None else not isinstance(topic, str) and topic.id == name:
+            judgment = evaluation.judgment(digest)
+            return (identity.topic_key(topic), judgment.input), judgment
+    return None, None
+
+
+def _substance(judgment: Judgment) -> object:
+    """Leaves out the calls, and the error of a judge that was down, since asking again changes those."""
+    said = None if judgment.verdict == "pending" else judgment.reason
+    return judgment.verdict, judgment.score, said, judgment.review
 
 
 def _mends_own_row(ruling: Ruling, current: Judgment, author: str) -> bool:

@@ -47,7 +47,7 @@ class GoldRow:
 
 
 def read_label(value: Any) -> Literal["pass", "fail"] | None:
-    return _LABELS.get(str(value).strip().lower())
+    return _LABELS.get(str(value).strip().lower().removesuffix(".0"))
 
 
 def _masked_context(context: str | Context, masker: Masker) -> Context:
