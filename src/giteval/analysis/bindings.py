@@ -49,7 +49,7 @@ class Bindings:
             self.criteria.get(attempt, {}).pop(topic.id, None)
 
     def _in_force(self) -> dict[str, Judgment]:
-        tables = (*self.criteria.values(), *self.metrics.values()) if self._notable else ()
+        tables = (*self.criteria.values(), *self.metrics.values())
         return {d: self._notable[d] for table in tables for d in table.values() if d in self._notable}
 
     def reviews(self) -> list[str]:

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from giteval.analysis.answers.json_values import json_differences
 from giteval.analysis.tool_calls import show_recorded_call, show_value
 from giteval.records import identity
+from giteval.records.base import Json
 from giteval.records.runs import Attempt, ToolCall
 from giteval.wording import preview
 
@@ -15,6 +16,10 @@ def call_keys(attempt: Attempt) -> tuple[str, ...] | None:
     """Equal for attempts that made the same calls, whatever those returned."""
     calls = attempt.tool_calls
     return None if calls is None else tuple(identity.key([call.name, call.args]) for call in calls)
+
+
+def _argument(args: dict[str, Json], name: str) -> str:
+    return preview(show_value(args[name]), 120) if name in args else "(absent)"
 
 
 def _edited(old: ToolCall, new: ToolCall) -> str:

@@ -15,7 +15,6 @@ _SENTENCE_END = re.compile(
     r"[。！？；”’」』\n.!?](?:(?<=[。！？；])(?![。！？”’」』])|(?<=[。！？][”’」』])|(?<=\n)"
     r"|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs|No)\.)(?<!\bMrs\.)(?<!^\d\.)(?<!\n\d\.)(?=\s+(?![a-z])))"
 )
-_WIDE_MARKS = tuple(zip("，：；！？（）", ",:;!?()", strict=True))
 _FUNCTION_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -30,7 +29,7 @@ _CHINESE_FUNCTION_WORDS = re.compile(
 
 
 def has_han(text: str) -> bool:
-    return not text.isascii() and _HAN.search(text) is not None
+    return _HAN.search(text) is not None
 
 
 def names_source(reference: str, source: str) -> bool:
@@ -44,20 +43,11 @@ def tokens(text: str) -> list[re.Match[str]]:
 
 
 def words(text: str) -> list[str]:
-    return split_words(fold(text))
-
-
-def split_words(folded: str) -> list[str]:
-    return _TOKEN.findall(folded)
+    return _TOKEN.findall(fold(text))
 
 
 def fold(text: str) -> str:
-    if text.isascii():
-        return text.casefold()
-    # What is normal already passes many times quicker, and most Chinese sentences are, but for these marks.
-    for wide, narrow in _WIDE_MARKS:
-        text = text.replace(wide, narrow)
-    return "。".join([unicodedata.normalize("NFKC", part) for part in text.split("。")]).casefold()
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def sentences(text: str) -> list[str]:

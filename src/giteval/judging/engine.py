@@ -1,6 +1,6 @@
 """Grades attempts as they arrive. Sharing, inheritance and waiting for a judge are done here for every grader."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from giteval.analysis.bindings import Bindings
@@ -8,6 +8,7 @@ from giteval.analysis.sample import Sample
 from giteval.judging.grader import FixedGrader, Grader, Request
 from giteval.judging.masked.originals import Original
 from giteval.judging.masked.unmasking import Grading, Unmasker
+from giteval.judging.masked.written import masked_parts
 from giteval.judging.memory import Memory
 from giteval.judging.metrics.grader import RULES
 from giteval.judging.metrics.outlook import judged_attempts
@@ -36,18 +37,22 @@ class GradingLimits:
 
 @dataclass(frozen=True)
 class _Target:
-    """A criterion, with its id and hash, or an observed metric."""
+    """A criterion or an observed metric, as it applies to one case."""
 
     topic: Topic
-    name: str
+    # The criterion's hash, or None for a metric.
     criterion: str | None
     key: str
     grader: Grader
     # The attempts that it covers, from the first.
     slots: int
-    is_quick: bool = False
+    is_quick: bool
     # Its questions may be put while the agent runs.
-    asks_early: bool = False
+    asks_early: bool
+
+    @property
+    def name(self) -> str:
+        return self.topic if isinstance(self.topic, str) else self.topic.id
 
 
 @dataclass
@@ -86,9 +91,6 @@ class GradingEngine:
         self._bindings = bindings
         self._limits = limits
         self._unmasker = unmasker
-        self._masked_criteria = {digest for digest, criterion in definitions.criteria.items() if criterion.masked}
-        self._keys = {digest: identity.topic_key(criterion) for digest, criterion in definitions.criteria.items()}
-        self._metrics: dict[str, Grader] = {}
         # By case, until it is closed.
         self._targets: dict[str, list[_Target]] = {}
         self._shared: dict[str, dict[tuple[str, str], _Work]] = {}
@@ -135,27 +137,20 @@ class GradingEngine:
 
     def _targets_of(self, case: Case) -> list[_Target]:
         if case.id not in self._targets:
-            definitions = self._definitions
-            targets = self._targets[case.id] = []
-            for digest in case.criteria:
-                criterion = definitions.criteria[digest]
-                if not self._applies(criterion):
-                    continue
+            self._targets[case.id] = list(self._build_targets(case))
+        return self._targets[case.id]
+
+    def _build_targets(self, case: Case) -> Iterator[_Target]:
+        definitions = self._definitions
+        for digest in case.criteria:
+            if self._applies(criterion := definitions.criteria[digest]):
+                key = identity.topic_key(criterion)
                 grader = self._graders.for_criterion(criterion, case)
                 is_quick, asks_early = is_built_in_check(criterion), self._asks_early(criterion)
-                targets.append(
-                    _Target(
-                        criterion, criterion.id, digest, self._keys[digest], grader, case.attempts, is_quick, asks_early
-                    )
-                )
-            for name in filter(self._applies, definitions.suite.scorecard.metrics):
-                if name not in self._metrics:
-                    self._metrics[name] = self._graders.for_metric(name)
-                slots = judged_attempts(definitions, name, case)
-                targets.append(
-                    _Target(name, name, None, name, self._metrics[name], slots, False, self._asks_early(name))
-                )
-        return self._targets[case.id]
+                yield _Target(criterion, digest, key, grader, case.attempts, is_quick, asks_early)
+        for name in filter(self._applies, definitions.suite.scorecard.metrics):
+            slots = judged_attempts(definitions, name, case)
+            yield _Target(name, None, name, self._graders.for_metric(name), slots, False, self._asks_early(name))
 
     def _grade(self, attempt: str, sample: Sample, target: _Target) -> None:
         grader = target.grader if sample.attempt.slot <= target.slots else _NOT_COVERED
@@ -165,7 +160,7 @@ class GradingEngine:
             return
         if sample.attempt.answer is None and isinstance(target.topic, Criterion) and target.topic.turn:
             grader = FixedGrader(grader.fingerprint, grader.reads, Pending(f"turn {target.topic.turn} has no answer"))
-        has_masks = sample.attempt.masked or sample.case.masked or target.criterion in self._masked_criteria
+        has_masks = sample.attempt.masked or masked_parts(sample.case, target.topic)
         if has_masks and grader is target.grader:
             self._grade_masked(attempt, target, self._unmasker.plan(attempt, sample, target.topic, grader))
         else:

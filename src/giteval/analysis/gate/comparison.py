@@ -252,8 +252,6 @@ class RunComparison:
 
     @cached_property
     def infrastructure_rose(self) -> bool:
-        if not any(new.infra_failures for _, new in self.pairs):
-            return False
         calls = [(side.valid, side.valid + side.infra_failures) for pair in self.pairs for side in pair]
         tables = [PassCounts(*old, *new) for old, new in zip(calls[::2], calls[1::2], strict=True)]
         return statistics.total_fall(tables) <= statistics.ALPHA or any(statistics.falls(tables))

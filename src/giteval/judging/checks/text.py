@@ -20,7 +20,6 @@ class Equals(Check):
 
     def configure(self, case: Case) -> None:
         self._golds = self.texts(case.expected, "expected")
-        self._shown = either(self._golds)
 
     def fold(self, text: str) -> str:
         return caseless(text) if self.criterion.ignore_case else composed(text)
@@ -29,9 +28,9 @@ class Equals(Check):
         answer = self.fold(sample.answer)
         golds = list(map(self.fold, self._golds))
         if answer in golds:
-            return Decided(f"equals {self._shown}", passed=True)
+            return Decided(f"equals {either(self._golds)}", passed=True)
         nearly = answer.split() in [gold.split() for gold in golds]
-        return Decided(f"differs from {self._shown}{' only in white space' if nearly else ''}", passed=False)
+        return Decided(f"differs from {either(self._golds)}{' only in white space' if nearly else ''}", passed=False)
 
 
 class Contains(Check):
@@ -41,20 +40,19 @@ class Contains(Check):
 
     def configure(self, case: Case) -> None:
         self._needles = self.needles(case.expected, "expected")
-        self._shown = either(self._needles)
-        self._folded = list(map(self.fold, self._needles))
 
     def fold(self, text: str) -> str:
         return caseless(as_seen(text)) if self.criterion.ignore_case else as_seen(text)
 
     def check(self, sample: Sample) -> Grade:
         answer = self.fold(sample.answer)
-        for needle, folded in zip(self._needles, self._folded, strict=True):
+        for needle in self._needles:
+            folded = self.fold(needle)
             # A value that is only an unusual space or an invisible mark is a search for that very character.
             is_literal = not needle.isascii() and not folded.strip()
             if needle in sample.answer if is_literal else folded in answer:
                 return Decided(f"contains {quoted(needle, 60)}", passed=self.wanted)
-        return Decided(f"does not contain {self._shown}", passed=not self.wanted)
+        return Decided(f"does not contain {either(self._needles)}", passed=not self.wanted)
 
 
 class NotContains(Contains):
