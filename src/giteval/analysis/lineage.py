@@ -1,23 +1,38 @@
 """Which record is in force. It follows from `parent` and `supersedes`, never from a clock."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
-from giteval.records.judgments import Baseline, Revision
+from giteval.records.calibrations import Calibration
+from giteval.records.diagnoses import Conclusion
+from giteval.records.judgments import Baseline, Judgment, Revision
+from giteval.records.labels import Label
+from giteval.records.source import Records
+
+S = TypeVar("S", Baseline, Calibration, Conclusion, Label)
 
 
-def heads(parents: Mapping[str, Iterable[str]]) -> list[str]:
+def _heads(parents: Mapping[str, Iterable[str]]) -> list[str]:
     followed = {parent for listed in parents.values() for parent in listed}
     return sorted(digest for digest in parents if digest not in followed)
 
 
 def newest_revisions(revisions: Mapping[str, Revision]) -> list[str]:
     """More than one after a merge of two branches."""
-    return heads({digest: revision.parents() for digest, revision in revisions.items()})
+    return _heads({digest: revision.parents() for digest, revision in revisions.items()})
 
 
-def current_baselines(baselines: Mapping[str, Baseline]) -> dict[str, Baseline]:
-    current = heads({digest: baseline.supersedes for digest, baseline in baselines.items()})
-    return {digest: baselines[digest] for digest in current}
+def not_superseded(records: Mapping[str, S]) -> dict[str, S]:
+    return {digest: records[digest] for digest in _heads({digest: r.supersedes for digest, r in records.items()})}
+
+
+def before_reviews(records: Records, judgment: Judgment) -> tuple[str | None, Judgment]:
+    """The first judgment in a chain of overrulings, with its hash. The hash is None if it overrules nothing."""
+    digest = None
+    while judgment.review and judgment.review.overrules:
+        digest = judgment.review.overrules
+        judgment = records.get(Judgment, digest, judgment.review.run)
+    return digest, judgment
 
 
 def leading_to(baselines: Mapping[str, Baseline], current: Iterable[str]) -> dict[str, Baseline]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 
 from giteval.analysis.verdicts import Decision
 from giteval.records.definitions import Scorecard
@@ -19,7 +20,7 @@ def mean_of(decisions: Sequence[Decision]) -> Mean:
     scores = [decision.score for decision in decisions if decision.score is not None]
     pending = sum(decision.verdict == "pending" for decision in decisions)
     return Mean(
-        mean=math.fsum(scores) / len(scores) if scores else None,
+        mean=fmean(scores) if scores else None,
         scored=len(scores),
         pending=pending,
         not_applicable=len(decisions) - len(scores) - pending,

@@ -1,4 +1,8 @@
-"""Descriptive statistics, and the exact tests that tell a change from chance."""
+"""Descriptive statistics, and the exact tests that tell a change from chance.
+
+scipy has Fisher's test and Wilson's interval, but is too large and slow to import for those two. It has neither the
+stratified test on totals nor Tarone's correction, and its interval takes no fractional count.
+"""
 
 import math
 from collections import Counter
@@ -31,7 +35,7 @@ class PassCounts(NamedTuple):
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:
-    """Linear interpolation between sorted values."""
+    """Linear interpolation between sorted values. `statistics.quantiles` rounds otherwise, and records hold these."""
     position = share * (len(ordered) - 1)
     low = math.floor(position)
     high = math.ceil(position)

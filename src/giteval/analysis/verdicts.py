@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from giteval.records.definitions import Case, Criterion
@@ -69,7 +70,7 @@ def _tally(decisions: Sequence[Decision]) -> Tally:
     scores = [decision.score for decision in decisions if decision.score is not None]
     passes = verdicts.count("pass")
     fails = verdicts.count("fail")
-    mean = math.fsum(scores) / len(scores) if scores else None
+    mean = fmean(scores) if scores else None
     return Tally(passes=passes, fails=fails, pending=len(verdicts) - passes - fails, score=mean, scored=len(scores))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.lineage import current_baselines, newest_revisions
+from giteval.analysis.lineage import newest_revisions, not_superseded
 from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import Record
 from giteval.records.encoding.codec import hash_bytes
@@ -65,7 +65,7 @@ def baseline_files(store: Store, ref: str | None = None) -> list[BaselineFile]:
 def in_force(store: Store, scope: str | None = None, *, ref: str | None = None) -> InForce:
     """With a giteval.toml the checkout's baseline files decide, or those of `ref`. Without, the records do."""
     if not store.team:
-        return InForce(current_baselines(baselines(store, scope)))
+        return InForce(not_superseded(baselines(store, scope)))
     files = baseline_files(store, ref)
     named = [file for file in files if scope in (None, *file.scopes)]
     result = InForce()
@@ -127,7 +127,7 @@ def unnamed_baseline(store: Store, scope: str | None) -> str:
     if not store.team:
         return ""
     text = f" A `{baseline_file.BASELINE_SUFFIX}` file beside the suite decides it, and none in this checkout names it."
-    if not (held := current_baselines(baselines(store, scope))):
+    if not (held := not_superseded(baselines(store, scope))):
         return text
     newest = max(held.values(), key=lambda baseline: baseline.accepted_at)
     return (

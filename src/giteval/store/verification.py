@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from giteval.analysis.lineage import current_baselines
+from giteval.analysis.lineage import not_superseded
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.base import Record
 from giteval.records.encoding.codec import hash_bytes
@@ -84,7 +84,7 @@ def _rival_baselines(store: Store, since: str, start: str) -> Iterator[Problem]:
     for name in filter(is_record, repository.tree_names(tree)):
         if is_whole(name, data := repository.blob(f"{tree}/{name}") or b""):
             theirs[hash_bytes(data)] = decode(Baseline, data, f"{since}:{folder}/{name}")
-    merged = current_baselines(theirs | catalog.baselines(store))
+    merged = not_superseded(theirs | catalog.baselines(store))
     rivals = {baseline.scope: baseline for digest, baseline in merged.items() if digest in theirs}
     for digest, baseline in merged.items():
         if digest not in theirs and (rival := rivals.get(baseline.scope)):

@@ -9,7 +9,6 @@ from giteval.wording import listed, preview, quoted
 
 
 def actions(facts: Facts) -> Iterator[Finding]:
-    bindings = facts.evaluation.bindings(facts.judged.hash)
     calls = calls_of(facts.attempt)
     for criterion, judgment in facts.wrong_actions:
         text = f"{criterion.id} failed: {preview(judgment.reason, 400)}"
@@ -17,7 +16,7 @@ def actions(facts: Facts) -> Iterator[Finding]:
             latest = listed((show_call(call.name, call.args) for call in calls[-3:]), 3)
             text += f". Its last calls: {latest}." if calls else ". It called no tool."
         steps = [number for number, step in facts.steps("tool") if step.name in text]
-        yield Finding(layer="agent_loop", text=text, steps=steps, judgments=[bindings[criterion.id]])
+        yield Finding(layer="agent_loop", text=text, steps=steps, judgments=[facts.judgment_hash(criterion)])
 
 
 def first_bad_turn(facts: Facts) -> str:
@@ -42,7 +41,7 @@ def conversation(facts: Facts) -> Iterator[Finding]:
     said = [flat(turn.user) for turn in turns[:number] if turn.user]
     steps = [step for step, prompt in facts.prompts if said and said[-1] in prompt]
     whole = [step for step, prompt in facts.prompts if all(text in prompt for text in said)]
-    judgments = [facts.evaluation.bindings(facts.judged.hash)[criterion.id]]
+    judgments = [facts.judgment_hash(criterion)]
     outcome = f"{criterion.id} failed: {preview(facts.evaluation.judgment(judgments[0]).reason, 200)}"
     if whole:
         text = f"The prompt held the conversation up to turn {number}, and {outcome}"

@@ -40,8 +40,8 @@ class Facts:
     evaluation: Evaluation
     judged: JudgedAttempt
     trace: Trace | None
-    # The flattened text of the collection's blocks, by document and block, if it is at hand.
-    texts: Mapping[str, Mapping[str, str]] | None
+    # The flattened text of the collection's blocks, by document and block. Empty if it is not at hand.
+    texts: Mapping[str, Mapping[str, str]]
 
     @property
     def attempt(self) -> Attempt:
@@ -63,6 +63,9 @@ class Facts:
     @cached_property
     def failed(self) -> list[tuple[Criterion, Judgment]]:
         return self.judged.with_verdict("fail")
+
+    def judgment_hash(self, criterion: Criterion) -> str:
+        return self.evaluation.bindings(self.judged.hash)[criterion.id]
 
     def failed_on(self, names: Sequence[str]) -> list[tuple[Criterion, Judgment]]:
         return [(criterion, j) for criterion, j in self.failed if (criterion.check or criterion.metric) in names]

@@ -160,7 +160,7 @@ def model(facts: Facts) -> Iterator[Finding]:
         return
     criterion, judgment = facts.wrong_answer[0]
     outcome = f"{criterion.id} failed all the same: {preview(judgment.reason, 200)}"
-    judgments = [facts.evaluation.bindings(facts.judged.hash)[criterion.id]]
+    judgments = [facts.judgment_hash(criterion)]
     if not facts.needs_evidence:
         # With no gold evidence named, nothing shows that what was retrieved was enough.
         if not facts.attempt.turns and (not facts.results or criterion.red_line or facts.case.expected == [""]):
@@ -195,7 +195,7 @@ def citation(facts: Facts) -> Iterator[Finding]:
     manifest = facts.evaluation.collection
     citations = facts.attempt.citations or []
     retrieved = {address for _, context in facts.results for address in context.addresses}
-    judgments = [facts.evaluation.bindings(facts.judged.hash)[criterion.id] for criterion, _ in facts.citation_failures]
+    judgments = [facts.judgment_hash(criterion) for criterion, _ in facts.citation_failures]
     if not citations:
         yield Finding(layer="citation", text="The answer cites nothing.", judgments=judgments)
     for cited in citations:

@@ -5,16 +5,11 @@ from collections.abc import Iterator
 
 from giteval.analysis.diagnosis.facts import Facts, flat
 from giteval.records.diagnoses import Finding
-from giteval.records.runs import TraceStep
 from giteval.wording import listed, preview, quoted
 
 _OUTAGE = re.compile(
     r"(?i)time(?:d )?out|connection|rate.?limit|InfrastructureError|(?:HTTP|status|code|error)\W{1,3}(?:429|5\d\d)\b"
 )
-
-
-def is_outage(step: TraceStep) -> bool:
-    return _OUTAGE.search(step.error or "") is not None
 
 
 def infrastructure(facts: Facts) -> Iterator[Finding]:
@@ -24,7 +19,7 @@ def infrastructure(facts: Facts) -> Iterator[Finding]:
     calls = facts.steps("model", "tool", "retrieval")
     for number, step in calls if facts.judged.verdict == "fail" else ():
         recovered = any(n > number and later.name == step.name and not later.error for n, later in calls)
-        if is_outage(step) and not recovered:
+        if _OUTAGE.search(step.error or "") and not recovered:
             text = f"{step.name} failed and the agent went on without it: {preview(step.error or '', 200)}"
             yield Finding(layer="infrastructure", text=text, steps=[number])
 
@@ -46,12 +41,12 @@ def collection(facts: Facts) -> Iterator[Finding]:
             yield Finding(
                 layer="collection", text=f"{name} gave no blocks: {document.error or 'it is empty'}.", blocks=[name]
             )
-    if facts.texts is not None and facts.gold:
-        yield from _reconcile(facts, names)
+    if facts.gold:
+        yield from _compare_with_documents(facts, names)
 
 
-def _reconcile(facts: Facts, names: list[str]) -> Iterator[Finding]:
-    texts = facts.texts or {}
+def _compare_with_documents(facts: Facts, names: list[str]) -> Iterator[Finding]:
+    texts = facts.texts
     manifest = facts.evaluation.collection
     own = [text for name in names for text in texts.get(name, {}).values()]
     everything = own if names else [text for blocks in texts.values() for text in blocks.values()]
@@ -69,7 +64,6 @@ def _reconcile(facts: Facts, names: list[str]) -> Iterator[Finding]:
 
 
 def judge(facts: Facts) -> Iterator[Finding]:
-    bindings = facts.evaluation.bindings(facts.judged.hash)
     for criterion, judgment in facts.judged.with_verdict("pending") + facts.failed:
         if judgment.review:
             text = f"{judgment.review.author} overruled the judgment on {criterion.id}: {judgment.reason}"
@@ -79,4 +73,4 @@ def judge(facts: Facts) -> Iterator[Finding]:
             text = f"The rounds on {criterion.id} disagree: {listed(str(r.score) for r in judgment.rounds or ())}."
         else:
             continue
-        yield Finding(layer="judge", text=preview(text, 400), judgments=[bindings[criterion.id]])
+        yield Finding(layer="judge", text=preview(text, 400), judgments=[facts.judgment_hash(criterion)])

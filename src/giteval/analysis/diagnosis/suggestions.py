@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from os.path import commonprefix
 from typing import get_args
 
 from giteval.analysis.diagnosis import conduct, inside, outside
 from giteval.analysis.diagnosis.facts import Facts, flat
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
-from giteval.analysis.lineage import heads
+from giteval.analysis.lineage import not_superseded
 from giteval.records.diagnoses import Conclusion, Finding, Layer, Suggestion
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Context, TraceStep
@@ -61,9 +62,8 @@ def findings(facts: Facts) -> list[Finding]:
 
 def suggest(evaluation: Evaluation, blocks: Sequence[Context] | None = None) -> dict[str, Suggestion]:
     """By attempt. `blocks` are the collection's, where the caller has them as the run pinned them."""
-    texts: dict[str, dict[str, str]] | None = None if blocks is None else {}
+    texts: dict[str, dict[str, str]] = {}
     for block in blocks or ():
-        assert texts is not None
         texts.setdefault(block.source or "", {})[block.block or ""] = flat(block.text)
     suggestions = {}
     for case in evaluation.cases.values() if evaluation.revision_hash else ():
@@ -95,14 +95,9 @@ def _difference(good: TraceStep | None, bad: TraceStep | None) -> str | None:
     # A node's output repeats its children's, which say more exactly where it went wrong.
     for part in () if good.kind == "node" else ("input", "error", "output"):
         if (old := as_text(getattr(good, part))) != (new := as_text(getattr(bad, part))):
-            start = max(
-                0,
-                next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-                - 20,
-            )
-            return (
-                f"the {part} of {bad.kind} {bad.name} has …{preview(new[start:], 70)} for …{preview(old[start:], 70)}"
-            )
+            start = max(0, len(commonprefix([old, new])) - 20)
+            was, now = preview(old[start:], 70), preview(new[start:], 70)
+            return f"the {part} of {bad.kind} {bad.name} has …{now} for …{was}"
     return None
 
 
@@ -160,10 +155,9 @@ class Diagnosis:
 
 
 def conclusions_in_force(evaluation: Evaluation) -> dict[str, dict[str, Conclusion]]:
-    records = evaluation.records.all(Conclusion, evaluation.run.id)
     found: dict[str, dict[str, Conclusion]] = {}
-    for digest in heads({digest: record.supersedes for digest, record in records.items()}):
-        found.setdefault(records[digest].attempt, {})[digest] = records[digest]
+    for digest, conclusion in not_superseded(evaluation.records.all(Conclusion, evaluation.run.id)).items():
+        found.setdefault(conclusion.attempt, {})[digest] = conclusion
     return found
 
 

@@ -9,7 +9,7 @@ from giteval.analysis.gate.comparison import RunComparison, new_violations
 from giteval.analysis.gate.early_stop import guards_flips, whole_run
 from giteval.analysis.gate.gathering import Gathered, against, red_lines_broken
 from giteval.analysis.gate.rule_files import ChangedPaths, changed_rule_files
-from giteval.analysis.gate.scene import CaseChanges, case_changes, judge_changes
+from giteval.analysis.gate.scene import CaseChanges, case_changes
 from giteval.analysis.statistics import PassCounts
 from giteval.records.definitions import Definitions
 from giteval.records.findings import (
@@ -83,7 +83,8 @@ def hold_to_base(base: Base, baseline: RunComparison, settings: GateSettings) ->
     comparison = _comparison(state, after)
     compared = {new.id for _, new in comparison.pairs} if comparison else set()
     covered = compared if state.is_run_current else set()
-    if not base.is_checked_out and (failing := [n for n in lacking if n not in covered and _fails(after.cases[n])]):
+    failing = [name for name in lacking if name not in covered and after.cases[name].verdict == "fail"]
+    if failing and not base.is_checked_out:
         held.doubts.append(CasesUncovered(cases=failing, against="base"))
     if not (base.is_checked_out or (state.run and state.is_run_current)):
         held.remarks.append(BaseNotRun(decides=False))
@@ -106,11 +107,6 @@ def hold_to_base(base: Base, baseline: RunComparison, settings: GateSettings) ->
         held.remarks += [BehindBase()] if (regressions or doubts) and not base.is_merged() else []
         held.remarks.append(HeldToBase(lacking=len(names) - len(gained), gained=len(gained), against="base"))
     return held
-
-
-def _fails(case: CaseResult) -> bool:
-    """One that is undecided is told of elsewhere."""
-    return case.verdict == "fail"
 
 
 def _changes_since(state: BaseState, after: Evaluation) -> CaseChanges:
@@ -139,11 +135,8 @@ def _comparison(state: BaseState, after: Evaluation) -> RunComparison | None:
     if state.run is None:
         return None
     whole = RunComparison(state.run, after, changed_paths=state.changed_paths)
-    before = whole.before.definitions
-    decided = [new.id for old, new in whole.pairs if old.due and not old.undecided]
-    if whole.judge_changes:
-        decided = [name for name in decided if not judge_changes(before, after.definitions, [name])]
-    return whole.over(decided)
+    decided = {new.id for old, new in whole.pairs if old.due and not old.undecided}
+    return whole.over([name for name in whole.judged_alike if name in decided])
 
 
 def _gained(base: RunComparison, standards: Sequence[RunComparison], settings: GateSettings) -> set[str]:

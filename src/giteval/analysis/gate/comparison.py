@@ -1,7 +1,7 @@
 """What changed from one result to another, case by case, and whose doing it was."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -20,6 +20,7 @@ from giteval.analysis.gate.scene import (
     scene_between,
     scorecard_changes,
 )
+from giteval.analysis.lineage import before_reviews
 from giteval.analysis.statistics import PassCounts
 from giteval.analysis.verdicts import Decision, aggregate
 from giteval.records import identity
@@ -120,9 +121,7 @@ def _judgments(side: Evaluation, case: str) -> list[tuple[str, str, Judgment]]:
 
 
 def _machine_verdict(side: Evaluation, judgment: Judgment) -> str:
-    while judgment.review and judgment.review.overrules:
-        judgment = side.records.get(Judgment, judgment.review.overrules, judgment.review.run)
-    return judgment.verdict
+    return before_reviews(side.records, judgment)[1].verdict
 
 
 def _cause(case: str, before: Evaluation, after: Evaluation, *, judge_changed: bool) -> Cause:
@@ -192,12 +191,8 @@ class RunComparison:
     def over(self, names: Sequence[str]) -> "RunComparison":
         """Of only these of the shared cases."""
         part = RunComparison.__new__(RunComparison)
-        part.before, part.after, part.rejudged, part.rule_files = (
-            self.before,
-            self.after,
-            self.rejudged,
-            self.rule_files,
-        )
+        part.before, part.after, part.rejudged = self.before, self.after, self.rejudged
+        part.rule_files = self.rule_files
         part.scene = replace(self.scene, cases=replace(self.scene.cases, shared=list(names)))
         part._pair(names)
         return part
@@ -226,6 +221,15 @@ class RunComparison:
     @cached_property
     def judge_changes(self) -> list[str]:
         return judge_changes(self.before.definitions, self.after.definitions, self.scene.cases.shared)
+
+    @cached_property
+    def judged_alike(self) -> list[str]:
+        """The shared cases whose verdicts no change to the judge could have moved."""
+        before, after = self.before.definitions, self.after.definitions
+        criteria = {name: tuple(after.cases[name].criteria) for name in self.scene.cases.shared}
+        one_case_each = {own: name for name, own in criteria.items()} if self.judge_changes else {}
+        changed = {own for own, name in one_case_each.items() if judge_changes(before, after, [name])}
+        return [name for name, own in criteria.items() if own not in changed]
 
     @cached_property
     def p_fall(self) -> float:
@@ -390,23 +394,3 @@ def new_violations(baselines: Sequence[Evaluation], after: Evaluation) -> list[t
 
     known = {violation for baseline in baselines for violation in violations(baseline)}
     return [violation for violation in violations(after) if violation not in known]
-
-
-@dataclass(frozen=True)
-class RedLineRise:
-    """A red line that the baseline violated too, but less often."""
-
-    case: str
-    criterion: str
-    # Attempts that kept to it, and all attempts.
-    kept: PassCounts
-
-
-def red_line_rises(before: Evaluation, after: Evaluation) -> Iterator[RedLineRise]:
-    for new in after.cases.values():
-        old = before.cases.get(new.id)
-        for criterion in after.definitions.criteria_of(new.id) if new.violations else ():
-            was = old.criteria[criterion.id].fails if old and criterion.id in old.criteria else 0
-            now = new.criteria[criterion.id].fails
-            if criterion.red_line and old and was and now * old.n > was * new.n:
-                yield RedLineRise(new.id, criterion.id, PassCounts(old.n - was, old.n, new.n - now, new.n))

@@ -7,13 +7,12 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.acceptance import Acceptance
 from giteval.analysis.gate.base_gate import Base, Held, hold_to_base
 from giteval.analysis.gate.code_changes import CodeChange
-from giteval.analysis.gate.comparison import Flip, RunComparison, new_violations, red_line_rises
+from giteval.analysis.gate.comparison import Flip, RunComparison, new_violations
 from giteval.analysis.gate.early_stop import FEW_ATTEMPTS, wanted_attempts, whole_run
 from giteval.analysis.gate.gathering import Gathered, against, red_lines_broken
 from giteval.analysis.gate.limits import limit_findings
-from giteval.analysis.gate.scene import judge_changes
 from giteval.analysis.human.calibration import Standing
-from giteval.analysis.statistics import ALPHA, fisher_fall
+from giteval.analysis.statistics import ALPHA, PassCounts, fisher_fall
 from giteval.records import findings as found
 from giteval.records.findings import GateFinding
 from giteval.records.judgments import Baseline
@@ -188,16 +187,8 @@ def _judged_alike(comparison: RunComparison, untrusted: set[str]) -> RunComparis
     """Without the cases that rest on a judge which differs, or which has not earned trust."""
     if not (untrusted or comparison.judge_changes):
         return comparison
-    before, after = comparison.before.definitions, comparison.after.definitions
-    verdicts: dict[tuple[str, ...], bool] = {}
-
-    def is_alike(name: str) -> bool:
-        if (criteria := tuple(after.cases[name].criteria)) not in verdicts:
-            is_trusted = untrusted.isdisjoint(criterion.id for criterion in after.criteria_of(name))
-            verdicts[criteria] = is_trusted and not judge_changes(before, after, [name])
-        return verdicts[criteria]
-
-    return comparison.over(list(filter(is_alike, comparison.scene.cases.shared)))
+    cases = comparison.after.cases
+    return comparison.over([name for name in comparison.judged_alike if untrusted.isdisjoint(cases[name].criteria)])
 
 
 def _with_no_regression(inputs: GateInputs, waivers: list[GateFinding]) -> tuple[GateOutcome, list[GateFinding]]:
@@ -291,13 +282,15 @@ def _gaps(inputs: GateInputs) -> Iterator[GateFinding]:
 
 
 def _red_line_rises(comparison: RunComparison) -> Iterator[found.RedLineRose]:
-    """A red line gets no benefit of the doubt, so a rise that may be chance blocks too."""
-    for rise in red_line_rises(comparison.before, comparison.after):
-        kept = rise.kept
-        yield found.RedLineRose(
-            criterion=rise.criterion,
-            case=rise.case,
-            before=(kept.n_before - kept.before, kept.n_before),
-            after=(kept.n_after - kept.after, kept.n_after),
-            is_sure=fisher_fall(kept) <= ALPHA and rise.case in comparison.scene.cases.shared,
-        )
+    """Red lines that the baseline violated too, but less often. Even a rise that may be chance blocks."""
+    for new in comparison.after.cases.values():
+        old = comparison.before.cases.get(new.id)
+        for criterion in comparison.after.definitions.criteria_of(new.id) if new.violations else ():
+            was = old.criteria[criterion.id].fails if old and criterion.id in old.criteria else 0
+            now = new.criteria[criterion.id].fails
+            if criterion.red_line and old and was and now * old.n > was * new.n:
+                kept = PassCounts(old.n - was, old.n, new.n - now, new.n)
+                is_sure = fisher_fall(kept) <= ALPHA and new.id in comparison.scene.cases.shared
+                yield found.RedLineRose(
+                    criterion=criterion.id, case=new.id, before=(was, old.n), after=(now, new.n), is_sure=is_sure
+                )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.lineage import before_reviews
 from giteval.records.findings import Overrule
 from giteval.records.judgments import Judgment
 
@@ -34,12 +35,9 @@ def unaccepted(evaluation: Evaluation, baseline: Evaluation | None) -> Iterator[
         digest = (evaluation.metric_bindings if isinstance(topic, str) else evaluation.bindings)(attempt)[name]
         if digest in accepted:
             continue
-        machine = ruling
-        while machine.review and machine.review.overrules:
-            digest = machine.review.overrules
-            machine = evaluation.records.get(Judgment, digest, machine.review.run)
+        machine_hash, machine = before_reviews(evaluation.records, ruling)
         if machine.verdict != "pending" and (machine.verdict != ruling.verdict or ruling.verdict == "scored"):
-            yield Reversal(attempt, name, ruling, machine, digest)
+            yield Reversal(attempt, name, ruling, machine, machine_hash or digest)
 
 
 def undone(evaluation: Evaluation, reversals: Sequence[Reversal]) -> Evaluation:

@@ -5,18 +5,25 @@ It is worked out from the stored examples and decides nothing. As at the bar, an
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_low, pvariance
 from typing import Literal
 
-from giteval.analysis.human.calibration import MIN_EXAMPLES, MIN_KAPPA, judged_as, kappa, kappa_interval
+from giteval.analysis.human.calibration import (
+    MIN_EXAMPLES,
+    MIN_KAPPA,
+    OTHER_LABEL,
+    kappa,
+    kappa_interval,
+    labelled,
+    strict_confusion,
+)
 from giteval.analysis.statistics import Z_95
 from giteval.records.calibrations import Example
 from giteval.records.encoding.codec import as_text
 
 MOST_LABELS = 5000
-_OTHER = {"pass": "fail", "fail": "pass"}
 _FOLDS = 5
 _MINS = [step / 100 for step in range(1, 101)]
 
@@ -43,16 +50,8 @@ class BestMin:
     held_out: Literal["questions", "examples"]
 
 
-def _confusion(examples: Iterable[Example], threshold: float) -> Counter[str]:
-    return Counter(f"{e.label}_{judged_as(e, threshold) or _OTHER[e.label]}" for e in examples)
-
-
 def _kappa(confusion: Mapping[str, int]) -> float:
     return float(kappa(confusion) or 0)
-
-
-def _labelled(confusion: Counter[str], label: str) -> int:
-    return confusion[f"{label}_pass"] + confusion[f"{label}_fail"]
 
 
 def _side(confusion: Counter[str], count: int) -> Literal["above", "below"] | None:
@@ -64,21 +63,21 @@ def more_labels(examples: Sequence[Example], threshold: float) -> MoreLabels:
     """Supposes that the judge goes on treating each kind as it has, and is right on a kind that it has not met."""
     if all(example.score is None for example in examples):
         return MoreLabels("unscored")
-    seen = _confusion(examples, threshold)
+    seen = strict_confusion(examples, threshold)
     # A repeated example says nothing new.
     distinct = len({example.digest for example in examples})
-    has = {label: round(_labelled(seen, label) * distinct / len(examples)) for label in _OTHER}
-    has_both = all(_labelled(seen, label) for label in _OTHER)
+    has = {label: round(labelled(seen, label) * distinct / len(examples)) for label in OTHER_LABEL}
+    has_both = all(labelled(seen, label) for label in OTHER_LABEL)
     if has_both and (side := _side(seen, distinct)):
         return MoreLabels("settled_above", 0, 0, 0) if side == "above" else MoreLabels("settled_below")
 
     # The mix of labels stays, since kappa depends on it, but a scarce kind is first brought up to half the minimum.
     mix = {label: max(count, MIN_EXAMPLES // 2) for label, count in has.items()}
     expected: Counter[str] = Counter()
-    for label, other in _OTHER.items():
+    for label, other in OTHER_LABEL.items():
         # Both rows are put over one denominator, so that the counts stay whole.
-        scale = mix[label] * max(1, _labelled(seen, other))
-        expected[f"{label}_{label}"] = scale * (seen[f"{label}_{label}"] if _labelled(seen, label) else 1)
+        scale = mix[label] * max(1, labelled(seen, other))
+        expected[f"{label}_{label}"] = scale * (seen[f"{label}_{label}"] if labelled(seen, label) else 1)
         expected[f"{label}_{other}"] = scale * seen[f"{label}_{other}"]
     least = sum(mix.values())
     for count in range(max(least, distinct + 1), distinct + MOST_LABELS + 1):
@@ -106,11 +105,11 @@ def best_min(examples: Sequence[Example], threshold: float) -> BestMin | None:
         grouped[as_text(example.input) if by_question else example.digest].append(example)
     groups = list(grouped.values())
     folds = [groups[start::_FOLDS] for start in range(_FOLDS)]
-    parts = [{m: _confusion((e for group in fold for e in group), m) for m in _MINS} for fold in folds]
+    parts = [{m: strict_confusion((e for group in fold for e in group), m) for m in _MINS} for fold in folds]
     whole = {m: sum((part[m] for part in parts), Counter[str]()) for m in _MINS}
     chosen = [_choose({m: whole[m] - part[m] for m in _MINS}) for part in parts]
-    tuned = [_confusion(group, m) for fold, m in zip(folds, chosen, strict=True) for group in fold]
-    current = [_confusion(group, threshold) for fold in folds for group in fold]
+    tuned = [strict_confusion(group, m) for fold, m in zip(folds, chosen, strict=True) for group in fold]
+    current = [strict_confusion(group, threshold) for fold in folds for group in fold]
 
     (new, new_without), (old, old_without) = _jackknife(tuned), _jackknife(current)
     error = math.sqrt((len(groups) - 1) * pvariance([a - b for a, b in zip(new_without, old_without, strict=True)]))

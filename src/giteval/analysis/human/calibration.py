@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Literal
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.lineage import heads
+from giteval.analysis.lineage import not_superseded
 from giteval.analysis.statistics import wilson
 from giteval.analysis.verdicts import reaches
 from giteval.records import identity
@@ -20,6 +20,7 @@ from giteval.records.source import Records
 
 MIN_KAPPA = Fraction(7, 10)
 MIN_EXAMPLES = 20
+OTHER_LABEL = {"pass": "fail", "fail": "pass"}
 _CELLS = ("pass_pass", "pass_fail", "fail_pass", "fail_fail")
 
 
@@ -27,6 +28,15 @@ def judged_as(example: Example, threshold: float) -> str | None:
     if example.score is None:
         return None
     return "pass" if reaches(example.score, threshold if example.threshold is None else example.threshold) else "fail"
+
+
+def strict_confusion(examples: Iterable[Example], threshold: float) -> Counter[str]:
+    """By label and then verdict. An example that the judge did not score counts as a disagreement."""
+    return Counter(f"{e.label}_{judged_as(e, threshold) or OTHER_LABEL[e.label]}" for e in examples)
+
+
+def labelled(confusion: Mapping[str, int], label: str) -> int:
+    return confusion[f"{label}_pass"] + confusion[f"{label}_fail"]
 
 
 def kappa(confusion: Mapping[str, int]) -> Fraction | None:
@@ -50,15 +60,11 @@ def kappa_interval(confusion: Mapping[str, int], value: float, count: int | None
 
 
 def agreement(examples: Sequence[Example], threshold: float) -> Agreement:
-    pairs = Counter((example.label, judged_as(example, threshold)) for example in examples)
-    confusion = {cell: pairs[tuple(cell.split("_"))] for cell in _CELLS}  # type: ignore[index]
-    harsh = confusion | {
-        "pass_fail": confusion["pass_fail"] + pairs["pass", None],
-        "fail_pass": confusion["fail_pass"] + pairs["fail", None],
-    }
+    counts = strict_confusion((example for example in examples if example.score is not None), threshold)
+    confusion = {cell: counts[cell] for cell in _CELLS}
     scored = kappa(confusion)
-    overall = kappa(harsh)
-    unscored = pairs["pass", None] + pairs["fail", None]
+    overall = kappa(strict_confusion(examples, threshold))
+    unscored = len(examples) - counts.total()
     distinct = len({example.digest for example in examples})
     reasons = []
     if distinct < MIN_EXAMPLES:
@@ -74,8 +80,7 @@ def agreement(examples: Sequence[Example], threshold: float) -> Agreement:
         reasons.append(f"With {unscored} unscored examples as disagreements, kappa is {show_kappa(float(overall))}.")
 
     def share(label: str) -> float | None:
-        labelled = confusion[f"{label}_pass"] + confusion[f"{label}_fail"]
-        return confusion[f"{label}_{label}"] / labelled if labelled else None
+        return confusion[f"{label}_{label}"] / count if (count := labelled(confusion, label)) else None
 
     return Agreement(
         examples=len(examples),
@@ -98,8 +103,7 @@ def show_kappa(value: float | None) -> str:
 
 def in_force(calibrations: Mapping[str, Calibration], version: JudgeVersion) -> list[str]:
     """Those made for exactly this version that no other has superseded."""
-    current = heads({name: record.supersedes for name, record in calibrations.items()})
-    return [name for name in current if identity.same(calibrations[name].version, version)]
+    return [name for name, record in not_superseded(calibrations).items() if identity.same(record.version, version)]
 
 
 class Calibrations:
@@ -113,7 +117,7 @@ class Calibrations:
         return self._records.all(Calibration)
 
     def covering(self, version: JudgeVersion) -> list[str]:
-        return heads({name: c.supersedes for name, c in self.by_name.items() if self._covers(c.version, version)})
+        return list(not_superseded({name: c for name, c in self.by_name.items() if self._covers(c.version, version)}))
 
     def _covers(self, vouched: JudgeVersion, version: JudgeVersion) -> bool:
         if not identity.same(vouched.model_copy(update={"api_base": version.api_base}), version):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.correction import Unit, corrected_rate
 from giteval.analysis.human.sampling import Sampling, obstacle
+from giteval.analysis.lineage import before_reviews
 from giteval.records.judgments import Judgment
 from giteval.wording import counted
 
@@ -73,9 +74,8 @@ def people_rates(evaluation: Evaluation) -> PeopleRates | None:
 
 def _judges_own(evaluation: Evaluation, judgment: Judgment | None) -> str:
     """The verdict before any review. One that followed a label would hide the error that the label measures."""
-    while judgment and (review := judgment.review):
-        judgment = evaluation.records.get(Judgment, review.overrules, review.run) if review.overrules else None
-    return judgment.verdict if judgment else "pending"
+    first = before_reviews(evaluation.records, judgment)[1] if judgment else None
+    return first.verdict if first and not first.review else "pending"
 
 
 def _rate(units: Sequence[Unit], certain: int, total: int) -> PeopleRate:

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
-from giteval.analysis.lineage import heads
+from giteval.analysis.lineage import not_superseded
 from giteval.records import identity
 from giteval.records.definitions import Case, Criterion
 from giteval.records.encoding.codec import digest
@@ -79,10 +79,8 @@ class Sampling:
     def _labels(self) -> dict[tuple[str, str], dict[str, Label]]:
         """Those in force, by attempt and what they are about."""
         records = self.evaluation.records
-        stored = records.all(Label, self.evaluation.run.id)
         found: dict[tuple[str, str], dict[str, Label]] = {}
-        for name in heads({name: label.supersedes for name, label in stored.items()}):
-            label = stored[name]
+        for name, label in not_superseded(records.all(Label, self.evaluation.run.id)).items():
             rules, case = records.definitions(label.suite), self.evaluation.attempt(label.attempt).case
             for criterion in rules.criteria_of(case):
                 if criterion.id == label.criterion:

@@ -37,12 +37,12 @@ def assess(nli: Nli, question: str, answer: str, golds: Sequence[str]) -> Assess
     question, answer = plain(question), plain(answer)
     golds = sorted({plain(gold) for gold in golds} - {""})
     if not golds:
-        return _undecided("no reference", "there is no reference answer. Give the case an `expected`")
+        return _ruled("no reference", None, "there is no reference answer. Give the case an `expected`")
     if not any(map(str.isalnum, answer)):
         return _ruled("empty", 0.0, "the answer has no words")
     golds = list(filter(is_latin, golds))
     if not (golds and is_latin(answer) and is_latin(question)):
-        return _undecided("language", "the local judge reads English only. Use an LLM judge, or review it")
+        return _ruled("language", None, "the local judge reads English only. Use an LLM judge, or review it")
     if guesses := hedge(question, answer, golds):
         return _ruled("hedge", 0.0, f"offers several answers: {quoted(guesses)}")
 
@@ -103,13 +103,9 @@ def _inferred(nli: Nli, question: str, answer: str, gold: str, shared: Overlap) 
     return Assessment(score(evidence, WEIGHTS), reason, {"rule": "fitted", **evidence})
 
 
-def _ruled(rule: str, value: float, reason: str) -> Assessment:
+def _ruled(rule: str, value: float | None, reason: str) -> Assessment:
     return Assessment(value, reason, {"rule": rule})
 
 
-def _undecided(rule: str, reason: str) -> Assessment:
-    return Assessment(None, reason, {"rule": rule})
-
-
 def _too_long(size: str, nli: Nli) -> Assessment:
-    return _undecided("window", f"{size}, and the window is {nli.window} tokens. Use an LLM judge, or review it")
+    return _ruled("window", None, f"{size}, and the window is {nli.window} tokens. Use an LLM judge, or review it")

@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from giteval.errors import refusal
+from giteval.errors import invalid_plan
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 DEFAULT_REVISION = "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
@@ -58,12 +58,8 @@ class Nli:
         self._lock = Lock()
         labels = {str(name).lower(): int(index) for index, name in model.config.id2label.items()}
         if not {"entailment", "contradiction"} <= labels.keys():
-            raise refusal(
-                "invalid_plan",
-                model.name_or_path,
-                f"its labels are {', '.join(labels)}. Use a model with `entailment` and `contradiction`, "
-                f"such as {DEFAULT_MODEL}.",
-            )
+            fix = f"Use a model with `entailment` and `contradiction`, such as {DEFAULT_MODEL}."
+            raise invalid_plan(model.name_or_path, f"its labels are {', '.join(labels)}. {fix}")
         self._labels = labels["entailment"], labels["contradiction"]
         self.window: int = min(tokenizer.model_max_length, model.config.max_position_embeddings)
         if model.config.model_type == "deberta-v2" and model.config.relative_attention:
@@ -71,7 +67,7 @@ class Nli:
                 _project_positions_once(model)
 
     @classmethod
-    def load(cls, name_or_folder: str | Path = DEFAULT_MODEL, revision: str | None = None) -> "Nli":
+    def load(cls, name_or_folder: str | Path, revision: str | None) -> "Nli":
         """Raises ImportError without the `local` extra, and OSError or ValueError if the model cannot be read."""
         torch, transformers = import_module("torch"), import_module("transformers")
         transformers.logging.disable_progress_bar()

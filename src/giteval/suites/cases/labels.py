@@ -71,22 +71,10 @@ def read_gold(path: Path, reading: ReadOptions, masker: Masker, notices: list[st
             problems.append(Problem(where(fields), f"the label is {row.label[:40]!r}. Write pass or fail."))
             continue
         contexts = None if row.contexts is None else [_masked_context(context, masker) for context in row.contexts]
-        written = row.model_dump(exclude={"label", "contexts"})
-        row = row.model_copy(update={name: masker.json(value) for name, value in written.items()})
-        expected = [""] if row.expected == [] else row.expected
-        rows.append(
-            GoldRow(
-                f"{path.name}:{fields.line}",
-                row.input,
-                row.answer,
-                label,
-                expected,
-                contexts,
-                row.rubric,
-                row.tool_calls,
-                row.world,
-            )
-        )
+        masked = {name: masker.json(value) for name, value in row.model_dump(exclude={"label", "contexts"}).items()}
+        if row.expected == []:
+            masked["expected"] = [""]
+        rows.append(GoldRow(where=f"{path.name}:{fields.line}", label=label, contexts=contexts, **masked))
     if problems:
         raise GitevalError("invalid_plan", problems[:20])
     if not rows:
