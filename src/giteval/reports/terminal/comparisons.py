@@ -1,13 +1,14 @@
 """A comparison, a gate's decision and a model swap."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from giteval.analysis import explanation
 from giteval.analysis.across_runs.swap import SwapReading
 from giteval.analysis.gate.code_changes import CodeChange
 from giteval.analysis.gate.comparison import Flip, RunComparison
 from giteval.analysis.gate.decision import Gate
-from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table
+from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
 from giteval.reports.terminal.results import MAX_CASES, case_lines
 from giteval.reports.terminal.tags import tags_of_comparison
 from giteval.reports.words import code, findings, phrases
@@ -42,31 +43,23 @@ def _flip(flip: Flip) -> Iterator[str]:
 def _moves(gate: Gate, everything: bool) -> Iterator[str]:
     moves = gate.comparison.moves if gate.comparison else []
     moved = {move.case for move in moves}
-    violated = list(dict.fromkeys(case for case, _ in gate.violations if case not in moved))
-    for case in violated if everything else violated[:MAX_CASES]:
-        yield from case_lines(gate.after, gate.after.cases[case])
-    if not everything and len(violated) > MAX_CASES:
-        yield line(f"... and {len(violated) - MAX_CASES:,} more over a red line. --all lists them.")
+    violated = dict.fromkeys(case for case, _ in gate.violations if case not in moved)
+    cases = [gate.after.cases[case] for case in violated]
+    more = "more over a red line. --all lists them."
+    yield from capped(cases, None if everything else MAX_CASES, partial(case_lines, gate.after), more)
     for direction, title in phrases.MOVES.items():
-        group = gate.comparison.moved(direction) if gate.comparison else []
-        shown = group if everything else group[: MAX_CASES if direction == "worse" else MAX_CASES // 2]
-        if group:
+        if gate.comparison and (group := gate.comparison.moved(direction)):
             yield line(f"{title}:")
-        for move in shown:
-            yield from _flip(move)
-        if len(shown) < len(group):
+            limit = None if everything else MAX_CASES if direction == "worse" else MAX_CASES // 2
             that = "are undecided" if direction == "undecided" else f"got {direction}"
-            yield line(f"... and {len(group) - len(shown):,} more that {that}. --all lists them.")
+            yield from capped(group, limit, _flip, f"more that {that}. --all lists them.")
 
 
 def _moves_from_base(gate: Gate, everything: bool) -> Iterator[str]:
     worse = gate.worse_than_base
     if worse and gate.decision.base:
         yield line(f"Worse than on {gate.decision.base.name}:")
-    for move in worse if everything else worse[:MAX_CASES]:
-        yield from _flip(move)
-    if not everything and len(worse) > MAX_CASES:
-        yield line(f"... and {len(worse) - MAX_CASES:,} more. --json lists them.")
+    yield from capped(worse, None if everything else MAX_CASES, _flip, "more. --json lists them.")
 
 
 def _other_calls(comparison: RunComparison, everything: bool) -> Iterator[str]:
@@ -74,10 +67,9 @@ def _other_calls(comparison: RunComparison, everything: bool) -> Iterator[str]:
     cases = [case for case in comparison.changed_calls if case not in moved]
     if cases:
         yield line("Other calls, with the same verdict:")
-    for case in cases if everything else cases[: MAX_CASES // 2]:
-        yield line(bold(case), "; ".join(phrases.first_few(comparison.changed_calls[case], 2)), indent=2)
-    if not everything and len(cases) > MAX_CASES // 2:
-        yield line(f"... and {len(cases) - MAX_CASES // 2:,} more. --all lists them.")
+    calls = {case: "; ".join(phrases.first_few(comparison.changed_calls[case], 2)) for case in cases}
+    limit = None if everything else MAX_CASES // 2
+    yield from capped(cases, limit, lambda case: [line(bold(case), calls[case], indent=2)])
 
 
 def _code_lines(change: CodeChange | None) -> list[str]:

@@ -40,15 +40,11 @@ def diagnosis_text(diagnosis: Diagnosis, notices: Iterable[str] = (), *, everyth
     ]
     official = ", ".join(f"{layer} {count:,}" for layer, count in diagnosis.official.items()) or "none yet"
     split = sum(diagnosis.concluded(attempt) is None for attempt in diagnosis.conclusions)
+    disputed = f"After a merge, {counted(split, 'attempt')} have conclusions that disagree."
     advice = f"`giteval conclude {diagnosis.evaluation.short} --suggested LAYER` confirms a group."
     return paragraphs(
         *(_group(diagnosis, layer, group, everything) for layer, group in diagnosis.groups().items()),
         [line(bold("Where passing and failing attempts part")), *partings] if partings else [],
         [line(f"Only conclusions count. Concluded by people: {official}. {advice}")],
-        notes(
-            [
-                *notices,
-                *([f"After a merge, {counted(split, 'attempt')} have conclusions that disagree."] if split else []),
-            ]
-        ),
+        notes([*notices, *([disputed] if split else [])]),
     )

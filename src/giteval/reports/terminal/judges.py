@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from giteval.analysis.human.calibration import judged_as, show_kappa
 from giteval.analysis.human.review_queue import Item
-from giteval.records.calibrations import Calibration
-from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table
+from giteval.records.calibrations import Calibration, Example
+from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
 from giteval.reports.words import facts, next_steps, phrases
 from giteval.wording import counted, preview, quoted
 
@@ -46,6 +46,11 @@ def item_in_full(item: Item, position: int, total: int) -> str:
     return paragraphs([title], in_full(facts.to_review(item) | {"judgment": ruling}))
 
 
+def _disagreement(example: Example) -> list[str]:
+    score = "unscored" if example.score is None else f"scored {example.score:.2f}"
+    return [line(example.where, f"labelled {example.label}, {score}:", preview(example.reason, 200), indent=2)]
+
+
 def calibration(record: Calibration, proposals: list[Item], samples: list[Item], notices: Iterable[str]) -> str:
     result = record.agreement
     confusion = record.agreement.confusion
@@ -61,14 +66,8 @@ def calibration(record: Calibration, proposals: list[Item], samples: list[Item],
         ("Judge", phrases.spending(record.spend)),
     ]
     wrong = [example for example in record.examples if judged_as(example, record.threshold) != example.label]
-    disagreements = [line(bold(counted(len(wrong), "disagreement")))] if wrong else []
-    for example in wrong[:_MAX_DISAGREEMENTS]:
-        score = "unscored" if example.score is None else f"scored {example.score:.2f}"
-        disagreements.append(
-            line(example.where, f"labelled {example.label}, {score}:", preview(example.reason, 200), indent=2)
-        )
-    if len(wrong) > _MAX_DISAGREEMENTS:
-        disagreements.append(line(f"... and {len(wrong) - _MAX_DISAGREEMENTS:,} more, in `giteval report`.", indent=2))
+    disagreements: list[str] = [line(bold(counted(len(wrong), "disagreement")))] if wrong else []
+    disagreements += capped(wrong, _MAX_DISAGREEMENTS, _disagreement, "more, in `giteval report`.", indent=2)
     return paragraphs(
         [line(badge("pass" if result.passed else "fail"), bold(title)), *(line(r, indent=2) for r in result.reasons)],
         table(matrix, ("", "judge passes", "judge fails")),

@@ -1,12 +1,15 @@
 """Lines, colours and columns. Every piece of text passes through here, so none can drive the terminal."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import click
 
 from giteval.reports.escaping import one_line
 
+T = TypeVar("T")
+_MORE = "more. --all lists them."
 _COLOURS = {
     **dict.fromkeys(("pass", "improved", "no_change"), "green"),
     **dict.fromkeys(("fail", "red line", "red_line", "regressed"), "red"),
@@ -54,3 +57,13 @@ def paragraphs(*groups: Iterable[str]) -> str:
 
 def notes(texts: Iterable[str]) -> list[str]:
     return [line(Styled(click.style("Note:", fg="yellow")), text) for text in texts]
+
+
+def capped(
+    items: Sequence[T], limit: int | None, show: Callable[[T], Iterable[str]], more: str = _MORE, indent: int = 0
+) -> Iterator[str]:
+    """The lines of the first `limit` items, and then one that counts the rest."""
+    for item in items[:limit]:
+        yield from show(item)
+    if limit is not None and len(items) > limit:
+        yield line(f"... and {len(items) - limit:,} {more}", indent=indent)

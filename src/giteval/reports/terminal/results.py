@@ -1,6 +1,7 @@
 """One run, with what needs attention first."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from giteval.analysis import explanation
 from giteval.analysis.evaluation import Evaluation
@@ -9,7 +10,7 @@ from giteval.analysis.tool_calls import show_recorded_call
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult
 from giteval.records.runs import Attempt
-from giteval.reports.terminal.layout import badge, bold, dim, line, notes, paragraphs, table
+from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
 from giteval.reports.terminal.samples import corrected
 from giteval.reports.terminal.scorecards import scorecard
 from giteval.reports.terminal.tags import tags_of_run
@@ -35,10 +36,8 @@ def _attention(evaluation: Evaluation, everything: bool) -> Iterator[str]:
     # Cases that were never reached all have the same story.
     unreached = [case.id for case in cases if not case.attempts and not everything]
     cases = [case for case in cases if case.attempts or everything]
-    for case in cases if everything else cases[:MAX_CASES]:
-        yield from case_lines(evaluation, case)
-    if len(cases) > MAX_CASES and not everything:
-        yield line(f"... and {len(cases) - MAX_CASES:,} more. `giteval show {evaluation.short} --all` lists them.")
+    more = f"more. `giteval show {evaluation.short} --all` lists them."
+    yield from capped(cases, None if everything else MAX_CASES, partial(case_lines, evaluation), more)
     if unreached:
         yield line(badge("incomplete"), f"{counted(len(unreached), 'case')} with no attempt: {listed(unreached)}")
 
@@ -71,7 +70,7 @@ def _next_steps(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.is_short:
         yield f"Short cases have too few attempts for a verdict of their own. `giteval resume {short}` fills them up."
     elif not evaluation.sealed:
-        more = "" if evaluation.agent.traits.is_recorded else f"`giteval resume {short}` goes on with it; "
+        more = "" if evaluation.agent.traits.is_recorded else f"`giteval resume {short}` continues it; "
         yield f"The run is open. {more}`giteval seal {short}` closes it as it is."
     if evaluation.revision and any(tally.pending for tally in evaluation.criteria.values()):
         yield f"`giteval judge {short}` tries the pending judgments again; `giteval review {short}` lets you decide."
