@@ -1,24 +1,21 @@
-"""`giteval calibrate`: the judge that scoring uses, over examples whose right verdict is known."""
+"""`giteval calibrate`: runs the suite's judge on examples whose right verdict is known, and stores how it did."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Literal
-
-import orjson
 
 from giteval.analysis.budgets import Budget, uncounted
 from giteval.analysis.human import review_queue
 from giteval.analysis.human.calibration import Calibrations, agreement, show_kappa
 from giteval.analysis.human.review_queue import Item
-from giteval.analysis.sample import Sample, judge_reads
+from giteval.analysis.sample import judge_reads
 from giteval.analysis.statistics import spend
 from giteval.engine.outcome import StorePath, commit_notices
 from giteval.engine.progress_line import showing_progress
+from giteval.engine.review.examples import LabelledSample, from_gold_file, from_reviews
 from giteval.engine.revision.scoring import ScoringOptions, StoreKeeper, backends_for
 from giteval.engine.run.preflight import load_rules, refuse_problems
-from giteval.errors import Problem, invalid_plan, nearest, refusal
+from giteval.errors import invalid_plan, nearest, refusal
 from giteval.judging.memory import Memory
 from giteval.judging.outcomes import score_of
 from giteval.judging.panel import Panel
@@ -28,16 +25,13 @@ from giteval.records.base import now
 from giteval.records.calibrations import Calibration, Example
 from giteval.records.definitions import Criterion, Definitions, JudgeModel
 from giteval.records.judgments import JudgeCall
-from giteval.records.runs import ToolCall, World
 from giteval.records.source import Stored
 from giteval.reports.exports import markdown
-from giteval.runtime.messages.tool_calls import read_calls
 from giteval.runtime.signals import stop_requests
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.store.write.commits import Commit, commit
-from giteval.suites.cases.labels import GoldRow, read_gold
 from giteval.suites.files.tables import ReadOptions
 from giteval.suites.loader import LoadedSuite
 
@@ -51,14 +45,6 @@ class Calibrated:
     proposals: list[Item]
     spot_checks: list[Item]
     notices: list[str]
-
-
-@dataclass(frozen=True)
-class _Labelled:
-    where: str
-    sample: Sample
-    criterion: Criterion
-    label: Literal["pass", "fail"]
 
 
 def calibrate(
@@ -79,9 +65,9 @@ def calibrate(
     scope = suite.definitions.suite.name
     name, model = _decider(suite, criteria[0], fallback=fallback)
     labelled = (
-        _from_file(suite, criteria, gold, reading or ReadOptions())
+        from_gold_file(suite, criteria, gold, reading or ReadOptions())
         if gold
-        else _from_reviews(store, suite.definitions, criteria)
+        else from_reviews(store, suite.definitions, criteria)
     )
     # Neither a fallback nor a rule track may decide here: the result would not be this model's.
     alone = suite.definitions.with_rules(
@@ -143,91 +129,11 @@ def _judged_criteria(definitions: Definitions, name: str) -> list[Criterion]:
     return [c for c in found if c.metric == found[0].metric and identity.seen_by(c) == identity.seen_by(found[0])]
 
 
-def _from_file(suite: LoadedSuite, criteria: list[Criterion], gold: Path, reading: ReadOptions) -> list[_Labelled]:
-    definitions = suite.definitions
-    problems: list[Problem] = []
-    labelled = []
-    if suite.collection_path and gold.resolve().is_relative_to(suite.collection_path):
-        raise invalid_plan(gold, "this gold file is inside the collection, where the agent could read it. Move it.")
-    own_way = suite.reading
-    reading = replace(
-        reading,
-        encoding=reading.encoding or own_way.encoding,
-        expected_lines=own_way.expected_lines,
-        borrowed=own_way.columns,
-    )
-    for row in read_gold(gold, reading, suite.masker, suite.notices):
-        own = [
-            c
-            for case in definitions.cases.values()
-            if identity.same(case.input, row.input)
-            for c in definitions.criteria_of(case.id)
-        ]
-        candidates = [criterion for criterion in criteria if criterion in own] or criteria
-        criterion = candidates[0]
-        if row.rubric and row.rubric != criterion.judge:
-            if identity.is_shared(definitions, criterion) or criterion.metric:
-                problems.append(
-                    Problem(row.where, "this `rubric` is not the suite's, which is the one to calibrate. Remove it.")
-                )
-            criterion = criterion.model_copy(update={"judge": row.rubric})
-        elif not row.rubric and len({candidate.judge for candidate in candidates}) > 1:
-            problems.append(Problem(row.where, "cases give this criterion different rubrics. Add a `rubric` column."))
-        sample = Sample.outside_a_run(row.input, row.expected, row.answer, row.contexts)
-        if definitions.local_judge_of(criterion.metric) and row.expected is None:
-            problems.append(Problem(row.where, "the local judge compares the answer with `expected`. Add it."))
-        for name in identity.seen_by(criterion) or ():
-            try:
-                sample = replace(sample, attempt=sample.attempt.model_copy(update={name: _seen_in(row, name)}))
-            except (ValueError, TypeError):
-                problems.append(
-                    Problem(row.where, f"the judge sees `{name}`. Give it as JSON, in a column of that name.")
-                )
-        labelled.append(_Labelled(row.where, sample, criterion, row.label))
-    refuse_problems(problems[:20])
-    return labelled
-
-
-def _seen_in(row: GoldRow, name: str) -> World | list[ToolCall]:
-    if (value := getattr(row, name)) is None:
-        raise ValueError(name)
-    value = orjson.loads(value) if isinstance(value, str) else value
-    return World(state=value) if name == "world" else [ToolCall(**call) for call in read_calls(value)]
-
-
-def _reviewed(store: Store, scope: str) -> Iterator[_Labelled]:
-    for run in catalog.newest_first(store, scope):
-        evaluation = catalog.open_run(store, run.id, any_head=True)
-        for digest, subject, judgment in evaluation.reviews():
-            attempt = evaluation.attempt(digest)
-            if isinstance(subject, Criterion) and (judgment.verdict == "pass" or judgment.verdict == "fail"):
-                sample = Sample(evaluation.definitions.cases[attempt.case], attempt).about(subject)
-                yield _Labelled(f"{evaluation.short} {attempt.case} #{attempt.slot}", sample, subject, judgment.verdict)
-
-
-def _from_reviews(store: Store, definitions: Definitions, criteria: list[Criterion]) -> list[_Labelled]:
-    """One example for each distinct input, from its newest review, where the rubric is still the same."""
-    if criteria[0].judge and not identity.is_shared(definitions, criteria[0]):
-        own = (c for c in definitions.criteria.values() if c.judge and not identity.is_shared(definitions, c))
-        criteria = [c for c in own if identity.seen_by(c) == identity.seen_by(criteria[0])]
-    current = {identity.rubric_key(criterion): criterion for criterion in criteria}
-    labelled: dict[tuple[object, str], _Labelled] = {}
-    for found in _reviewed(store, definitions.suite.name):
-        if (key := identity.rubric_key(found.criterion)) in current:
-            labelled.setdefault(
-                (key, found.sample.digest(judge_reads(found.criterion))), replace(found, criterion=current[key])
-            )
-    if not labelled:
-        fix = "Give --gold FILE, or label some with `giteval review latest --propose`."
-        raise refusal("refused", "--gold", f"the store has no reviews of {criteria[0].id!r}. {fix}")
-    return list(labelled.values())
-
-
 def _score(
     store: Store,
     suite: LoadedSuite,
     definitions: Definitions,
-    labelled: list[_Labelled],
+    labelled: list[LabelledSample],
     earlier: dict[str, Calibration],
 ) -> tuple[list[Example], list[str], list[JudgeCall]]:
     """The examples, the hashes of their calls, and the calls that were made now."""
@@ -250,7 +156,7 @@ def _score(
             raise refusal("interrupted", "calibrate", "it was interrupted. The calls so far are kept for next time.")
     if panel.held_back:
         # The examples that happened to come first say nothing sure of the judge.
-        fix = "The calls so far are kept. Calibrate again to go on with as much again, or raise it first."
+        fix = "The calls so far are kept. Calibrate again to continue with a fresh budget, or raise the budget first."
         raise refusal("budget_spent", suite.where("judge"), f"{budget.spent}, so there is no calibration yet. {fix}")
     if panel.made and all(call.error for call in panel.made):
         # Recording that as a failed calibration would blame the judge for an outage.

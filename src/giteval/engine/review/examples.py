@@ -1,0 +1,113 @@
+"""The labelled examples that a judge is calibrated on: the rows of a gold file, or the reviews in the store."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import orjson
+
+from giteval.analysis.sample import Sample, judge_reads
+from giteval.engine.run.preflight import refuse_problems
+from giteval.errors import Problem, invalid_plan, refusal
+from giteval.records import identity
+from giteval.records.definitions import Criterion, Definitions
+from giteval.records.runs import ToolCall, World
+from giteval.runtime.messages.tool_calls import read_calls
+from giteval.store import catalog
+from giteval.store.store import Store
+from giteval.suites.cases.labels import GoldRow, read_gold
+from giteval.suites.files.tables import ReadOptions
+from giteval.suites.loader import LoadedSuite
+
+
+@dataclass(frozen=True)
+class LabelledSample:
+    where: str
+    sample: Sample
+    criterion: Criterion
+    label: Literal["pass", "fail"]
+
+
+def from_gold_file(
+    suite: LoadedSuite, criteria: list[Criterion], gold: Path, reading: ReadOptions
+) -> list[LabelledSample]:
+    definitions = suite.definitions
+    problems: list[Problem] = []
+    labelled = []
+    if suite.collection_path and gold.resolve().is_relative_to(suite.collection_path):
+        raise invalid_plan(gold, "this gold file is inside the collection, where the agent could read it. Move it.")
+    own_way = suite.reading
+    reading = replace(
+        reading,
+        encoding=reading.encoding or own_way.encoding,
+        expected_lines=own_way.expected_lines,
+        borrowed=own_way.columns,
+    )
+    for row in read_gold(gold, reading, suite.masker, suite.notices):
+        own = [
+            c
+            for case in definitions.cases.values()
+            if identity.same(case.input, row.input)
+            for c in definitions.criteria_of(case.id)
+        ]
+        candidates = [criterion for criterion in criteria if criterion in own] or criteria
+        criterion = candidates[0]
+        if row.rubric and row.rubric != criterion.judge:
+            if identity.is_shared(definitions, criterion) or criterion.metric:
+                problems.append(
+                    Problem(row.where, "this `rubric` is not the suite's, which is the one to calibrate. Remove it.")
+                )
+            criterion = criterion.model_copy(update={"judge": row.rubric})
+        elif not row.rubric and len({candidate.judge for candidate in candidates}) > 1:
+            problems.append(Problem(row.where, "cases give this criterion different rubrics. Add a `rubric` column."))
+        sample = Sample.outside_a_run(row.input, row.expected, row.answer, row.contexts)
+        if definitions.local_judge_of(criterion.metric) and row.expected is None:
+            problems.append(Problem(row.where, "the local judge compares the answer with `expected`. Add it."))
+        for name in identity.seen_by(criterion) or ():
+            try:
+                sample = replace(sample, attempt=sample.attempt.model_copy(update={name: _seen_in(row, name)}))
+            except (ValueError, TypeError):
+                problems.append(
+                    Problem(row.where, f"the judge sees `{name}`. Give it as JSON, in a column of that name.")
+                )
+        labelled.append(LabelledSample(row.where, sample, criterion, row.label))
+    refuse_problems(problems[:20])
+    return labelled
+
+
+def _seen_in(row: GoldRow, name: str) -> World | list[ToolCall]:
+    if (value := getattr(row, name)) is None:
+        raise ValueError(name)
+    value = orjson.loads(value) if isinstance(value, str) else value
+    return World(state=value) if name == "world" else [ToolCall(**call) for call in read_calls(value)]
+
+
+def _reviewed(store: Store, scope: str) -> Iterator[LabelledSample]:
+    for run in catalog.newest_first(store, scope):
+        evaluation = catalog.open_run(store, run.id, any_head=True)
+        for digest, subject, judgment in evaluation.reviews():
+            attempt = evaluation.attempt(digest)
+            if isinstance(subject, Criterion) and (judgment.verdict == "pass" or judgment.verdict == "fail"):
+                sample = Sample(evaluation.definitions.cases[attempt.case], attempt).about(subject)
+                yield LabelledSample(
+                    f"{evaluation.short} {attempt.case} #{attempt.slot}", sample, subject, judgment.verdict
+                )
+
+
+def from_reviews(store: Store, definitions: Definitions, criteria: list[Criterion]) -> list[LabelledSample]:
+    """One example for each distinct input, from its newest review, where the rubric is still the same."""
+    if criteria[0].judge and not identity.is_shared(definitions, criteria[0]):
+        own = (c for c in definitions.criteria.values() if c.judge and not identity.is_shared(definitions, c))
+        criteria = [c for c in own if identity.seen_by(c) == identity.seen_by(criteria[0])]
+    current = {identity.rubric_key(criterion): criterion for criterion in criteria}
+    labelled: dict[tuple[object, str], LabelledSample] = {}
+    for found in _reviewed(store, definitions.suite.name):
+        if (key := identity.rubric_key(found.criterion)) in current:
+            labelled.setdefault(
+                (key, found.sample.digest(judge_reads(found.criterion))), replace(found, criterion=current[key])
+            )
+    if not labelled:
+        fix = "Give --gold FILE, or label some with `giteval review latest --propose`."
+        raise refusal("refused", "--gold", f"the store has no reviews of {criteria[0].id!r}. {fix}")
+    return list(labelled.values())
