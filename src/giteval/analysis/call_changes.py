@@ -27,9 +27,7 @@ def _edited(old: ToolCall, new: ToolCall) -> str:
         return f"{show_recorded_call(old)} → {show_recorded_call(new)}"
     edits = []
     for name in {**old.args, **new.args}:
-        was, now = (
-            preview(show_value(args[name]), 120) if name in args else "(absent)" for args in (old.args, new.args)
-        )
+        was, now = _argument(old.args, name), _argument(new.args, name)
         if was != now or not identity.same(old.args.get(name), new.args.get(name)):
             edits.append(f"{name} {was} → {now}")
     return f"{new.name}: {', '.join(edits)}"
@@ -49,9 +47,10 @@ def call_changes(before: Attempt, after: Attempt) -> Iterator[str]:
             if was and now and was.name == now.name:
                 yield _edited(was, now)
                 continue
-            yield from (
-                f"{verb} {show_recorded_call(call)}" for verb, call in (("dropped", was), ("added", now)) if call
-            )
+            if was:
+                yield f"dropped {show_recorded_call(was)}"
+            if now:
+                yield f"added {show_recorded_call(now)}"
 
 
 def world_changes(before: Attempt, after: Attempt) -> list[str]:

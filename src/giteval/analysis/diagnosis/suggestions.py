@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from os.path import commonprefix
 from typing import get_args
 
 from giteval.analysis.diagnosis import conduct, inside, outside
@@ -95,7 +94,8 @@ def _difference(good: TraceStep | None, bad: TraceStep | None) -> str | None:
     # A node's output repeats its children's, which say more exactly where it went wrong.
     for part in () if good.kind == "node" else ("input", "error", "output"):
         if (old := as_text(getattr(good, part))) != (new := as_text(getattr(bad, part))):
-            start = max(0, len(commonprefix([old, new])) - 20)
+            first = next(at for at, (a, b) in enumerate(zip_longest(old, new)) if a != b)
+            start = max(0, first - 20)
             was, now = preview(old[start:], 70), preview(new[start:], 70)
             return f"the {part} of {bad.kind} {bad.name} has …{now} for …{was}"
     return None

@@ -296,22 +296,16 @@ class RunComparison:
         return [move for move in self.moves if move.before.verdict != move.after.verdict]
 
     @property
-    def passes(self) -> tuple[int, int, int]:
-        """Before, after, and the attempts on each side, over the shared cases."""
-        tables = self._observed
-        return sum(t.before for t in tables), sum(t.after for t in tables), sum(t.n_after for t in tables)
-
-    @property
     def rates(self) -> tuple[float, float] | None:
         return statistics.rates(self._observed) if self._observed else None
 
     @property
     def totals(self) -> Totals:
-        before, after, attempts = self.passes
+        """Over the shared cases."""
         return Totals(
-            before=before,
-            after=after,
-            attempts=attempts,
+            before=sum(table.before for table in self._observed),
+            after=sum(table.after for table in self._observed),
+            attempts=sum(table.n_after for table in self._observed),
             undecided_before=self.undecided[0],
             undecided_after=self.undecided[1],
             rates=self.rates if self.before.is_short or self.after.is_short else None,

@@ -248,7 +248,7 @@ def rate_change(comparison: RunComparison) -> str:
         return f"{passes(before)} → {passes(after)}; {least_change(change) if change else 'no change can be told yet'}"
     rates = " → ".join(map(share, comparison.rates))
     interval = f"95% interval {low:+.1f} to {high:+.1f}"
-    return f"{rates} of {comparison.passes[2]:,} attempts, {change:+.1f} points ({interval})"
+    return f"{rates} of {comparison.totals.attempts:,} attempts, {change:+.1f} points ({interval})"
 
 
 def spend_changes(comparison: RunComparison) -> list[tuple[str, str, str]]:
