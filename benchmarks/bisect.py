@@ -8,7 +8,7 @@ import statistics
 import sys
 from typing import NamedTuple
 
-from giteval.analysis.across_runs.bisection import Search, Seen, attempts_per_case
+from giteval.analysis.across_runs.bisection import ProbeCounts, Search, attempts_per_case
 
 COMMITS, LIMIT = 40, 120
 LINE = [str(number) for number in range(COMMITS + 1)]
@@ -27,7 +27,7 @@ def _trial(before, after, chance):
 
     def probe(commit):
         rate = before if int(commit) < guilty else after
-        return Seen(sum(chance.random() < rate for _ in range(BATCH)), BATCH)
+        return ProbeCounts(sum(chance.random() < rate for _ in range(BATCH)), BATCH)
 
     search = Search(probe)
     narrowed = search.narrow(LINE)

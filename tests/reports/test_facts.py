@@ -1,5 +1,5 @@
 from giteval.analysis.evaluation import JudgedAttempt
-from giteval.analysis.human.review_queue import Item
+from giteval.analysis.human.review_queue import ReviewItem
 from giteval.records.definitions import Case, Criterion
 from giteval.records.runs import Attempt
 from giteval.reports.words.facts import flat, to_review
@@ -24,7 +24,9 @@ ATTEMPT = Attempt.model_validate(
 
 def shown(**rule):
     case = Case(id="c", input="Refund", expected=["Done"], attempts=1, passes=1, criteria=[])
-    return flat(to_review(Item(case, Criterion(id="x", **rule), "", None, None, [JudgedAttempt("", ATTEMPT, [])])))
+    return flat(
+        to_review(ReviewItem(case, Criterion(id="x", **rule), "", None, None, [JudgedAttempt("", ATTEMPT, [])]))
+    )
 
 
 def test_a_reviewer_is_shown_the_turn_the_calls_and_the_world_that_were_judged():

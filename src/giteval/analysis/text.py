@@ -81,7 +81,7 @@ class Keywords:
         return not self._others.isdisjoint(words(text))
 
 
-def mentions(text: str, name: str) -> bool:
+def contains_name(text: str, name: str) -> bool:
     """Whether `name` is in `text`, and not merely as part of a longer name."""
     return bool(name) and re.search(rf"(?<![A-Za-z0-9_-]){re.escape(name)}(?![A-Za-z0-9_-])", text) is not None
 

@@ -77,7 +77,7 @@ def review(
             labelling.report(output, sampling.label(run, given, output.store, scope=scope), [])
         elif sample:
             drawn = sampling.draw(run, sample, output.store, scope=scope, criterion=criterion, again=bool(selection))
-            labelling.hand_out(output, *drawn, export, interactive=interactive)
+            labelling.deliver(output, *drawn, export, interactive=interactive)
         return
     rulings = reviewing.from_options(**ruling)
     rulings += workflow.read_rulings(sheet, run, output.store, scope) if sheet else []

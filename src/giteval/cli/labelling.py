@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from giteval.analysis.human.people_rates import people_rates
-from giteval.analysis.human.sampling import Ask
+from giteval.analysis.human.sampling import LabelRequest
 from giteval.cli import presenting
 from giteval.cli.output import Output
 from giteval.cli.reviewing import ask_each
@@ -19,7 +19,7 @@ from giteval.wording import counted
 from giteval.workflows.sampling import GivenLabel, label
 
 
-def hand_out(output: Output, made: Outcome, asks: list[Ask], export: Path | None, *, interactive: bool) -> None:
+def deliver(output: Output, made: Outcome, asks: list[LabelRequest], export: Path | None, *, interactive: bool) -> None:
     if export and not asks:
         made.notices.append(f"Nothing waits for a label, so {export} was not written. --all takes the whole sample.")
     if export and asks:
@@ -48,7 +48,7 @@ def _save(output: Output, run: str, given: list[GivenLabel]) -> Outcome:
         return made
 
 
-def _walk(output: Output, asks: list[Ask]) -> list[GivenLabel]:
+def _walk(output: Output, asks: list[LabelRequest]) -> list[GivenLabel]:
     """Quitting, and Ctrl-C too, keeps what was labelled so far."""
     given = []
     with suppress(click.Abort):
@@ -57,7 +57,7 @@ def _walk(output: Output, asks: list[Ask]) -> list[GivenLabel]:
     return given
 
 
-def report(output: Output, made: Outcome, asks: list[Ask], export: Path | None = None) -> None:
+def report(output: Output, made: Outcome, asks: list[LabelRequest], export: Path | None = None) -> None:
     """`asks` are those that are handed out rather than answered."""
     evaluation = made.evaluation
     rates = people_rates(evaluation)

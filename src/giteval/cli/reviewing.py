@@ -9,7 +9,7 @@ from typing import TypeVar
 import click
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.human.review_queue import Item
+from giteval.analysis.human.review_queue import ReviewItem
 from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome
 from giteval.engine.review.conflicts import ClashError
@@ -63,7 +63,7 @@ def ask_each(output: Output, entries: list[T], show: Callable[[T, int, int], str
             yield entry, _VERDICTS[key]
 
 
-def walk(output: Output, items: list[Item]) -> list[Ruling]:
+def walk(output: Output, items: list[ReviewItem]) -> list[Ruling]:
     """Quitting, and Ctrl-C too, keeps what was decided so far."""
     rulings = []
     with suppress(click.Abort):
@@ -118,7 +118,9 @@ def ruling_prompt(output: Output) -> Callable[[Disagreement], Ruling]:
     return ask
 
 
-def report(output: Output, evaluation: Evaluation, items: list[Item], export: Path | None, *, listed: bool) -> None:
+def report(
+    output: Output, evaluation: Evaluation, items: list[ReviewItem], export: Path | None, *, listed: bool
+) -> None:
     def text() -> str:
         count = counted(len(items), "judgment")
         if export:

@@ -13,7 +13,7 @@ from giteval.judging.memory import Memory
 from giteval.judging.metrics.grader import RULES
 from giteval.judging.metrics.outlook import judged_attempts
 from giteval.judging.outcomes import NotApplicable, Pending, to_judgment
-from giteval.judging.panel import Keeper, Panel
+from giteval.judging.panel import CallScheduler, Keeper
 from giteval.judging.registry import Graders, asks_llm, is_built_in_check
 from giteval.records import identity
 from giteval.records.definitions import Case, Criterion, Definitions
@@ -77,7 +77,7 @@ class GradingEngine:
         definitions: Definitions,
         graders: Graders,
         memory: Memory,
-        panel: Panel,
+        scheduler: CallScheduler,
         keeper: Keeper,
         bindings: Bindings,
         limits: GradingLimits,
@@ -86,7 +86,7 @@ class GradingEngine:
         self._definitions = definitions
         self._graders = graders
         self._memory = memory
-        self._panel = panel
+        self._scheduler = scheduler
         self._keeper = keeper
         self._bindings = bindings
         self._limits = limits
@@ -111,7 +111,7 @@ class GradingEngine:
         self.take_replies()
 
     def take_replies(self) -> None:
-        self._resume(self._panel.collect())
+        self._resume(self._scheduler.collect())
 
     def forget_unfinished(self) -> None:
         """After an error, so that an attempt that is taken again is graded in full. Its calls are not made again."""
@@ -124,7 +124,7 @@ class GradingEngine:
 
     def finish(self) -> None:
         """Waits for the judge. What is still unanswered when it is told to stop stays pending."""
-        self._panel.drain(self._resume)
+        self._scheduler.drain(self._resume)
         self._resume(list(self._waiting))
 
     def _applies(self, topic: Topic) -> bool:
@@ -198,10 +198,12 @@ class GradingEngine:
         cases = self._limits.cases
         for request in work.requests:
             if cases is None or work.sample.case.id in cases or not request.is_opinion:
-                self._panel.fetch_missing_rounds(request, self._limits.distrusted.get(work.target.criterion or "", ()))
+                self._scheduler.fetch_missing_rounds(
+                    request, self._limits.distrusted.get(work.target.criterion or "", ())
+                )
 
     def _as_asked_before(self, request: Request, work: _Work) -> Request:
-        if not (self._memory.asked_as and request.is_opinion) or self._panel.knows(request):
+        if not (self._memory.asked_as and request.is_opinion) or self._scheduler.knows(request):
             return request
         question = identity.question_key(self._definitions, work.target.topic)
         seen = work.sample.for_models.digest(work.grader.reads) if work.view else work.digest
@@ -211,7 +213,7 @@ class GradingEngine:
         """Other secrets behind the same masks get calls of their own, unless an earlier run paid for those masks."""
         apart = replace(request, key=digest_of([request.key, lookalike]))
         is_paid = (request.key, 1) in self._memory.calls and (request.key, 1) not in self._memory.spent
-        return request if not request.is_opinion or (is_paid and not self._panel.knows(apart)) else apart
+        return request if not request.is_opinion or (is_paid and not self._scheduler.knows(apart)) else apart
 
     def _resume(self, keys: list[str]) -> None:
         for key in keys:
@@ -220,12 +222,12 @@ class GradingEngine:
 
     def _advance(self, work: _Work) -> None:
         for request in work.requests:
-            if self._panel.is_waiting_for(request):
+            if self._scheduler.is_waiting_for(request):
                 self._waiting.setdefault(request.key, []).append(work)
                 return
         target = work.target
         judgment = to_judgment(
-            work.grader.grade(work.sample, [self._panel.reply(request) for request in work.requests]),
+            work.grader.grade(work.sample, [self._scheduler.reply(request) for request in work.requests]),
             criterion=target.criterion,
             metric=None if target.criterion else target.name,
             sample=work.digest,

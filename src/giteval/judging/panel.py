@@ -33,7 +33,7 @@ class Keeper(Protocol):
         """From any thread, so that a crash before `add` does not lose it."""
 
 
-class Panel:
+class CallScheduler:
     """Calls run in the background, and are collected on the caller's thread. Once `stop` is set, none starts."""
 
     def __init__(
@@ -103,7 +103,7 @@ class Panel:
         known = {
             key: call
             for key, call in stored.items()
-            if call.error or (call.model not in distrusted and backend.stands_by(call))
+            if call.error or (call.model not in distrusted and backend.can_reuse(call))
         }
         usable = {key for key, call in known.items() if request.is_usable(call)}
         # Enough usable rounds have decided it, so a round that failed beside them is not paid for again.

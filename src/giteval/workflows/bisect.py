@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from giteval.analysis.across_runs.bisection import Bisection, CommitEvidence, Narrowed, Search, Seen
+from giteval.analysis.across_runs.bisection import Bisection, CommitEvidence, Narrowed, ProbeCounts, Search
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import RunComparison
 from giteval.engine.bisect.history import CodeHistory
@@ -31,7 +31,7 @@ def bisect(
     bad: str = "HEAD",
     cases: Sequence[str] = (),
     fresh: bool = False,
-    on_probe: Callable[[str, Seen], None] = lambda commit, seen: None,
+    on_probe: Callable[[str, ProbeCounts], None] = lambda commit, seen: None,
 ) -> Bisection:
     store = find_store(store_path)
     suite = load_rules(path, answers_only=False)
@@ -48,7 +48,7 @@ def bisect(
     names = sorted(wanted) if cases else _regressed(store, suite, baseline)
     prober = Prober(store, suite, names, history, fresh=fresh)
 
-    def probe(commit: str) -> Seen:
+    def probe(commit: str) -> ProbeCounts:
         on_probe(commit, seen := prober.probe(commit))
         return seen
 
@@ -158,7 +158,7 @@ def _why_not_placed(
             return "Commits in the range could not be tested. Read their diffs, or mend what the evidence names."
         case "unsure":
             return "The fall is too small or too gradual to place. Name the case that fell most with --case."
-    was, now = (search.seen.get(commit, Seen()) for commit in (narrowed.good, narrowed.bad))
+    was, now = (search.seen.get(commit, ProbeCounts()) for commit in (narrowed.good, narrowed.bad))
     found = f"The good commit {good} passed {was} and the bad commit {bad} {now}, which shows no fall."
     if not line[1:]:
         found = f"No commit since {good} changes the code."

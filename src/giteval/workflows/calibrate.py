@@ -7,7 +7,7 @@ from pathlib import Path
 from giteval.analysis.budgets import Budget, uncounted
 from giteval.analysis.human import review_queue
 from giteval.analysis.human.calibration import Calibrations, agreement, show_kappa
-from giteval.analysis.human.review_queue import Item
+from giteval.analysis.human.review_queue import ReviewItem
 from giteval.analysis.sample import judge_reads
 from giteval.analysis.statistics import spend
 from giteval.engine.outcome import StorePath, commit_notices
@@ -18,7 +18,7 @@ from giteval.engine.run.preflight import load_rules, refuse_problems
 from giteval.errors import invalid_plan, nearest, refusal
 from giteval.judging.memory import Memory
 from giteval.judging.outcomes import score_of
-from giteval.judging.panel import Panel
+from giteval.judging.panel import CallScheduler
 from giteval.judging.registry import Graders
 from giteval.records import identity
 from giteval.records.base import now
@@ -42,8 +42,8 @@ class Calibrated:
     record: Calibration
     report: Path
     commit: Commit
-    proposals: list[Item]
-    spot_checks: list[Item]
+    proposals: list[ReviewItem]
+    spot_checks: list[ReviewItem]
     notices: list[str]
 
 
@@ -148,21 +148,21 @@ def _score(
     budget = Budget(definitions.judge)
     backends = backends_for(definitions, ScoringOptions(suite.path, suite.masker, suite=suite), None)
     with stop_requests() as stop, showing_progress("Calibrating"):
-        panel = Panel(backends, memory, StoreKeeper(store, None), stop, budget)
+        scheduler = CallScheduler(backends, memory, StoreKeeper(store, None), stop, budget)
         for request in chain.from_iterable(requests):
-            panel.fetch_missing_rounds(request)
-        panel.drain()
+            scheduler.fetch_missing_rounds(request)
+        scheduler.drain()
         if stop.is_set():
             raise refusal("interrupted", "calibrate", "it was interrupted. The calls so far are kept for next time.")
-    if panel.held_back:
+    if scheduler.held_back:
         # The examples that happened to come first say nothing sure of the judge.
         fix = "The calls so far are kept. Calibrate again to continue with a fresh budget, or raise the budget first."
         raise refusal("budget_spent", suite.where("judge"), f"{budget.spent}, so there is no calibration yet. {fix}")
-    if panel.made and all(call.error for call in panel.made):
+    if scheduler.made and all(call.error for call in scheduler.made):
         # Recording that as a failed calibration would blame the judge for an outage.
-        raise refusal("judge_unreachable", suite.where("judge"), f"no call was answered. {panel.made[0].error}")
+        raise refusal("judge_unreachable", suite.where("judge"), f"no call was answered. {scheduler.made[0].error}")
     grades = [
-        grader.grade(item.sample, list(map(panel.reply, asked)))
+        grader.grade(item.sample, list(map(scheduler.reply, asked)))
         for grader, item, asked in zip(graders, labelled, requests, strict=True)
     ]
     examples = [
@@ -178,4 +178,4 @@ def _score(
         )
         for item, grade in zip(labelled, grades, strict=True)
     ]
-    return examples, sorted({round_.call for grade in grades for round_ in grade.evidence.rounds or ()}), panel.made
+    return examples, sorted({round_.call for grade in grades for round_ in grade.evidence.rounds or ()}), scheduler.made

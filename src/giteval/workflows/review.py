@@ -7,7 +7,7 @@ from typing import Literal
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human import review_queue
-from giteval.analysis.human.review_queue import Item
+from giteval.analysis.human.review_queue import ReviewItem
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.engine.review.rulings import Ruling, publish_rulings, refuse_outdated
 from giteval.engine.review.sheets import Sheet
@@ -27,13 +27,13 @@ def _labelled_inputs(store: Store) -> set[str]:
 
 def select(
     name: str, store_path: StorePath, scope: str | None, selection: Selection, case: str | None, criterion: str | None
-) -> tuple[Evaluation, list[Item]]:
+) -> tuple[Evaluation, list[ReviewItem]]:
     store = find_store(store_path)
     evaluation = catalog.resolve_judged(store, name, scope)
     for option, value, known in (("case", case, evaluation.cases), ("criterion", criterion, evaluation.criteria)):
         if value is not None and value not in known:
             raise refusal("refused", f"--{option}", f"the run has no {option} {value!r}. {nearest(value, known)}")
-    pick: dict[Selection, Callable[[list[Item]], list[Item]]] = {
+    pick: dict[Selection, Callable[[list[ReviewItem]], list[ReviewItem]]] = {
         "queue": review_queue.queue,
         "all": list,
         "proposals": lambda items: review_queue.proposals(items, _labelled_inputs(store)),

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from giteval.analysis.human.sampling import Ask, Sampling, obstacle
+from giteval.analysis.human.sampling import LabelRequest, Sampling, obstacle
 from giteval.engine.maskers import masker_for
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.engine.review.conflicts import Place, clash, refuse_clashes, unseen_by
@@ -26,7 +26,7 @@ class GivenLabel:
     criterion: str
     verdict: LabelVerdict
     reason: str = ""
-    # Of the `Ask` that the person saw.
+    # Of the `LabelRequest` that the person saw.
     mark: str = ""
     where: str = "label"
     # The labels that were in force when it was asked. With None, it replaces any.
@@ -52,7 +52,7 @@ def draw(
     scope: str | None = None,
     criterion: str | None = None,
     again: bool = False,
-) -> tuple[Outcome, list[Ask]]:
+) -> tuple[Outcome, list[LabelRequest]]:
     """Grows the sample to `size` attempts. Returns what still lacks a label, or with `again` the whole sample."""
     store = find_store(store_path)
     sampling = _open(store, name, scope)
@@ -81,7 +81,7 @@ def read_labels(sheet: Sheet, name: str, store_path: StorePath, scope: str | Non
     return [GivenLabel(*e.place, e.verdict, e.reason, e.mark, e.where) for e in sheet.entries(run_id, blind=True)]
 
 
-def _paired(sampling: Sampling, given: Sequence[GivenLabel]) -> list[tuple[Ask, GivenLabel]]:
+def _paired(sampling: Sampling, given: Sequence[GivenLabel]) -> list[tuple[LabelRequest, GivenLabel]]:
     asks = {ask.place: ask for ask in sampling.asks}
     chosen: dict[Place, GivenLabel] = {}
     problems = []

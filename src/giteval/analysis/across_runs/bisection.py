@@ -24,15 +24,15 @@ Ending = Literal["placed", "no_fall", "skipped", "unsure", "stopped"]
 
 
 @dataclass(frozen=True)
-class Seen:
+class ProbeCounts:
     """Decided attempts. `crashes` are those in which the agent raised."""
 
     passes: int = 0
     attempts: int = 0
     crashes: int = 0
 
-    def __add__(self, other: "Seen") -> "Seen":
-        return Seen(self.passes + other.passes, self.attempts + other.attempts, self.crashes + other.crashes)
+    def __add__(self, other: "ProbeCounts") -> "ProbeCounts":
+        return ProbeCounts(self.passes + other.passes, self.attempts + other.attempts, self.crashes + other.crashes)
 
     def __str__(self) -> str:
         return f"{self.passes}/{self.attempts}"
@@ -63,7 +63,7 @@ def attempts_per_case(cases: int) -> int:
     return math.ceil(_ATTEMPTS_IN_A_PROBE / cases)
 
 
-def fell(before: Seen, after: Seen) -> bool:
+def fell(before: ProbeCounts, after: ProbeCounts) -> bool:
     return fisher_fall(PassCounts(before.passes, before.attempts, after.passes, after.attempts)) <= _LEVEL
 
 
@@ -76,8 +76,8 @@ def _log_likelihood(passes: int, attempts: int) -> float:
 class Search:
     """`probe` makes one more batch of attempts at a commit. The same answers lead to the same probes."""
 
-    probe: Callable[[str], Seen]
-    seen: dict[str, Seen] = field(default_factory=dict)
+    probe: Callable[[str], ProbeCounts]
+    seen: dict[str, ProbeCounts] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     probes: list[str] = field(default_factory=list)
 
@@ -97,8 +97,8 @@ class Search:
             except SearchStoppedError as error:
                 return self._so_far(line, usable, "stopped", str(error))
 
-    def _at(self, commit: str) -> Seen:
-        return self.seen.get(commit, Seen())
+    def _at(self, commit: str) -> ProbeCounts:
+        return self.seen.get(commit, ProbeCounts())
 
     def _probe(self, commit: str, usable: list[str]) -> None:
         seen = self.probe(commit)
@@ -165,13 +165,13 @@ def _after(line: Sequence[str], good: str, bad: str) -> list[str]:
 class CommitEvidence:
     commit: str
     subject: str
-    cases: dict[str, Seen]
+    cases: dict[str, ProbeCounts]
     runs: list[str]
     skipped: str | None
 
     @property
-    def total(self) -> Seen:
-        return sum(self.cases.values(), Seen())
+    def total(self) -> ProbeCounts:
+        return sum(self.cases.values(), ProbeCounts())
 
 
 @dataclass(frozen=True)

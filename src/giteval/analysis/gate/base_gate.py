@@ -7,7 +7,7 @@ from giteval.analysis import statistics
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import RunComparison, new_violations
 from giteval.analysis.gate.early_stop import guards_flips, whole_run
-from giteval.analysis.gate.gathering import Gathered, against, red_lines_broken
+from giteval.analysis.gate.gathering import GatheredFindings, against, red_lines_broken
 from giteval.analysis.gate.rule_files import ChangedPaths, changed_rule_files
 from giteval.analysis.gate.scene import CaseChanges, case_changes
 from giteval.analysis.statistics import PassCounts
@@ -63,17 +63,17 @@ class Base:
 
 
 @dataclass
-class Held(Gathered):
+class BaseFindings(GatheredFindings):
     # Over the cases that were held to the base's run.
     comparison: RunComparison | None = None
     # The cases that the base has too, under their ids here.
     known: frozenset[str] = frozenset()
 
 
-def hold_to_base(base: Base, baseline: RunComparison, settings: GateSettings) -> Held:
+def hold_to_base(base: Base, baseline: RunComparison, settings: GateSettings) -> BaseFindings:
     """`baseline` compares the run with the baseline."""
     state, after = base.now, baseline.after
-    held = Held(doubts=list(base.obstacles))
+    held = BaseFindings(doubts=list(base.obstacles))
     if state.definitions is None:
         return held
     changes = _changes_since(state, after)

@@ -9,7 +9,7 @@ from typing import Literal
 from giteval.analysis import statistics
 from giteval.analysis.call_changes import call_changes, call_keys, world_changes
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
-from giteval.analysis.gate.looks import Course, Sighting, follow, least_fall_ruled_out
+from giteval.analysis.gate.looks import Course, LookResult, follow, least_fall_ruled_out
 from giteval.analysis.gate.rule_files import ChangedPaths, changed_rule_files
 from giteval.analysis.gate.scene import (
     Scene,
@@ -206,7 +206,7 @@ class RunComparison:
         return [new for old, new in self.pairs if (old.verdict, new.verdict) == ("pass", "fail")]
 
     @cached_property
-    def sighting(self) -> Sighting | None:
+    def last_look(self) -> LookResult | None:
         """Of a short run. It chose when to stop, so only its own plan of looks may test it."""
         if not (self.after.is_short and self.after.run.looks):
             return None
@@ -233,23 +233,23 @@ class RunComparison:
 
     @cached_property
     def p_fall(self) -> float:
-        return self.sighting.p_fall if self.sighting else statistics.total_fall(self._falls)
+        return self.last_look.p_fall if self.last_look else statistics.total_fall(self._falls)
 
     @cached_property
     def p_rise(self) -> float:
-        return self.sighting.p_rise if self.sighting else statistics.total_fall(self._rises)
+        return self.last_look.p_rise if self.last_look else statistics.total_fall(self._rises)
 
     @property
     def totals_fell(self) -> bool:
-        return self.sighting.finding == "fell" if self.sighting else self.p_fall <= statistics.ALPHA
+        return self.last_look.finding == "fell" if self.last_look else self.p_fall <= statistics.ALPHA
 
     @property
     def totals_rose(self) -> bool:
-        return self.sighting.finding == "rose" if self.sighting else self.p_rise <= statistics.ALPHA
+        return self.last_look.finding == "rose" if self.last_look else self.p_rise <= statistics.ALPHA
 
     @cached_property
     def fallen(self) -> list[str]:
-        return self.sighting.fallen if self.sighting else self._significant(self._falls)
+        return self.last_look.fallen if self.last_look else self._significant(self._falls)
 
     def _significant(self, tables: list[PassCounts]) -> list[str]:
         return [new.id for (_, new), moved in zip(self.pairs, statistics.falls(tables), strict=True) if moved]

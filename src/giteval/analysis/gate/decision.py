@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.acceptance import Acceptance
-from giteval.analysis.gate.base_gate import Base, Held, hold_to_base
+from giteval.analysis.gate.base_gate import Base, BaseFindings, hold_to_base
 from giteval.analysis.gate.code_changes import CodeChange
 from giteval.analysis.gate.comparison import Flip, RunComparison, new_violations
 from giteval.analysis.gate.early_stop import FEW_ATTEMPTS, wanted_attempts, whole_run
-from giteval.analysis.gate.gathering import Gathered, against, red_lines_broken
+from giteval.analysis.gate.gathering import GatheredFindings, against, red_lines_broken
 from giteval.analysis.gate.limits import limit_findings
-from giteval.analysis.human.calibration import Standing
+from giteval.analysis.human.calibration import CalibrationStatus
 from giteval.analysis.statistics import ALPHA, PassCounts, fisher_fall
 from giteval.records import findings as found
 from giteval.records.findings import GateFinding
@@ -90,7 +90,7 @@ class GateInputs:
     settings: GateSettings
     # Reasons, found outside the two results, why nothing can be told.
     obstacles: Sequence[GateFinding] = ()
-    judges: Sequence[Standing] = ()
+    judges: Sequence[CalibrationStatus] = ()
     # With no comparison, the baselines that a merge left, whose red lines are not new.
     baselines: Sequence[Evaluation] = ()
     accepted: Baseline | None = None
@@ -104,9 +104,9 @@ class GateInputs:
 
 def decide(inputs: GateInputs) -> Gate:
     after, comparison = inputs.after, inputs.comparison
-    held = _held(inputs)
+    held = _against_base(inputs)
     if inputs.accepted:
-        own = Gathered()
+        own = GatheredFindings()
         # Accepting a run does not waive what the base has gained since, and then the baseline before is no concern.
         comparison = None if held.regressions or held.doubts else comparison
     else:
@@ -142,12 +142,12 @@ def decide(inputs: GateInputs) -> Gate:
     return Gate(decision, after, comparison, held.comparison, wanted=wanted)
 
 
-def _held(inputs: GateInputs) -> Held:
+def _against_base(inputs: GateInputs) -> BaseFindings:
     if inputs.base is None:
-        return Held()
+        return BaseFindings()
     baseline = RunComparison(inputs.after, inputs.after) if inputs.accepted else inputs.comparison
     if baseline is None or inputs.obstacles:
-        return Held(doubts=list(inputs.base.obstacles))
+        return BaseFindings(doubts=list(inputs.base.obstacles))
     return hold_to_base(inputs.base, baseline, inputs.settings)
 
 
@@ -158,10 +158,10 @@ def _ruled_out(comparison: RunComparison) -> float | None:
     return after.run.looks.margin if after.is_short else comparison.least_fall_ruled_out
 
 
-def _against_baseline(inputs: GateInputs, held: Held) -> Gathered:
+def _against_baseline(inputs: GateInputs, held: BaseFindings) -> GatheredFindings:
     after, comparison, settings = inputs.after, inputs.comparison, inputs.settings
     violations = new_violations([comparison.before] if comparison else inputs.baselines, after)
-    own = Gathered(against("baseline", red_lines_broken(violations)), list(inputs.obstacles))
+    own = GatheredFindings(against("baseline", red_lines_broken(violations)), list(inputs.obstacles))
     untrusted = _check_judges(inputs, own)
     if after.unrun_cases:
         own.waivers.append(found.PartOfSuite(ran=len(after.cases), whole=len(after.definitions.cases)))
@@ -209,7 +209,7 @@ def _with_no_regression(inputs: GateInputs, waivers: list[GateFinding]) -> tuple
     return "no_change", [found.PassesSteady(totals=comparison.totals, unseen_drop=unseen, against="baseline")]
 
 
-def _check_judges(inputs: GateInputs, own: Gathered) -> set[str]:
+def _check_judges(inputs: GateInputs, own: GatheredFindings) -> set[str]:
     """Gives the criteria whose judge cannot be relied on."""
     untrusted = set()
     for judge in (judge for judge in inputs.judges if judge.state != "calibrated"):
@@ -222,7 +222,7 @@ def _check_judges(inputs: GateInputs, own: Gathered) -> set[str]:
     return untrusted
 
 
-def _check_scene(comparison: RunComparison, inputs: GateInputs, held: Held, own: Gathered) -> None:
+def _check_scene(comparison: RunComparison, inputs: GateInputs, held: BaseFindings, own: GatheredFindings) -> None:
     settings = inputs.settings
     cases = comparison.scene.cases
     if comparison.judge_changes:

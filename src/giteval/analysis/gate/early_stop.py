@@ -26,10 +26,10 @@ def whole_run(evaluation: Evaluation) -> dict[str, int]:
 def wanted_attempts(comparison: RunComparison, settings: GateSettings) -> dict[str, int]:
     """By case, the attempts that it must have before the gate may exit 0."""
     after = comparison.after
-    if comparison.sighting is None:
+    if comparison.last_look is None:
         return {}
-    if comparison.sighting.wanted:
-        return comparison.sighting.wanted
+    if comparison.last_look.wanted:
+        return comparison.last_look.wanted
     # Some cases go on past the look that stopped, and what they then show must not be waved through.
     if after.run.looks and comparison.apparent_fall >= after.run.looks.margin:
         return whole_run(after)

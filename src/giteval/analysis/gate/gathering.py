@@ -8,7 +8,7 @@ from giteval.records.findings import GateFinding, RedLineBroken
 
 
 @dataclass
-class Gathered:
+class GatheredFindings:
     regressions: list[GateFinding] = field(default_factory=list)
     # Reasons why it cannot be told that nothing got worse.
     doubts: list[GateFinding] = field(default_factory=list)

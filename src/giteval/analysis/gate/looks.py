@@ -34,7 +34,7 @@ class Course(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class LookResult:
     """What the last look showed. `clear` and `rose` both mean that a fall of the margin is ruled out."""
 
     finding: Literal["fell", "rose", "clear"] | None = None
@@ -62,7 +62,7 @@ def plan_looks(most_attempts: int, rules: GateSettings) -> LookPlan:
     return LookPlan(margin=rules.margin_in_force, looks=looks, gate=rules)
 
 
-def follow(plan: LookPlan, cases: Mapping[str, Course]) -> Sighting:
+def follow(plan: LookPlan, cases: Mapping[str, Course]) -> LookResult:
     """With no look that stops, every case is wanted at N."""
     seen = _look_through(plan, cases)
     # A case may have reached N for another reason, such as a red line.
@@ -70,13 +70,13 @@ def follow(plan: LookPlan, cases: Mapping[str, Course]) -> Sighting:
     return replace(seen, fallen=fallen, wanted={}) if fallen else seen
 
 
-def _look_through(plan: LookPlan, cases: Mapping[str, Course]) -> Sighting:
-    seen = Sighting()
+def _look_through(plan: LookPlan, cases: Mapping[str, Course]) -> LookResult:
+    seen = LookResult()
     for look in plan.looks if cases else ():
         if wanted := _lacking(cases, dict.fromkeys(cases, look.attempts)):
             return replace(seen, wanted=wanted)
         tables = [case.first(look.attempts) for case in cases.values()]
-        seen = Sighting(attempts=look.attempts, p_fall=statistics.total_fall(tables))
+        seen = LookResult(attempts=look.attempts, p_fall=statistics.total_fall(tables))
         if seen.p_fall <= look.level:
             return replace(seen, finding="fell")
         followed = {name: _followed(case, look.attempts) for name, case in cases.items()}

@@ -136,7 +136,7 @@ class Calibrations:
 
 
 @dataclass(frozen=True)
-class Standing:
+class CalibrationStatus:
     criterion: str
     model: str
     state: Literal["calibrated", "missing", "failed"]
@@ -151,27 +151,33 @@ def doubt_about(model: str, criterion: str, detail: str) -> str:
     return f"The judge {model} decides {criterion!r} and {detail}"
 
 
-def standing(calibrations: Calibrations, definitions: Definitions, criterion: Criterion, model: str) -> Standing:
+def standing(
+    calibrations: Calibrations, definitions: Definitions, criterion: Criterion, model: str
+) -> CalibrationStatus:
     current = calibrations.covering(identity.judge_version(definitions, criterion, model))
     llm = definitions.judge if definitions.prompt_of(criterion) else None
     is_fallback = llm is not None and model != llm.model.name
     command = f"`giteval calibrate SUITE --criterion {criterion.id}{' --fallback' if is_fallback else ''} --gold FILE`"
     if not current:
-        return Standing(
+        return CalibrationStatus(
             criterion.id, model, "missing", f"is uncalibrated. Run {command}, or pass --allow-uncalibrated."
         )
     if len(current) > 1:
-        return Standing(criterion.id, model, "failed", f"has two calibrations after a merge. {command} settles it.")
+        return CalibrationStatus(
+            criterion.id, model, "failed", f"has two calibrations after a merge. {command} settles it."
+        )
     record = calibrations.by_name[current[0]]
     # The scores are kept, so a changed `min` is held to the bar with no new call.
     is_shared = identity.is_shared(definitions, criterion)
     result = agreement(record.examples, criterion.threshold) if is_shared else record.agreement
     if not result.passed:
-        return Standing(criterion.id, model, "failed", f"failed its calibration. {' '.join(result.reasons)}")
-    return Standing(criterion.id, model, "calibrated", f"is calibrated, with kappa {show_kappa(result.kappa)}.")
+        return CalibrationStatus(criterion.id, model, "failed", f"failed its calibration. {' '.join(result.reasons)}")
+    return CalibrationStatus(
+        criterion.id, model, "calibrated", f"is calibrated, with kappa {show_kappa(result.kappa)}."
+    )
 
 
-def standings(evaluation: Evaluation) -> list[Standing]:
+def standings(evaluation: Evaluation) -> list[CalibrationStatus]:
     """One for each judge that decided a criterion in this revision."""
     deciders = evaluation.revision.deciders if evaluation.revision else {}
     calibrations = Calibrations(evaluation.records)

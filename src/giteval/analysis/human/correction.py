@@ -38,7 +38,7 @@ class CorrectedRate:
 
 
 @dataclass(frozen=True)
-class _Spread:
+class _Variation:
     """How some values vary, and how much of that is shared within cases."""
 
     count: int
@@ -47,7 +47,7 @@ class _Spread:
     products: float
 
     @classmethod
-    def of(cls, values: Sequence[tuple[str, float]]) -> "_Spread":
+    def of(cls, values: Sequence[tuple[str, float]]) -> "_Variation":
         mean = fmean(value for _, value in values)
         totals: dict[str, float] = defaultdict(float)
         for case, value in values:
@@ -78,10 +78,10 @@ def corrected_rate(units: Sequence[Unit]) -> CorrectedRate | None:
     errors = [(unit.case, bool(unit.label) - trust * unit.judged) for unit in labelled]
     rate = min(1.0, max(0.0, trust * judge_rate + fmean(error for _, error in errors)))
 
-    verdicts = _Spread.of([(unit.case, unit.judged) for unit in units])
+    verdicts = _Variation.of([(unit.case, unit.judged) for unit in units])
     alike = verdicts.likeness(prior=1.0)
-    labels = _Spread.of([(unit.case, bool(unit.label)) for unit in labelled])
-    missed = _Spread.of(errors)
+    labels = _Variation.of([(unit.case, bool(unit.label)) for unit in labelled])
+    missed = _Variation.of(errors)
     worth = missed.worth(missed.likeness(prior=alike))
     # A judge that agreed on every label may still err as often as Wilson's bound for none in so many.
     error_variance = max(missed.squares / max(1, missed.count - 2), Z_95**2 / worth)

@@ -13,7 +13,7 @@ _CONCERNS = ("pending", "red line", "rounds disagree", "near the threshold")
 
 
 @dataclass(frozen=True)
-class Item:
+class ReviewItem:
     """One judgment, and the attempts at one case that share it."""
 
     case: Case
@@ -45,10 +45,10 @@ def _concern(criterion: Criterion, judgment: Judgment, iqr_threshold: float) -> 
     return None if reviewed else next((name for name, found in zip(_CONCERNS, applies, strict=True) if found), None)
 
 
-def all_items(evaluation: Evaluation, case: str | None = None, criterion: str | None = None) -> list[Item]:
+def all_items(evaluation: Evaluation, case: str | None = None, criterion: str | None = None) -> list[ReviewItem]:
     """The most urgent first."""
     definitions = evaluation.definitions
-    items: dict[tuple[str, str], Item] = {}
+    items: dict[tuple[str, str], ReviewItem] = {}
     threshold = definitions.judge.iqr_threshold if definitions.judge else 1.0
     for name in [case] if case else evaluation.cases:
         for judged in evaluation.attempts_at(name):
@@ -56,23 +56,23 @@ def all_items(evaluation: Evaluation, case: str | None = None, criterion: str | 
                 if judgment and criterion in (None, rule.id):
                     digest = evaluation.bindings(judged.hash)[rule.id]
                     concern, rubric = _concern(rule, judgment, threshold), definitions.metric_rubric(rule)
-                    item = Item(definitions.cases[name], rule, digest, judgment, concern, rubric=rubric)
+                    item = ReviewItem(definitions.cases[name], rule, digest, judgment, concern, rubric=rubric)
                     items.setdefault((name, digest), item).attempts.append(judged)
     return sorted(items.values(), key=lambda item: (*_CONCERNS, None).index(item.concern))
 
 
-def queue(items: list[Item]) -> list[Item]:
+def queue(items: list[ReviewItem]) -> list[ReviewItem]:
     return [item for item in items if item.concern]
 
 
-def proposals(items: list[Item], labelled: set[str]) -> list[Item]:
+def proposals(items: list[ReviewItem], labelled: set[str]) -> list[ReviewItem]:
     """What to label next: where the rounds disagree, then the lowest scores."""
     fresh = [item for item in items if item.judgment.by == "judge" and item.judgment.input not in labelled]
     scored = [item for item in fresh if item.judgment.score is not None]
     return sorted(scored, key=lambda item: (item.concern != "rounds disagree", item.judgment.score))[:PROPOSALS]
 
 
-def spot_checks(items: list[Item]) -> list[Item]:
+def spot_checks(items: list[ReviewItem]) -> list[ReviewItem]:
     """A sample that no score or reason can steer, and that is the same each time: the lowest hashes."""
     scored = [item for item in items if item.judgment.by == "judge" and item.judgment.score is not None]
     return sorted(scored, key=lambda item: item.hash)[:SPOT_CHECKS]

@@ -14,7 +14,7 @@ from giteval.records.runs import Attempt
 
 
 @dataclass(frozen=True)
-class Ask:
+class LabelRequest:
     """One criterion of one drawn attempt. It holds no judgment, so nothing that is made from it can show one."""
 
     hash: str
@@ -88,18 +88,18 @@ class Sampling:
         return found
 
     @cached_property
-    def asks(self) -> list[Ask]:
+    def asks(self) -> list[LabelRequest]:
         return [self._ask(judged, criterion) for judged in self.drawn for criterion in self.judged_criteria(judged)]
 
-    def _ask(self, judged: JudgedAttempt, criterion: Criterion) -> Ask:
+    def _ask(self, judged: JudgedAttempt, criterion: Criterion) -> LabelRequest:
         rules, case = self.evaluation.definitions, judged.attempt.case
         about = identity.label_key(rules, case, criterion)
         rubric = rules.metric_rubric(criterion)
         labels = self._labels.get((judged.hash, about), {})
-        return Ask(judged.hash, judged.attempt, rules.cases[case], criterion, rubric, f"s{about[:8]}", labels)
+        return LabelRequest(judged.hash, judged.attempt, rules.cases[case], criterion, rubric, f"s{about[:8]}", labels)
 
     @property
-    def waiting(self) -> list[Ask]:
+    def waiting(self) -> list[LabelRequest]:
         return [ask for ask in self.asks if ask.verdict is None]
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from giteval.analysis.across_runs.bisection import SearchStoppedError, Seen, UntestableError, attempts_per_case
+from giteval.analysis.across_runs.bisection import ProbeCounts, SearchStoppedError, UntestableError, attempts_per_case
 from giteval.analysis.budgets import Budget
 from giteval.analysis.evaluation import Evaluation
 from giteval.engine.bisect.agent import plan_at
@@ -55,7 +55,7 @@ class Prober:
         self.calls = 0
         self.reused_calls = 0
 
-    def probe(self, commit: str) -> Seen:
+    def probe(self, commit: str) -> ProbeCounts:
         try:
             evaluation = self._next_run(commit)
         except KeyboardInterrupt:
@@ -72,7 +72,7 @@ class Prober:
             raise SearchStoppedError(f"Judgments are pending: `giteval show {evaluation.short}` says why.")
         self._unanswered = 0
         self.evidence.setdefault(commit, []).append(evaluation)
-        return sum(seen_by_case([evaluation]).values(), Seen())
+        return sum(seen_by_case([evaluation]).values(), ProbeCounts())
 
     def _next_run(self, commit: str) -> Evaluation:
         store = self._store
@@ -122,8 +122,8 @@ class Prober:
         return commit_notices(store, made)
 
 
-def seen_by_case(evaluations: list[Evaluation]) -> dict[str, Seen]:
-    seen: dict[str, Seen] = {}
+def seen_by_case(evaluations: list[Evaluation]) -> dict[str, ProbeCounts]:
+    seen: dict[str, ProbeCounts] = {}
     for case in (case for evaluation in evaluations for case in evaluation.cases.values()):
-        seen[case.id] = seen.get(case.id, Seen()) + Seen(case.passes, case.valid, case.errors)
+        seen[case.id] = seen.get(case.id, ProbeCounts()) + ProbeCounts(case.passes, case.valid, case.errors)
     return seen

@@ -11,7 +11,7 @@ from giteval.judging.masked.originals import Originals
 from giteval.judging.masked.unmasking import Unmasker
 from giteval.judging.masked.written import WrittenGold
 from giteval.judging.memory import Memory
-from giteval.judging.panel import Panel
+from giteval.judging.panel import CallScheduler
 from giteval.judging.registry import Graders, versions_used
 from giteval.records import identity
 from giteval.records.base import R, Record
@@ -88,7 +88,7 @@ def _rechecked(evaluation: Evaluation, rules: list[str]) -> Evaluation:
     memory.learn_bound_calls(evaluation)
     keeper = _MemoryKeeper()
     graders = Graders(definitions, Path(), Masker(), evaluation.titles)
-    panel = Panel({}, memory, keeper, threading.Event())
+    panel = CallScheduler({}, memory, keeper, threading.Event())
     unmasker = Unmasker(definitions, graders, Masker(), WrittenGold(definitions, {}), Originals(evaluation))
     engine = GradingEngine(definitions, graders, memory, panel, keeper, bindings, GradingLimits(rules=rules), unmasker)
     cases = []

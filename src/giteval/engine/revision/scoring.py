@@ -26,7 +26,7 @@ from giteval.judging.masked.originals import Originals
 from giteval.judging.masked.unmasking import Unmasker
 from giteval.judging.masked.written import WrittenGold
 from giteval.judging.memory import Memory
-from giteval.judging.panel import Panel
+from giteval.judging.panel import CallScheduler
 from giteval.judging.registry import Graders, asks_llm, versions_used
 from giteval.records import identity
 from giteval.records.base import R, Record
@@ -148,7 +148,7 @@ class DraftScorer:
         # What an earlier process or run answered.
         self._inherited = deque(draft.attempts.items() if self._judge else ())
         self._works_early = True
-        self._panel = Panel(backends, memory, keeper, stop, Budget(definitions.judge))
+        self._panel = CallScheduler(backends, memory, keeper, stop, Budget(definitions.judge))
         unmasker = Unmasker(definitions, graders, options.masker, gold, Originals(previous, draft.parent))
         self._engine = GradingEngine(
             definitions, graders, memory, self._panel, keeper, draft.bindings, limits, unmasker

@@ -1,4 +1,4 @@
-"""What the panel needs from any way of asking a model."""
+"""What the scheduler needs from any way of asking a model."""
 
 from typing import Protocol
 
@@ -16,7 +16,7 @@ class Backend(Protocol):
     def prepare(self) -> None:
         """Slow set-up, before any deadline starts. It is asked for again whenever the agent has ended a round."""
 
-    def stands_by(self, call: JudgeCall) -> bool:
+    def can_reuse(self, call: JudgeCall) -> bool:
         """Whether a stored call came from a model that it would still ask, with the same parameters."""
 
     async def ask(self, request: Request, number: int) -> JudgeCall:

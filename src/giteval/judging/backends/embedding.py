@@ -73,7 +73,7 @@ class EmbeddingBackend:
     def prepare(self) -> None:
         self._caller.prepare()
 
-    def stands_by(self, call: JudgeCall) -> bool:
+    def can_reuse(self, call: JudgeCall) -> bool:
         return True
 
     async def ask(self, request: Request, number: int) -> JudgeCall:

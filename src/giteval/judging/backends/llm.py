@@ -75,7 +75,7 @@ class LlmBackend:
                 # One more failure, and it is given up again.
                 health.down = None
 
-    def stands_by(self, call: JudgeCall) -> bool:
+    def can_reuse(self, call: JudgeCall) -> bool:
         return any(
             call.model in (health.name, health.model.name) and identity.same(health.model.params, call.params)
             for health in self._healths

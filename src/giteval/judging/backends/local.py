@@ -47,7 +47,7 @@ class LocalBackend:
 
         self._nli = load_model(self._judge, self._folder)
 
-    def stands_by(self, call: JudgeCall) -> bool:
+    def can_reuse(self, call: JudgeCall) -> bool:
         """The model's revision and the recipe are part of a request's key."""
         return True
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from giteval.analysis.sample import Sample
-from giteval.analysis.text import mentions, names_source
+from giteval.analysis.text import contains_name, names_source
 from giteval.judging.checks.base import Check, CheckError
 from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.definitions import Case
@@ -23,7 +23,7 @@ class Cites(Check):
         citations = sample.attempt.citations
         for source in self._sources:
             if any(names_source(c, source) for c in citations or ()) or (
-                citations is None and mentions(sample.answer, source)
+                citations is None and contains_name(sample.answer, source)
             ):
                 return Decided(f"cites {source}", passed=True)
         return Decided(

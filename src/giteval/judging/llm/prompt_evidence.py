@@ -20,13 +20,13 @@ _CUT = " [cut]"
 
 
 @dataclass(frozen=True)
-class Exhibits:
+class PromptEvidence:
     # Empty where the prompt shows all that is needed.
     text: str
     cut: bool = False
 
 
-def exhibits(sample: Sample, criterion: Criterion, limit: int) -> Exhibits | Pending:
+def prompt_evidence(sample: Sample, criterion: Criterion, limit: int) -> PromptEvidence | Pending:
     parts = [_WHOLE_CONVERSATION] if sample.case.is_conversation and not criterion.turn else []
     cut = False
     for name in (name for name in _TITLES if name in (criterion.sees or ())):
@@ -45,7 +45,7 @@ def exhibits(sample: Sample, criterion: Criterion, limit: int) -> Exhibits | Pen
         tag = f"{name}-{digest([sample.answer, value])[:8]}"
         parts.append(f"{title}:\n<{tag}>\n{as_text(value)}\n</{tag}>")
     closing = ["Take that into account, and reply in the form that was asked for."] if parts else []
-    return Exhibits("\n\n".join([*parts, *closing]), cut)
+    return PromptEvidence("\n\n".join([*parts, *closing]), cut)
 
 
 def _with_shorter_results(calls: list[dict[str, Json]], limit: int) -> list[dict[str, Json]] | None:

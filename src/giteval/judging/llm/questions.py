@@ -9,7 +9,7 @@ from giteval.analysis.statistics import quantile
 from giteval.analysis.text import sentences
 from giteval.judging.grader import Reply, Request
 from giteval.judging.llm.parsing import Reading, UnusableError
-from giteval.judging.llm.prompt_evidence import Exhibits
+from giteval.judging.llm.prompt_evidence import PromptEvidence
 from giteval.judging.outcomes import Evidence, NotApplicable, Pending, Scored
 from giteval.records import identity
 from giteval.records.base import Input, Json
@@ -125,7 +125,7 @@ def build_question(
     shown: JudgeInput,
     rounds: int,
     read: Callable[[JudgeCall], Reading],
-    extra: Exhibits | None = None,
+    extra: PromptEvidence | None = None,
 ) -> Question:
     source = judge.prompts[prompt]
     fitted = shown.fitted(judge.context_chars)

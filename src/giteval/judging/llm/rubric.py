@@ -6,7 +6,7 @@ from dataclasses import replace
 from giteval.analysis.sample import Sample, judge_reads
 from giteval.judging.grader import Reply, Request
 from giteval.judging.llm.parsing import read_verdict
-from giteval.judging.llm.prompt_evidence import Exhibits, exhibits
+from giteval.judging.llm.prompt_evidence import PromptEvidence, prompt_evidence
 from giteval.judging.llm.questions import JudgeInput, build_question, consensus
 from giteval.judging.outcomes import Grade, Pending, Scored, held_to
 from giteval.records import identity
@@ -20,11 +20,11 @@ class RubricGrader:
         self._judge = judge
         self._criterion = criterion
 
-    def _exhibits(self, sample: Sample) -> Exhibits | Pending:
-        return exhibits(sample.for_models, self._criterion, self._judge.context_chars)
+    def _evidence(self, sample: Sample) -> PromptEvidence | Pending:
+        return prompt_evidence(sample.for_models, self._criterion, self._judge.context_chars)
 
     def requests(self, sample: Sample) -> Sequence[Request]:
-        if isinstance(extra := self._exhibits(sample), Pending):
+        if isinstance(extra := self._evidence(sample), Pending):
             return []
         shown = JudgeInput.of(sample.for_models, self._criterion.judge)
         if self._criterion.turn:
@@ -33,7 +33,7 @@ class RubricGrader:
         return [build_question(self._judge, "criterion", shown, self._judge.rounds or 1, read_verdict, extra)]
 
     def grade(self, sample: Sample, replies: Sequence[Reply]) -> Grade:
-        if not replies and isinstance(lack := self._exhibits(sample), Pending):
+        if not replies and isinstance(lack := self._evidence(sample), Pending):
             return lack
         grade = consensus(self._judge, replies[0]).grade
         if isinstance(grade, Scored):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import cast
 
-from giteval.analysis.text import Keywords, fold, mentions, names_source, sentences
+from giteval.analysis.text import Keywords, contains_name, fold, names_source, sentences
 from giteval.judging.backends.embedding import MIN_COSINE, Nearest
 from giteval.judging.metrics.base import Measure, NotApplicableError, PendingError, Subject, dcg, share
 from giteval.judging.metrics.entities import Haystack
@@ -171,7 +171,7 @@ def _targets(subject: Subject) -> list[str]:
 def _named_in(subject: Subject, text: str) -> str | None:
     folded = fold(text)
     names = ((target, name) for target in _targets(subject) for name in (target, subject.titles.get(target, "")))
-    return next((target for target, name in names if mentions(folded, fold(name))), None)
+    return next((target for target, name in names if contains_name(folded, fold(name))), None)
 
 
 def paper_hit(subject: Subject) -> Measure:

@@ -12,8 +12,8 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import Flip
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.human.people_rates import PeopleRates, people_rates
-from giteval.analysis.human.review_queue import Item
-from giteval.analysis.human.sampling import Ask
+from giteval.analysis.human.review_queue import ReviewItem
+from giteval.analysis.human.sampling import LabelRequest
 from giteval.analysis.statistics import pass_at, pass_hat
 from giteval.analysis.verdicts import summarise
 from giteval.errors import Problem
@@ -138,7 +138,7 @@ def corrected(rates: PeopleRates | None) -> dict[str, Json] | None:
     return asdict(rates) if rates else None
 
 
-def ask(asked: Ask) -> dict[str, Json]:
+def ask(asked: LabelRequest) -> dict[str, Json]:
     place = {
         "sample": asked.mark,
         "case": asked.case.id,
@@ -268,7 +268,7 @@ def baseline(record: Baseline) -> dict[str, Json]:
     return record.model_dump(exclude={"kind"})
 
 
-def item(entry: Item) -> dict[str, Json]:
+def item(entry: ReviewItem) -> dict[str, Json]:
     return {
         "case": entry.case.id,
         "attempts": entry.slots,

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.human.review_queue import Item
-from giteval.analysis.human.sampling import Ask
+from giteval.analysis.human.review_queue import ReviewItem
+from giteval.analysis.human.sampling import LabelRequest
 from giteval.errors import refusal
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
@@ -38,7 +38,7 @@ def as_csv(rows: Sequence[dict[str, Json]], columns: Sequence[str] = ()) -> byte
     return text.getvalue().encode("utf-8-sig")
 
 
-def labels(evaluation: Evaluation, items: Sequence[Item]) -> bytes:
+def labels(evaluation: Evaluation, items: Sequence[ReviewItem]) -> bytes:
     """A row for each judgment, with `label` and `reason` left for a person to fill in."""
     rows = [
         {
@@ -60,7 +60,7 @@ def labels(evaluation: Evaluation, items: Sequence[Item]) -> bytes:
     return as_csv(rows, LABEL_COLUMNS)
 
 
-def sample(evaluation: Evaluation, asks: Sequence[Ask]) -> bytes:
+def sample(evaluation: Evaluation, asks: Sequence[LabelRequest]) -> bytes:
     """As `labels`, but in the order of the draw and with nothing of the judge's."""
     rows = [{"run": evaluation.run.id, **as_json.ask(ask)} for ask in asks]
     shown = [name for name in facts.ORDER if any(name in row for row in rows)]

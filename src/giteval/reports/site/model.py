@@ -10,7 +10,7 @@ from giteval.analysis.across_runs.swap import SwapReading, read_swap
 from giteval.analysis.diagnosis.suggestions import Diagnosis, stored_diagnosis
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.decision import Gate
-from giteval.analysis.human.calibration import Standing, standings
+from giteval.analysis.human.calibration import CalibrationStatus, standings
 from giteval.analysis.human.people_rates import PeopleRates, people_rates
 from giteval.analysis.human.sampling import obstacle
 from giteval.analysis.lineage import leading_to
@@ -51,7 +51,7 @@ class RunView:
         return f"runs/{self.evaluation.run.id if self.is_newest else self.evaluation.name.replace('@', '-')}"
 
     @cached_property
-    def judges(self) -> list[Standing]:
+    def judges(self) -> list[CalibrationStatus]:
         return standings(self.evaluation)
 
     @cached_property

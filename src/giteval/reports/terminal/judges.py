@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from giteval.analysis.human.calibration import judged_as, show_kappa
-from giteval.analysis.human.review_queue import Item
+from giteval.analysis.human.review_queue import ReviewItem
 from giteval.records.calibrations import Calibration, Example
 from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
 from giteval.reports.words import facts, next_steps, phrases
@@ -12,17 +12,17 @@ from giteval.wording import counted, preview, quoted
 _MAX_DISAGREEMENTS = 8
 
 
-def _place(item: Item) -> str:
+def _place(item: ReviewItem) -> str:
     return f"{item.case.id}, attempt {', '.join(map(str, item.slots))}, {item.criterion.id}"
 
 
-def _ruling(item: Item, limit: int = 400) -> str:
+def _ruling(item: ReviewItem, limit: int = 400) -> str:
     judgment = item.judgment
     score = "" if judgment.score is None else f" {judgment.score:.2f}"
     return f"{judgment.verdict}{score}: {preview(judgment.reason, limit)}"
 
 
-def items(title: str, entries: list[Item]) -> Iterator[str]:
+def items(title: str, entries: list[ReviewItem]) -> Iterator[str]:
     if entries:
         yield line(bold(title))
     for item in entries:
@@ -31,7 +31,7 @@ def items(title: str, entries: list[Item]) -> Iterator[str]:
         yield line(_ruling(item), indent=4)
 
 
-def in_full(shown: facts.Facts) -> Iterator[str]:
+def in_full(shown: facts.ShownFacts) -> Iterator[str]:
     """Nothing is cut, since a person rules on it."""
     width = max(map(len, shown)) + 1
     for name, whole in facts.flat(shown).items():
@@ -40,7 +40,7 @@ def in_full(shown: facts.Facts) -> Iterator[str]:
             yield line(dim(label), text, indent=width - len(label))
 
 
-def item_in_full(item: Item, position: int, total: int) -> str:
+def item_in_full(item: ReviewItem, position: int, total: int) -> str:
     ruling = [_ruling(item, len(item.judgment.reason)), *(item.judgment.warnings or ())]
     title = line(bold(f"[{position}/{total}] {_place(item)}"), dim(f"({item.concern})") if item.concern else "")
     return paragraphs([title], in_full(facts.to_review(item) | {"judgment": ruling}))
@@ -51,7 +51,9 @@ def _disagreement(example: Example) -> list[str]:
     return [line(example.where, f"labelled {example.label}, {score}:", preview(example.reason, 200), indent=2)]
 
 
-def calibration(record: Calibration, proposals: list[Item], samples: list[Item], notices: Iterable[str]) -> str:
+def calibration(
+    record: Calibration, proposals: list[ReviewItem], samples: list[ReviewItem], notices: Iterable[str]
+) -> str:
     result = record.agreement
     confusion = record.agreement.confusion
     interval = " (95% interval {:.2f} to {:.2f})".format(*result.interval) if result.interval else ""

@@ -1,13 +1,13 @@
 """A drawn attempt without its judgment, and what people would have said."""
 
 from giteval.analysis.human.people_rates import PeopleRates
-from giteval.analysis.human.sampling import Ask
+from giteval.analysis.human.sampling import LabelRequest
 from giteval.reports.terminal.judges import in_full
 from giteval.reports.terminal.layout import bold, dim, line, paragraphs, table
 from giteval.reports.words import facts, sampling
 
 
-def ask_in_full(ask: Ask, position: int, total: int) -> str:
+def ask_in_full(ask: LabelRequest, position: int, total: int) -> str:
     """It names no case, since `show` may just have listed those that failed. Nothing that is labelled is cut."""
     return paragraphs([line(bold(f"[{position}/{total}] {ask.criterion.id}"))], in_full(facts.to_label(ask)))
 

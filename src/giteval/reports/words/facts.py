@@ -1,14 +1,14 @@
 """What a person who rules on an answer is shown: all that its grader could go by, and nothing that it said."""
 
-from giteval.analysis.human.review_queue import Item
-from giteval.analysis.human.sampling import Ask
+from giteval.analysis.human.review_queue import ReviewItem
+from giteval.analysis.human.sampling import LabelRequest
 from giteval.analysis.sample import FIELDS, NAMED_ONLY, Sample, judge_reads
 from giteval.records.definitions import Criterion
 from giteval.records.encoding.codec import as_text
 from giteval.reports.words import phrases
 
 # Each fact is one text or more, such as the chunks of a retrieval.
-Facts = dict[str, list[str]]
+ShownFacts = dict[str, list[str]]
 ORDER = (
     *("input", "conversation", "expected", "fused_context", "contexts", "citations", "entities", "hops"),
     *("expected_tools", "tool_calls", "world", "answer", "rule", "also_recorded"),
@@ -33,7 +33,7 @@ def _message(message: dict[str, object]) -> str:
     return f"{role}: {as_text(message['content'])}{asked}"
 
 
-def _read(whole: Sample, criterion: Criterion, reads: tuple[str, ...], rule: list[str]) -> Facts:
+def _read(whole: Sample, criterion: Criterion, reads: tuple[str, ...], rule: list[str]) -> ShownFacts:
     sample = whole.about(criterion)
     found = {name: _texts(sample, name) for name in reads}
     if sample.attempt.turns:
@@ -48,14 +48,14 @@ def _read(whole: Sample, criterion: Criterion, reads: tuple[str, ...], rule: lis
     return {name: found[name] for name in ORDER if found.get(name)}
 
 
-def to_label(ask: Ask) -> Facts:
+def to_label(ask: LabelRequest) -> ShownFacts:
     criterion = ask.criterion
     # Without `min`, which is on the judge's scale and which a label outlives.
     rule = ask.rubric or criterion.judge or f"Its {title(criterion.metric or '').lower()} is good enough."
     return _read(Sample(ask.case, ask.attempt), criterion, judge_reads(criterion), [rule])
 
 
-def to_review(item: Item) -> Facts:
+def to_review(item: ReviewItem) -> ShownFacts:
     """A check or a metric may be the user's own function, which can read any field."""
     criterion = item.criterion
     reads = judge_reads(criterion) if criterion.judge else (*judge_reads(criterion), *FIELDS, *NAMED_ONLY)
@@ -63,7 +63,7 @@ def to_review(item: Item) -> Facts:
     return _read(Sample(item.case, item.attempts[0].attempt), criterion, reads, list(filter(None, [rule, item.rubric])))
 
 
-def flat(facts: Facts) -> dict[str, str]:
+def flat(facts: ShownFacts) -> dict[str, str]:
     return {name: "\n".join(texts) for name, texts in facts.items()}
 
 
