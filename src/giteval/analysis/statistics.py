@@ -66,7 +66,7 @@ def spend(calls: Iterable[Attempt | JudgeCall]) -> Spend:
 
 
 def pass_rate(cases: Collection[CaseResult]) -> float | None:
-    """Each case weighs as its N does, however few of its attempts were needed."""
+    """Each case counts by its planned attempts, even if the run stopped before it made them all."""
     if not any(case.passes or case.fails for case in cases):
         return None
     return sum(case.passes * case.n / case.due for case in cases if case.due) / sum(c.n for c in cases if c.due)
@@ -196,7 +196,7 @@ def unseen_drop(tables: Sequence[PassCounts]) -> float:
     """The drop in pass rate that the test on totals would catch four times in five.
 
     A drop of d attempts spread over the cases adds about d to the variance, so this solves
-    d = z * sqrt(v + d), which stays above zero for a suite that never wobbled.
+    d = z * sqrt(v + d), which stays above zero for a suite that never varied.
     """
     total = sum(table.n_after for table in tables)
     z = Z_95 + _Z_POWER_80

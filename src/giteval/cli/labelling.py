@@ -37,7 +37,7 @@ def deliver(output: Output, made: Outcome, asks: list[LabelRequest], export: Pat
 
 
 def _save(output: Output, run: str, given: list[GivenLabel]) -> Outcome:
-    """A clash holds back only its own label."""
+    """Saves the labels that do not clash, and adds a notice for each that does."""
     try:
         return label(run, given, output.store)
     except ClashError as clash:
@@ -58,7 +58,7 @@ def _walk(output: Output, asks: list[LabelRequest]) -> list[GivenLabel]:
 
 
 def report(output: Output, made: Outcome, asks: list[LabelRequest], export: Path | None = None) -> None:
-    """`asks` are those that are handed out rather than answered."""
+    """`asks` are the requests that still wait for a label."""
     evaluation = made.evaluation
     rates = people_rates(evaluation)
     assert rates is not None

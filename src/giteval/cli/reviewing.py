@@ -80,7 +80,7 @@ def _command(run: str, ruling: Ruling) -> str:
 
 
 def save(output: Output, seen: Evaluation, rulings: list[Ruling]) -> Outcome:
-    """A clash holds back only its own ruling, and what cannot be saved is handed back as a command."""
+    """Saves the rulings that do not clash. For each that is not saved, it gives a command that would save it."""
 
     def handed_back(unsaved: list[Ruling]) -> list[Problem]:
         return [Problem("not saved", f"`{_command(seen.short, ruling)}` saves it.") for ruling in unsaved]

@@ -79,7 +79,7 @@ def _application(store: Path, site: Path, token: str, last: int | None) -> Flask
 
 
 def _bind(port: int, memo: Path) -> socket.socket:
-    """With no port it prefers the last one, since a browser keeps what was typed for one address only."""
+    """If no port is given, it tries the last one used, since a browser keeps unsaved drafts for one address only."""
     with suppress(OSError, ValueError, OverflowError):
         return socket.create_server((HOST, port or int(memo.read_bytes())))
     try:

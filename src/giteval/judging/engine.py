@@ -1,4 +1,4 @@
-"""Grades attempts as they arrive. Sharing, inheritance and waiting for a judge are done here for every grader."""
+"""Grades attempts as they arrive. It shares judgments between equal answers, reuses earlier ones, and awaits judges."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -70,7 +70,7 @@ class _Work:
 
 
 class GradingEngine:
-    """It fills in `bindings`, and leaves alone what they hold already."""
+    """Fills in `bindings`. A judgment that they already hold is not made again."""
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ class GradingEngine:
         self._is_early = False
 
     def take(self, name: str, attempt: Attempt, *, early: bool = False) -> None:
-        """`early` does only what fits in the gaps between an agent's replies: built-in checks, and an LLM's part."""
+        """With `early`, the agent is still running, so this only applies built-in checks and starts LLM calls."""
         self._is_early = early
         if attempt.outcome != "answered":
             return
@@ -114,7 +114,7 @@ class GradingEngine:
         self._resume(self._scheduler.collect())
 
     def forget_unfinished(self) -> None:
-        """After an error, so that an attempt that is taken again is graded in full. Its calls are not made again."""
+        """Call this after an error, so that a retried attempt is graded in full. Its calls are not repeated."""
         self._shared.clear()
 
     def close_case(self, case: str) -> None:
@@ -210,7 +210,7 @@ class GradingEngine:
         return replace(request, key=self._memory.asked_as.get((question, seen), request.key))
 
     def _asked_apart(self, request: Request, lookalike: int) -> Request:
-        """Other secrets behind the same masks get calls of their own, unless an earlier run paid for those masks."""
+        """Gives different secrets with equal masks separate calls, unless an earlier run already made the call."""
         apart = replace(request, key=digest_of([request.key, lookalike]))
         is_paid = (request.key, 1) in self._memory.calls and (request.key, 1) not in self._memory.spent
         return request if not request.is_opinion or (is_paid and not self._scheduler.knows(apart)) else apart

@@ -51,7 +51,7 @@ class Grader(Protocol):
 
 @dataclass
 class FixedGrader:
-    """Stands in for one that cannot be used."""
+    """Gives every sample the same grade. It replaces a grader that cannot be used."""
 
     fingerprint: str
     reads: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Answers requests from the calls that were already made, and asks a back end only for the rest."""
+"""Answers graders' requests from stored calls, and asks a back end only for the rounds that are missing."""
 
 import queue
 import threading
@@ -30,7 +30,7 @@ class Keeper(Protocol):
     def adopt(self, stored: Stored[R]) -> None: ...
 
     def secure(self, call: JudgeCall) -> None:
-        """From any thread, so that a crash before `add` does not lose it."""
+        """Journals a call, so that a crash before `add` does not lose it. Any thread may call this."""
 
 
 class CallScheduler:
@@ -122,7 +122,7 @@ class CallScheduler:
                         raise call
                     self._note(call)
                 except Exception:
-                    # One that is met beside the agent is met again when the agent's calls are safe.
+                    # Put back, so that an error raised while the agent runs is raised again once its calls are stored.
                     self._arrivals.put(call)
                     raise
                 self._counts.advance(call.latency if isinstance(call, JudgeCall) else None)

@@ -142,7 +142,7 @@ def _write_file(path: Path, text: str, replaced: list[Path]) -> list[str]:
     try:
         baseline_file.write(path, text)
     except OSError as error:
-        message = f"it cannot be written ({error.strerror}), so the baseline has not moved. Mend that and set it again."
+        message = f"it cannot be written ({error.strerror}), so the baseline has not moved. Fix that and set it again."
         raise refusal("refused", shown(path), message) from None
     notices = [f"Wrote {shown(path)}. Run `giteval sync` to share the record that it names, then commit the file."]
     for other in sorted(set(replaced) - {path}):

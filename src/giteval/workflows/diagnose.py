@@ -52,12 +52,12 @@ def _diagnosis(store: Store, name: str, scope: str | None) -> tuple[Diagnosis, l
 
 
 def _what_it_says(suggestion: Suggestion) -> str:
-    """Newer rules that come to the same need no new record."""
+    """Leaves out the version of the rules, so that newer rules with the same findings store no new record."""
     return identity.key(suggestion.model_copy(update={"rules": 0}))
 
 
 def _store_suggestions(store: Store, diagnosis: Diagnosis) -> dict[str, str]:
-    """Always all of them: a report takes what is stored for the whole diagnosis."""
+    """Stores every suggestion, since a report treats the stored ones as the whole diagnosis."""
     run = diagnosis.evaluation.run.id
     stored = {_what_it_says(record): name for name, record in store.all(Suggestion, run).items()}
     return {

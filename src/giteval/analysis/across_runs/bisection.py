@@ -59,7 +59,7 @@ class Narrowed:
 
 
 def attempts_per_case(cases: int) -> int:
-    """In one probe. Every case gets as many, so that the passes of two commits can be compared."""
+    """For one probe. Every case gets the same number, so that the passes of two commits can be compared."""
     return math.ceil(_ATTEMPTS_IN_A_PROBE / cases)
 
 

@@ -115,7 +115,7 @@ def _same_code(before: Evaluation, after: Evaluation) -> bool:
 
 
 def _same_tree(old: CodeTree, new: CodeTree, written: set[str]) -> bool:
-    """But for what the agent itself wrote, such as its log."""
+    """Ignores the files that the agent itself wrote, such as its log."""
     if old.agent_digest == new.agent_digest:
         return True
     # These are named from the suite's folder, and the tree's files from the top of the repository.

@@ -1,4 +1,4 @@
-"""The lettered option that an answer settles on."""
+"""The lettered option that an answer chooses."""
 
 import regex
 
@@ -100,7 +100,7 @@ def _groups(text: str) -> list[tuple[list[str], str, str]]:
 
 
 def chosen(answer: str) -> list[str]:
-    """One letter if it settles on one, and otherwise all that it leaves open."""
+    """One letter if it chooses one, and otherwise all that it leaves open."""
     text = _LATEX.sub("", without_markdown(as_read(last_boxed(answer) or answer))).strip()
     if letter := letter_in(text):
         return [letter]

@@ -20,7 +20,7 @@ def actions(facts: Facts) -> Iterator[Finding]:
 
 
 def first_bad_turn(facts: Facts) -> str:
-    """A sentence, or nothing where no one turn is at fault."""
+    """Says which turn first went wrong. It is empty if no single turn is at fault."""
     turns = facts.attempt.turns or []
     failed = [(c.turn, f"{c.id} failed: {preview(j.reason, 200)}") for c, j in facts.failed if c.turn]
     failed += [(number, "the agent failed") for number, turn in enumerate(turns, 1) if turn.answer is None]

@@ -155,7 +155,7 @@ class Facts:
         return [(number, flat(step.input)) for number, step in self.steps("model")]
 
     def without_results(self, prompt: Json) -> str:
-        """A good result shares the question's words, and must not stand in for the question."""
+        """The prompt without the retrieved text, whose words could be mistaken for the question's."""
         text = " ".join(raw_text(prompt).split())
         for _, context in self.results:
             text = text.replace(" ".join(context.text.split()), " ", 1)

@@ -107,7 +107,7 @@ def agent_loop(facts: Facts) -> Iterator[Finding]:
 
 
 def _gold_was_shown(facts: Facts) -> bool:
-    """Every prompt has the entities that the question names, so those count only where there is no other gold."""
+    """Gold that the question itself names is in every prompt, so it counts only if the case has no other gold."""
     asked = flat(facts.question)
     golds = [text for text in facts.gold if flat(text) not in asked]
     if facts.gold and not golds:

@@ -29,7 +29,7 @@ from giteval.records.settings import GateSettings
 # The baseline's tests spend nearly all of the false alarms that the gate allows itself, and this one gets the rest.
 # It is low, since the base's run may have been a lucky one.
 _FALL_LEVEL = 0.0005
-# A rise that is weaker than this could not be seen to be undone.
+# A weaker rise does not count as a gain, since no test could show that it was lost again.
 _GAIN_LEVEL = 0.005
 
 

@@ -1,4 +1,4 @@
-"""What changed from one result to another, case by case, and whose doing it was."""
+"""What changed from one result to another, case by case, and whether the agent, a judge or a person caused it."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -125,7 +125,7 @@ def _machine_verdict(side: Evaluation, judgment: Judgment) -> str:
 
 
 def _cause(case: str, before: Evaluation, after: Evaluation, *, judge_changed: bool) -> Cause:
-    """Undoes first the people's doing, then the judge's, and sees which makes the flip go away."""
+    """Undoes people's rulings, and then the judge's changed verdicts, to see which of the two explains the flip."""
     old = _judgments(before, case)
     new = _judgments(after, case)
 
@@ -207,7 +207,7 @@ class RunComparison:
 
     @cached_property
     def last_look(self) -> LookResult | None:
-        """Of a short run. It chose when to stop, so only its own plan of looks may test it."""
+        """None unless the run stopped early. Such a run may be tested only by its own plan of looks."""
         if not (self.after.is_short and self.after.run.looks):
             return None
         courses = {new.id: Course(old.passes, old.n, new.course or "") for old, new in self.pairs}
@@ -322,7 +322,7 @@ class RunComparison:
 
     @property
     def apparent_fall(self) -> float:
-        """With no undecided attempt counted as a pass. It is a reason to look further, and never a finding."""
+        """The fall if no undecided attempt passes. It can call for more attempts, but is never a finding."""
         return self.rates[0] - self.rates[1] if self.rates else 0.0
 
     @cached_property

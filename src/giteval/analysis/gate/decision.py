@@ -107,7 +107,7 @@ def decide(inputs: GateInputs) -> Gate:
     held = _against_base(inputs)
     if inputs.accepted:
         own = GatheredFindings()
-        # Accepting a run does not waive what the base has gained since, and then the baseline before is no concern.
+        # An accepted run is still held to the base. If it fails that, the previous baseline is not shown.
         comparison = None if held.regressions or held.doubts else comparison
     else:
         own = _against_baseline(inputs, held)

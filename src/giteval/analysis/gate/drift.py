@@ -1,4 +1,4 @@
-"""Slow and quiet ways to get worse, which no single comparison shows."""
+"""Finds a gradual fall over several baselines, and gate settings that were loosened."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

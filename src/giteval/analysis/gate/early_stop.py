@@ -1,4 +1,4 @@
-"""What a run that goes until it is sure still lacks, and what it saved."""
+"""Which attempts a run with `--until-sure` still needs before the gate may pass it."""
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import RunComparison
@@ -30,7 +30,7 @@ def wanted_attempts(comparison: RunComparison, settings: GateSettings) -> dict[s
         return {}
     if comparison.last_look.wanted:
         return comparison.last_look.wanted
-    # Some cases go on past the look that stopped, and what they then show must not be waved through.
+    # Some cases continue after the last look, and a fall that they then show must still be tested.
     if after.run.looks and comparison.apparent_fall >= after.run.looks.margin:
         return whole_run(after)
     before = {old.id: old for old, _ in comparison.pairs}

@@ -63,7 +63,7 @@ def plan_looks(most_attempts: int, rules: GateSettings) -> LookPlan:
 
 
 def follow(plan: LookPlan, cases: Mapping[str, Course]) -> LookResult:
-    """With no look that stops, every case is wanted at N."""
+    """Applies the looks in turn. If none of them decides, every case is wanted at N."""
     seen = _look_through(plan, cases)
     # A case may have reached N for another reason, such as a red line.
     fallen = seen.fallen or _fallen(cases, {name: len(case.marks) for name, case in cases.items()})
@@ -128,9 +128,9 @@ def least_fall_ruled_out(tables: Sequence[PassCounts]) -> float:
 
 
 def _upper_bound_of_fall(tables: Sequence[PassCounts], clearance: float, margin: float) -> float:
-    """Each case weighs as its N does.
+    """The largest fall in pass rate that these counts leave possible, with each case counted by its planned attempts.
 
-    Its variance is that of a run which had fallen by `margin`, so a suite that never wobbled still needs attempts.
+    The variance is that of a run which had fallen by `margin`, so a suite that never varied still needs attempts.
     """
     total = sum(table.n_before for table in tables)
     fall = from_before = expected = observed = 0.0

@@ -28,7 +28,7 @@ class Reversal:
 
 
 def unaccepted(evaluation: Evaluation, baseline: Evaluation | None) -> Iterator[Reversal]:
-    """Those that reverse what a check or a judge decided. To decide what they left pending is a reviewer's job."""
+    """The rulings that reverse a check or a judge. A ruling on a pending judgment reverses nothing."""
     accepted = set(baseline.revision.reviews) if baseline and baseline.revision else set()
     for attempt, topic, ruling in evaluation.reviews():
         name = topic if isinstance(topic, str) else topic.id

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from giteval.analysis.evaluation import Evaluation
@@ -49,7 +49,7 @@ def kappa(confusion: Mapping[str, int]) -> Fraction | None:
 def kappa_interval(confusion: Mapping[str, int], value: float, count: int | None = None) -> tuple[float, float]:
     """Wilson's interval for the observed agreement, put on kappa's scale; with `count`, as if of so many examples.
 
-    The usual large-sample formula has no width at perfect agreement, which 20 examples do not earn.
+    The usual large-sample formula has no width at perfect agreement, which would overstate what 20 examples show.
     """
     a, b, c, d = (confusion[cell] for cell in _CELLS)
     n = a + b + c + d
@@ -147,7 +147,7 @@ class CalibrationStatus:
 
 
 def doubt_about(model: str, criterion: str, detail: str) -> str:
-    """A page tells by these words whether the gate has said it already."""
+    """The gate and the site share this sentence, so that a page can avoid saying it twice."""
     return f"The judge {model} decides {criterion!r} and {detail}"
 
 
@@ -158,23 +158,18 @@ def standing(
     llm = definitions.judge if definitions.prompt_of(criterion) else None
     is_fallback = llm is not None and model != llm.model.name
     command = f"`giteval calibrate SUITE --criterion {criterion.id}{' --fallback' if is_fallback else ''} --gold FILE`"
+    status = partial(CalibrationStatus, criterion.id, model)
     if not current:
-        return CalibrationStatus(
-            criterion.id, model, "missing", f"is uncalibrated. Run {command}, or pass --allow-uncalibrated."
-        )
+        return status("missing", f"is uncalibrated. Run {command}, or pass --allow-uncalibrated.")
     if len(current) > 1:
-        return CalibrationStatus(
-            criterion.id, model, "failed", f"has two calibrations after a merge. {command} settles it."
-        )
+        return status("failed", f"has two calibrations after a merge. {command} settles it.")
     record = calibrations.by_name[current[0]]
     # The scores are kept, so a changed `min` is held to the bar with no new call.
     is_shared = identity.is_shared(definitions, criterion)
     result = agreement(record.examples, criterion.threshold) if is_shared else record.agreement
     if not result.passed:
-        return CalibrationStatus(criterion.id, model, "failed", f"failed its calibration. {' '.join(result.reasons)}")
-    return CalibrationStatus(
-        criterion.id, model, "calibrated", f"is calibrated, with kappa {show_kappa(result.kappa)}."
-    )
+        return status("failed", f"failed its calibration. {' '.join(result.reasons)}")
+    return status("calibrated", f"is calibrated, with kappa {show_kappa(result.kappa)}.")
 
 
 def standings(evaluation: Evaluation) -> list[CalibrationStatus]:

@@ -1,7 +1,7 @@
 """The pass rate that people would have given, from a judge's verdicts on all attempts and labels on a random few.
 
 This is PPI++ (Angelopoulos, Duchi and Zrnic, 2023): the labels' rate, moved by how far the judge's rate on all
-attempts lies from its rate on the labelled ones, and only as far as the judge has earned.
+attempts lies from its rate on the labelled ones, in proportion to how well the judge predicts the labels.
 
 The interval is for people's pass rate on cases like these, so the case is the independent unit. It holds their rate
 on this very run at least as often, since that leaves out the chance in which cases were written.

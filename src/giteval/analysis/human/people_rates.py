@@ -105,9 +105,9 @@ def _notes(sampling: Sampling, skipped: int, undecided: int) -> Iterator[str]:
     size = len(sampling.ever_drawn)
     go_on = f"`giteval review {evaluation.short} --sample {size}`"
     if len(sampling.drawn) < min(size, len(sampling.population)):
-        yield f"The judged attempts have changed since the draw, so only part of it counts. {go_on} mends it."
+        yield f"The judged attempts have changed since the draw, so only part of it counts. {go_on} completes it."
     if waiting := len(sampling.waiting):
-        yield f"The sample lacks {counted(waiting, 'label')}. {go_on} goes on with it."
+        yield f"The sample lacks {counted(waiting, 'label')}. {go_on} continues it."
     if skipped:
         yield (
             f"{counted(skipped, 'label')} skipped. That can bias people's rate, "

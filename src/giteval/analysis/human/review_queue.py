@@ -73,6 +73,6 @@ def proposals(items: list[ReviewItem], labelled: set[str]) -> list[ReviewItem]:
 
 
 def spot_checks(items: list[ReviewItem]) -> list[ReviewItem]:
-    """A sample that no score or reason can steer, and that is the same each time: the lowest hashes."""
+    """Takes the lowest hashes, so that the sample is the same each time and favours no score or reason."""
     scored = [item for item in items if item.judgment.by == "judge" and item.judgment.score is not None]
     return sorted(scored, key=lambda item: item.hash)[:SPOT_CHECKS]

@@ -72,7 +72,7 @@ class Sampling:
 
     @cached_property
     def drawn(self) -> list[JudgedAttempt]:
-        """Only an unbroken start of the shuffle is a fair sample, should new rules have added to the population."""
+        """Stops at the first attempt that was not drawn. New rules can add attempts, and gaps would bias it."""
         return list(takewhile(lambda judged: judged.hash in self.ever_drawn, self.population))
 
     @cached_property

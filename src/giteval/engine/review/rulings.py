@@ -63,7 +63,7 @@ def refuse_outdated(store: Store, newest: Evaluation, rulings: Sequence[Ruling])
                     text = f"{lead} its answer, criterion or gold has changed since. Reload it, or export it again."
                     clashes.append(Clash(Problem(ruling.where, text), ruling.place))
                     can_overrule = False
-                elif _substance(before) != _substance(current) and not _mends_own_row(ruling, current, store.author):
+                elif _substance(before) != _substance(current) and not _corrects_own_row(ruling, current, store.author):
                     clashes.append(clash(current, ruling.where, lead, ruling.place))
     refuse_clashes(clashes, {"run": newest.name} if can_overrule else None)
 
@@ -84,8 +84,8 @@ def _substance(judgment: Judgment) -> object:
     return judgment.verdict, judgment.score, said, judgment.review
 
 
-def _mends_own_row(ruling: Ruling, current: Judgment, author: str) -> bool:
-    """One sheet may be imported again and again, as its owner fills it in."""
+def _corrects_own_row(ruling: Ruling, current: Judgment, author: str) -> bool:
+    """Whether the same person made `current` from the same sheet. A sheet may be imported again as it is filled in."""
     signed = current.review
     return bool(ruling.sheet and signed and (signed.sheet, signed.author) == (ruling.sheet, author))
 

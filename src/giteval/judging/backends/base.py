@@ -11,10 +11,10 @@ class Backend(Protocol):
 
     @property
     def may_run_beside_agent(self) -> bool:
-        """Otherwise its calls wait until the agent has made its own."""
+        """Whether it may make calls while the agent runs. If not, they wait until the agent has finished."""
 
     def prepare(self) -> None:
-        """Slow set-up, before any deadline starts. It is asked for again whenever the agent has ended a round."""
+        """Does slow set-up before any deadline starts. It is called again after each round of the agent's calls."""
 
     def can_reuse(self, call: JudgeCall) -> bool:
         """Whether a stored call came from a model that it would still ask, with the same parameters."""

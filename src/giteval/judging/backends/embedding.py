@@ -1,4 +1,4 @@
-"""The last resort of entity matching. Its answers are stored as calls, so that none is paid for twice."""
+"""Matches entities by embedding where no rule finds them. Replies are stored as calls, so none is paid for twice."""
 
 import asyncio
 import math

@@ -37,9 +37,9 @@ class Check:
     # Raise it whenever this check would decide some input differently.
     version: ClassVar[int] = 1
     options: ClassVar[tuple[str, ...]] = ()
-    # A release left this name free, so a plugin that has it keeps it.
+    # True where an earlier release had no check of this name, so that a plugin which uses the name keeps it.
     yields_to_plugin: ClassVar[bool] = False
-    # False for one that forbids some text, which it then does in every turn of a conversation.
+    # False for a check that forbids some text. Such a check is applied to every turn of a conversation.
     wanted: ClassVar[bool] = True
     reads: tuple[str, ...] = ("answer",)
 

@@ -14,7 +14,7 @@ from giteval.wording import listed, preview, quoted
 
 class Mentions(Check):
     name = "mentions"
-    # It always does, so the key can stay when `contains` is changed to this.
+    # It always ignores case. The key is allowed so that a criterion can change from `contains` with no other edit.
     options = ("ignore_case",)
     yields_to_plugin = True
 

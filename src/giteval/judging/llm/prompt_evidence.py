@@ -41,7 +41,7 @@ def prompt_evidence(sample: Sample, criterion: Criterion, limit: int) -> PromptE
                 return Pending(f"`{name}` is over the judge's {limit:,} characters. Raise `judge.context_chars`.")
             title += f", with long results shortened where they end in{_CUT}"
             cut = True
-        # Made from all the data, so none of it can hold the tag.
+        # The tag is a hash of the data, so the data cannot contain it and close it early.
         tag = f"{name}-{digest([sample.answer, value])[:8]}"
         parts.append(f"{title}:\n<{tag}>\n{as_text(value)}\n</{tag}>")
     closing = ["Take that into account, and reply in the form that was asked for."] if parts else []

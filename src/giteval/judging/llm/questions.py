@@ -21,7 +21,7 @@ from giteval.runtime.templating import template, variables_of
 
 @dataclass(frozen=True)
 class JudgeInput:
-    """The whitelist. No earlier judgment, pass rate, baseline or diagnosis has a way in."""
+    """All that a prompt can show. It holds no earlier judgment, pass rate, baseline or diagnosis."""
 
     input: Input
     answer: str

@@ -22,7 +22,7 @@ class Inference:
 
 
 def _project_positions_once(model: Any) -> None:
-    """DeBERTa projects one constant table of positions in each layer of each call: most of a short pair's cost."""
+    """DeBERTa projects the same table of positions in each layer of each call, which is most of a short pair's cost."""
     encoder = model.deberta.encoder
     table = encoder.get_rel_embedding()
     encoder.get_rel_embedding = lambda: table

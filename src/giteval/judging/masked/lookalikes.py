@@ -42,7 +42,7 @@ def told_apart(real: Json, masked: Json) -> Json:
 
 
 def _without_neighbours(real: str, match: re.Match[str]) -> tuple[int, int]:
-    """The `f` of `ref1234` looks like a part of its mask."""
+    """Trims letters that only look like part of the mask, such as the `f` in `ref0000`."""
     start, end = match.span()
     text = match.string
     if start and text[start - 1].isalpha():

@@ -1,4 +1,4 @@
-"""What every metric starts from, and what it may come to."""
+"""The input that metrics share, and the results that a metric can have."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -93,6 +93,6 @@ class Subject:
         return not self.chunks or any(chunk.source for chunk in self.chunks)
 
     def need_text(self, text: str) -> None:
-        """Contexts that are there but blank tell a judge nothing. None at all is a result."""
+        """Blank contexts make the metric not applicable. An empty list does not: it means that nothing was found."""
         if not text.strip() and (self.sample.attempt.contexts or self.sample.attempt.contexts is None):
             raise NotApplicableError("the contexts hold no text")

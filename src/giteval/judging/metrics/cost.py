@@ -1,4 +1,4 @@
-"""Dimension D."""
+"""The metrics of dimension D: time, tokens and queries, each against a limit."""
 
 from collections.abc import Callable
 from functools import partial

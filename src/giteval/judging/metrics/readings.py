@@ -102,7 +102,7 @@ def uninvented(reading: Reading) -> Reading:
 
 
 def read_citations(citations: list[str], existing: set[str], call: JudgeCall) -> Reading:
-    """Whether a citation exists is ours to say; whether it supports a claim is the judge's."""
+    """giteval checks that each citation exists, and the judge says whether it supports a claim."""
     claims = _items(call, "claims", "claim", ("cited",))
     supports = final_object(call, "claims").get("supports")
     if (

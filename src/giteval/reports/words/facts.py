@@ -1,4 +1,4 @@
-"""What a person who rules on an answer is shown: all that its grader could go by, and nothing that it said."""
+"""What a person who rules on an answer is shown: everything that its grader could read, but not its verdict."""
 
 from giteval.analysis.human.review_queue import ReviewItem
 from giteval.analysis.human.sampling import LabelRequest
