@@ -13,8 +13,8 @@ from giteval.judging.memory import Memory
 from giteval.judging.metrics.grader import RULES
 from giteval.judging.metrics.outlook import judged_attempts
 from giteval.judging.outcomes import NotApplicable, Pending, to_judgment
-from giteval.judging.panel import CallScheduler, Keeper
 from giteval.judging.registry import Graders, asks_llm, is_built_in_check
+from giteval.judging.scheduler import CallScheduler, Keeper
 from giteval.records import identity
 from giteval.records.definitions import Case, Criterion, Definitions
 from giteval.records.encoding.codec import digest as digest_of

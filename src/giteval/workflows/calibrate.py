@@ -18,8 +18,8 @@ from giteval.engine.run.preflight import load_rules, refuse_problems
 from giteval.errors import invalid_plan, nearest, refusal
 from giteval.judging.memory import Memory
 from giteval.judging.outcomes import score_of
-from giteval.judging.panel import CallScheduler
 from giteval.judging.registry import Graders
+from giteval.judging.scheduler import CallScheduler
 from giteval.records import identity
 from giteval.records.base import now
 from giteval.records.calibrations import Calibration, Example

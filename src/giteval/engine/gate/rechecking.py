@@ -11,8 +11,8 @@ from giteval.judging.masked.originals import Originals
 from giteval.judging.masked.unmasking import Unmasker
 from giteval.judging.masked.written import WrittenGold
 from giteval.judging.memory import Memory
-from giteval.judging.panel import CallScheduler
 from giteval.judging.registry import Graders, versions_used
+from giteval.judging.scheduler import CallScheduler
 from giteval.records import identity
 from giteval.records.base import R, Record
 from giteval.records.encoding.formats import hash_record
