@@ -101,7 +101,6 @@ def _null(table: PassCounts) -> tuple[int, tuple[float, ...]]:
     return _hypergeometric(table.before + table.after, table.n_before, table.n_after)
 
 
-@cache
 def fisher_fall(table: PassCounts) -> float:
     """Fisher's one-sided p-value that this case's passes fell."""
     least, chances = _null(table)

@@ -15,6 +15,7 @@ _SENTENCE_END = re.compile(
     r"[。！？；”’」』\n.!?](?:(?<=[。！？；])(?![。！？”’」』])|(?<=[。！？][”’」』])|(?<=\n)"
     r"|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs|No)\.)(?<!\bMrs\.)(?<!^\d\.)(?<!\n\d\.)(?=\s+(?![a-z])))"
 )
+_WIDE_MARKS = tuple(zip("，：；！？（）", ",:;!?()", strict=True))
 _FUNCTION_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -43,11 +44,18 @@ def tokens(text: str) -> list[re.Match[str]]:
 
 
 def words(text: str) -> list[str]:
-    return _TOKEN.findall(fold(text))
+    return split_words(fold(text))
+
+
+def split_words(folded: str) -> list[str]:
+    return _TOKEN.findall(folded)
 
 
 def fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    # NFKC is far quicker on text that is already normal, as most Chinese sentences are once these marks are replaced.
+    for wide, narrow in _WIDE_MARKS:
+        text = text.replace(wide, narrow)
+    return "。".join([unicodedata.normalize("NFKC", part) for part in text.split("。")]).casefold()
 
 
 def sentences(text: str) -> list[str]:

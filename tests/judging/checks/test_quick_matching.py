@@ -1,9 +1,11 @@
 """The short cuts of the rule metrics change no result."""
 
 import random
+import re
 from collections import Counter
 
 from giteval.analysis import text
+from giteval.judging.metrics import entities
 from giteval.judging.metrics.entities import Haystack
 from support import plain_matching as plain
 
@@ -45,7 +47,9 @@ def altered(dice, phrase):
     return dice.choice([phrase, phrase, phrase.upper(), " ".join(phrase.split()[::-1])])
 
 
-def test_an_entity_is_found_at_the_level_that_the_plain_definition_gives():
+def test_an_entity_is_found_at_the_level_that_the_plain_definition_gives(monkeypatch):
+    # Short passages, so that these texts have many.
+    monkeypatch.setattr(entities, "_PASSAGE", re.compile(entities._PASSAGE.pattern.replace("{1,100}", "{1,3}")))
     dice, seen = random.Random(1), Counter()
     for _ in range(ROUNDS):
         name, alias = prose(dice, 5), prose(dice, 2)

@@ -8,16 +8,18 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
-from itertools import accumulate, pairwise
+from functools import lru_cache
+from itertools import accumulate, chain, groupby, pairwise
 
-from giteval.analysis.text import fold, has_han, tokens, words
+from giteval.analysis.text import fold, has_han, split_words, tokens, words
 
 MIN_SIMILARITY = 0.9
 _WINDOW_SLACK = 3
 _THOUSANDS = re.compile(r",(?=\d{3})")
 _NO_LETTERS = re.compile(r"[\W_]+")
 _CHINESE_DIGITS = set("零〇一二两三四五六七八九十百千万亿")
+# A passage ends with a word that is no Chinese numeral, so that neither a word nor a number is cut.
+_PASSAGE = re.compile(rf"(?s).{{1,100}}.*?(?:[^\W_{''.join(sorted(_CHINESE_DIGITS))}](?=[ 。,](?!\d))|\Z)")
 _NUMBER_WORDS = {
     *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"),
     *("thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty", "thirty"),
@@ -26,7 +28,11 @@ _NUMBER_WORDS = {
 
 
 def _plain_words(text: str) -> list[str]:
-    return [_THOUSANDS.sub("", word) if "," in word else word for word in words(text)]
+    return _without_thousands(words(text))
+
+
+def _without_thousands(found: list[str]) -> list[str]:
+    return [_THOUSANDS.sub("", word) if "," in word else word for word in found]
 
 
 def _letters(folded: str) -> str:
@@ -68,11 +74,15 @@ class _Entity:
         other_names = ("".join(other) for other in (*self.aliases, self.short) if other)
         self._any_of = {_letters(clue) for clue in (*self.pieces, *other_names)}
         self._all_of = [_letters(word) for word in self.words]
+        # The most words that a match can span.
+        self.reach = max(len("".join(name)) for name in (self.words, self.short, *self.aliases)) + _WINDOW_SLACK
 
-    def may_be_in(self, letters: str) -> bool:
-        """False where no level after the exact one can match."""
-        has_all_words = bool(self._all_of) and all(word in letters for word in self._all_of)
-        return has_all_words or any(clue in letters for clue in self._any_of)
+    def clues_in(self, letters: str) -> list[str]:
+        """A match at any level after the exact one holds one of these."""
+        clues = [clue for clue in self._any_of if clue in letters]
+        if self._all_of and all(map(letters.__contains__, self._all_of)):
+            clues.append(min(self._all_of, key=letters.count))
+        return clues
 
 
 _entity = lru_cache(maxsize=1024)(_Entity)
@@ -169,11 +179,10 @@ class Haystack:
     def __init__(self, text: str) -> None:
         self._text = text
         self._folded = fold(text)
-        self._letters = _letters(self._folded)
-
-    @cached_property
-    def _words(self) -> _Words:
-        return _Words(_plain_words(self._text))
+        self._passages = _PASSAGE.findall(self._folded)
+        self._letters_by_passage = list(map(_letters, self._passages))
+        self._letters = "".join(self._letters_by_passage)
+        self._split: dict[int, list[str]] = {}
 
     def level(self, entity: str, aliases: Sequence[str] = ()) -> str | None:
         """The first level at which it is found."""
@@ -182,21 +191,45 @@ class Haystack:
             return None
         if _Literal(self._text).holds(wanted.name):
             return "exact"
-        if not wanted.may_be_in(self._letters):
+        if not (clues := wanted.clues_in(self._letters)):
             return None
-        tests: dict[str, Callable[[], bool]] = {
-            "folded": lambda: _Literal(self._folded).holds(wanted.folded),
-            "without punctuation": lambda: self._words.run_together(wanted.words),
-            "alias": lambda: any(map(self._words.run_together, wanted.aliases)),
-            "shortened": lambda: self._words.run_together(wanted.short),
-            "nearby words": lambda: self._words.nearby(wanted.words),
-            "similar": lambda: self._words.similar(wanted),
+        if _Literal(self._folded).holds(wanted.folded):
+            return "folded"
+        excerpts = list(self._around(clues, wanted.reach))
+        tests: dict[str, Callable[[_Words], bool]] = {
+            "without punctuation": lambda near: near.run_together(wanted.words),
+            "alias": lambda near: any(map(near.run_together, wanted.aliases)),
+            "shortened": lambda near: near.run_together(wanted.short),
+            "nearby words": lambda near: near.nearby(wanted.words),
+            "similar": lambda near: near.similar(wanted),
         }
-        return next((level for level, test in tests.items() if test()), None)
+        return next((level for level, test in tests.items() if any(map(test, excerpts))), None)
+
+    def _words_of(self, passage: int) -> list[str]:
+        if passage not in self._split:
+            self._split[passage] = _without_thousands(split_words(self._passages[passage]))
+        return self._split[passage]
+
+    def _around(self, clues: list[str], reach: int) -> Iterator[_Words]:
+        """The passages in which a clue begins, with at least `reach` words on either side."""
+        every = range(len(self._passages))
+        ends = list(accumulate(map(len, self._letters_by_passage)))
+        hits = {bisect_right(ends, place) for clue in clues for place in _places(clue, self._letters)}
+        chosen = set(every) if "" in clues else set(hits)
+        for hit in hits - {len(every)}:
+            for side in (every[hit + 1 :], every[:hit][::-1]):
+                taken = 0
+                for passage in side:
+                    chosen.add(passage)
+                    if (taken := taken + len(self._words_of(passage))) >= reach:
+                        break
+        for is_chosen, adjacent in groupby(every, chosen.__contains__):
+            if is_chosen:
+                yield _Words(list(chain.from_iterable(map(self._words_of, adjacent))))
 
     def phrases_like(self, entity: str) -> list[str]:
         """Phrases of about the entity's length whose numbers agree with it: what an embedding may compare."""
-        wanted, whole = _plain_words(entity), self._words
+        wanted, whole = _plain_words(entity), _Words(_plain_words(self._text))
         gap = "" if has_han(entity) else " "
         sizes = range(max(1, len(wanted) - 1), len(wanted) + 2)
         spans = ((start, start + size) for size in sizes for start in range(len(whole.words) - size + 1))
