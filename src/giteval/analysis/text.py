@@ -15,7 +15,6 @@ _SENTENCE_END = re.compile(
     r"[。！？；”’」』\n.!?](?:(?<=[。！？；])(?![。！？”’」』])|(?<=[。！？][”’」』])|(?<=\n)"
     r"|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs|No)\.)(?<!\bMrs\.)(?<!^\d\.)(?<!\n\d\.)(?=\s+(?![a-z])))"
 )
-_WIDE_MARKS = tuple(zip("，：；！？（）", ",:;!?()", strict=True))
 _FUNCTION_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -52,10 +51,7 @@ def split_words(folded: str) -> list[str]:
 
 
 def fold(text: str) -> str:
-    # NFKC is far quicker on text that is already normal, as most Chinese sentences are once these marks are replaced.
-    for wide, narrow in _WIDE_MARKS:
-        text = text.replace(wide, narrow)
-    return "。".join([unicodedata.normalize("NFKC", part) for part in text.split("。")]).casefold()
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def sentences(text: str) -> list[str]:
