@@ -41,5 +41,12 @@ def test_a_bad_row_is_refused_by_its_line(tmp_path, blind, fields):
 
 def test_only_a_ruling_may_be_on_several_attempts(tmp_path):
     assert [entry.place[1] for entry in entries(tmp_path, blind=False, attempt="1, 3")] == [1, 3]
-    with pytest.raises(GitevalError, match=r"`attempt` one number\."):
+    with pytest.raises(GitevalError, match=r"Write one number\."):
         entries(tmp_path, blind=True, attempt="1, 3")
+
+
+def test_a_restyled_header_still_names_the_revision_and_the_judges_columns(tmp_path):
+    [entry] = entries(tmp_path, blind=False, **{"Exported From": "run@1a2b3c4d"})
+    assert entry.revision == "1a2b3c4d"
+    with pytest.raises(GitevalError, match="it is not blind"):
+        entries(tmp_path, blind=True, **{"Judge Verdict": "pass"})
