@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from giteval.analysis.lineage import current_baselines
+from giteval.analysis.lineage import not_superseded
 from giteval.engine.ci.base_branch import find_base
 from giteval.engine.gate.accept_commands import baseline_path
 from giteval.engine.outcome import StorePath
@@ -70,7 +70,7 @@ def make_store_reachable(store_path: StorePath) -> list[str]:
 
 def _write_baseline_files(store: Store) -> list[str]:
     """With a giteval.toml, a file beside each suite names its baseline. These name the records that were in force."""
-    current = current_baselines(catalog.baselines(store))
+    current = not_superseded(catalog.baselines(store))
     scopes = [baseline.scope for baseline in current.values()]
     notices = catalog.splits(store, current)
     for digest, baseline in current.items():
