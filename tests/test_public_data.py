@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from giteval.analysis.human.calibration import agreement
+from giteval.records.calibrations import Example
+from giteval.records.encoding.codec import digest
 from support.project import ROOT, read_lines
 from support.server import verdict
 
@@ -131,13 +134,35 @@ def test_the_recorded_judge_of_llmbar_passes(project, server, public_data, refer
     assert (result["exit"], result["passed"], result["examples"]) == (0, True, 100)
 
 
-@pytest.mark.long
-def test_the_recorded_judge_of_nq301_falls_just_short(project, server, public_data, reference):
-    rows = read_lines(public_data / "nq301/labels.jsonl")
+def recorded_agreement(rows):
+    examples = [
+        Example(
+            where=str(number),
+            digest=digest([row["question"], row["answer"]]),
+            input=row["question"],
+            answer=row["answer"],
+            label="pass" if row["human"] else "fail",
+            score=None if row["judge"] is None else float(row["judge"]),
+            reason="replayed",
+        )
+        for number, row in enumerate(rows)
+    ]
+    return agreement(examples, threshold=0.5)
+
+
+def test_the_recorded_judge_of_nq301_falls_just_short(public_data, reference):
+    result = recorded_agreement(read_lines(public_data / "nq301/labels.jsonl"))
+    assert result.kappa == pytest.approx(reference["nq301"]["human_vs_judge"]["kappa"], abs=1e-12)
+    assert (result.passed, result.unscored) == (False, 3)
+
+
+def test_calibrate_finds_that_agreement_on_a_part_of_nq301(project, server, public_data):
+    every_row = read_lines(public_data / "nq301/labels.jsonl")
+    rows = [row for number, row in enumerate(every_row) if row["judge"] is None or number % 25 == 0]
     gold = [
         {"input": r["question"], "answer": r["answer"], "expected": r["answers"], "label": r["human"]} for r in rows
     ]
     scores = {(r["question"], r["answer"]): None if r["judge"] is None else float(r["judge"]) for r in rows}
     result = calibrate(project, server, gold, scores)
-    assert result["kappa"] == pytest.approx(reference["nq301"]["human_vs_judge"]["kappa"], abs=1e-12)
+    assert result["kappa"] == pytest.approx(recorded_agreement(rows).kappa, abs=1e-12)
     assert (result["exit"], result["passed"], result["unscored"]) == (1, False, 3)

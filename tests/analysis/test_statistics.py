@@ -6,10 +6,17 @@ import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 from benchmarks import gate_power
 from giteval.analysis.statistics import PassCounts, falls, fisher_fall, quantile, rate_change, tarone_level, total_fall
+
+
+@pytest.fixture(scope="module")
+def stats():
+    """Imported late, so that only the worker that runs these tests has its hundreds of modules."""
+    from scipy import stats
+
+    return stats
 
 
 @st.composite
@@ -19,7 +26,7 @@ def tables(draw, most=3):
 
 
 @given(tables(40))
-def test_fisher_agrees_with_scipy(table):
+def test_fisher_agrees_with_scipy(stats, table):
     cells = [[table.after, table.n_after - table.after], [table.before, table.n_before - table.before]]
     assert fisher_fall(table) == pytest.approx(stats.fisher_exact(cells, alternative="less").pvalue)
 
@@ -50,7 +57,7 @@ def test_the_test_on_totals_of_many_noisy_cases_agrees_with_whole_numbers(attemp
     assert total_fall(cases) == pytest.approx(float(exact), rel=1e-10, abs=0)
 
 
-def test_with_one_attempt_it_is_mcnemars_test():
+def test_with_one_attempt_it_is_mcnemars_test(stats):
     cases = [PassCounts(1, 1, 0, 1)] * 249 + [PassCounts(0, 1, 1, 1)] * 84 + [PassCounts(1, 1, 1, 1)] * 500
     assert total_fall(cases) == pytest.approx(stats.binomtest(84, 333, alternative="less").pvalue, rel=1e-9)
 

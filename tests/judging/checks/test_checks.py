@@ -1,7 +1,13 @@
 import pytest
 
+from giteval.analysis.sample import Sample
 from giteval.judging import functions
 from giteval.judging.checks import text as checks
+from giteval.judging.checks.function import FunctionCheck
+from giteval.judging.outcomes import verdict_of
+from giteval.records.definitions import Case, Criterion
+from giteval.records.runs import Attempt
+from giteval.runtime.masking.secrets import Masker
 from support.isolation import template_project
 from support.project import by_id
 
@@ -83,8 +89,28 @@ def test_built_in_checks(built_in_cases, row):
         ("import time\ndef ok(answer): time.sleep(30)", "pending", "no result within"),
     ],
 )
-def test_python_checks(project, monkeypatch, source, verdict, reason):
-    monkeypatch.setattr(functions, "DEADLINE_SECONDS", 2)
+def test_python_checks(monkeypatch, source, verdict, reason):
+    if "sleep" in source:
+        monkeypatch.setattr(functions, "DEADLINE_SECONDS", 0.1)
+    exec(source, module := {})
+    case = Case(id="a", input="q", expected=["b"], attempts=1, passes=1, criteria=[])
+    criterion = Criterion(id="ok", check="python", value="checks.py:ok")
+    check = FunctionCheck(criterion, case, functions.UserFunction(module["ok"], "ok"), "python/0", Masker())
+    attempt = Attempt.model_construct(outcome="answered", answer="a", metadata={"reward": 1})
+    grade = check.grade(Sample(case, attempt), [])
+    assert verdict_of(grade) == verdict
+    assert reason in grade.reason
+
+
+@pytest.mark.parametrize(
+    ("source", "verdict", "reason"),
+    [
+        ("def ok(metadata): return metadata['reward'] == 1", "pass", "returned True"),
+        ("async def ok(answer, expected): return answer in expected, 'not listed'", "fail", "not listed"),
+        ("def ok(answer): raise SystemExit", "pending", "SystemExit"),
+    ],
+)
+def test_a_python_checks_grade_is_stored(project, source, verdict, reason):
     project.write("checks.py", source)
     criterion = {"check": "python", "value": "checks.py:ok"}
     judgment = judge(project, criterion, {"answer": "a", "metadata": {"reward": 1}}, expected="b")
