@@ -3,10 +3,13 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import benchmarks.common
+from giteval.runtime.llm import callers
 from giteval.runtime.llm.client import load_litellm
 from support import warm
 from support.isolation import copy_project, isolate, template_project
@@ -30,16 +33,35 @@ def has_memory_disk():
     return disk.f_bavail * disk.f_frsize > 4 * 2**30 and not disk.f_flag & os.ST_NOEXEC
 
 
-def pytest_configure():
+def pytest_configure(config):
     # As the command does. At the default, the collector walks all of litellm's objects again and again.
     gc.set_threshold(50_000)
     if has_memory_disk():
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY_DISK)
+    if hasattr(config, "workerinput"):
+        warm.share(config.workerinput["warm"])
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["warm"] = str(warm.home())
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, to work while another waits out a deadline, a backoff or Ray."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("PYTEST_XDIST_AUTO_NUM_WORKERS") or cores + 1)
 
 
 def pytest_collection_modifyitems(items):
-    # Or one worker may be at the start of such a test when the others have ended.
-    items.sort(key=lambda item: not item.get_closest_marker("long"))
+    def place(item):
+        # Each run walks all imported modules several times, so tests that may import litellm's thousands come last.
+        needs_a_model = not {"server", "rich_template", "judge_in_process"}.isdisjoint(item.fixturenames)
+        # Or one worker may be at the start of a long test when the others have ended.
+        return not item.get_closest_marker("long"), needs_a_model
+
+    items.sort(key=place)
 
 
 def pytest_collection_finish():
@@ -71,8 +93,20 @@ def project_template(tmp_path_factory):
 
 @pytest.fixture
 def project(bare, project_template):
-    """A repository with a store beside the code."""
+    """A repository of code, with the store that `giteval init` makes: a repository of its own in eval-data/."""
     return copy_project(project_template, bare)
+
+
+@pytest.fixture(scope="session")
+def in_repo_template(tmp_path_factory):
+    with template_project(tmp_path_factory, in_repo=True) as template:
+        return template
+
+
+@pytest.fixture
+def in_repo(bare, in_repo_template):
+    """A repository that holds the records beside the code. For tests that are about that."""
+    return copy_project(in_repo_template, bare)
 
 
 @pytest.fixture
@@ -101,13 +135,31 @@ def benchmarks_in_process(monkeypatch):
         ended = Project(folder).cli(*arguments)
         return subprocess.CompletedProcess(arguments, ended.code, ended.out, ended.err)
 
-    monkeypatch.setattr("benchmarks.common.execute", execute)
+    monkeypatch.setattr(benchmarks.common, "execute", execute)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def judge_in_own_process():
+    """A run's judge has its own process unless litellm is imported, which here would depend on earlier tests."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(callers, "sys", SimpleNamespace(modules={}, executable=warm.judges_python()))
+        yield
+
+
+@pytest.fixture
+def judge_in_process(monkeypatch):
+    """As where the agent has imported litellm. Gives litellm, whose settings and callbacks are put back afterwards."""
+    litellm = load_litellm()
+    monkeypatch.setattr(callers, "sys", sys)
+    monkeypatch.setattr(litellm, "cache", None)
+    for name, value in list(vars(litellm).items()):
+        if isinstance(value, list) and name.endswith(("callback", "callbacks")):
+            monkeypatch.setattr(litellm, name, list(value))
+    return litellm
 
 
 @pytest.fixture
 def server():
-    # Or a test's judge would start a process of its own, or not, by which tests came before.
-    load_litellm()
     with Server() as running:
         yield running
 

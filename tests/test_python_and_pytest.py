@@ -2,7 +2,6 @@ import asyncio
 import subprocess
 import sys
 
-import pandas
 import pytest
 
 import giteval
@@ -11,6 +10,8 @@ from support import warm
 
 @pytest.mark.parametrize("prefix", ["", "async "])
 def test_the_api_works_inside_a_running_event_loop(project, prefix):
+    import pandas
+
     project.agent(f"{prefix}def answer(q): return q.replace('b', '?')")
     project.suite(["a", "b"], attempts=2, metrics=["D5"])
 
@@ -71,7 +72,7 @@ def test_a_suite_is_one_test_for_each_case_and_one_run(project):
         True,
     )
     assert "Traceback" not in out
-    assert project.git("log", "--format=%s").count("Run s") == 1
+    assert project.store_repo.git("log", "--format=%s").count("Run s") == 1
     assert run_pytest(project, "suite.yaml", "-k", "not slow and not unsure")[0] == 0
     assert project.calls()[3:] == ["good"]
     _, out = run_pytest(project, "suite.yaml", "-n", "1", "--basetemp", "../nested", plugins=("giteval", "xdist"))

@@ -4,6 +4,8 @@ import shutil
 import pytest
 
 from benchmarks import diagnosis
+from giteval.analysis.diagnosis import inside
+from giteval.analysis.diagnosis import suggestions as diagnosis_rules
 from giteval.analysis.diagnosis.suggestions import LAYERS
 from giteval.cli.diagnosing import LAYER
 from support.reviewing import ruling
@@ -86,8 +88,8 @@ def test_an_entity_that_the_question_names_is_no_evidence(project, entities, sta
 
 def test_newer_rules_store_only_what_they_say_differently(project, monkeypatch):
     with monkeypatch.context() as older:
-        older.setattr("giteval.analysis.diagnosis.suggestions.RULES", 1)
-        older.setattr("giteval.analysis.diagnosis.inside._gold_was_shown", lambda facts: True)
+        older.setattr(diagnosis_rules, "RULES", 1)
+        older.setattr(inside, "_gold_was_shown", lambda facts: True)
         diagnosed(project, "search(*[OTHER] * (q != 'How long for returns?')); think(q)", cases=[CASE, OTHER_CASE])
     project.json("diagnose", "latest")
     stored = sorted((record["rules"], len(record["findings"])) for record in project.records("suggestion"))
@@ -156,7 +158,7 @@ def withheld(project):
 def test_only_failing_traces_are_committed_and_a_clone_still_verifies_and_judges(withheld):
     assert (len(withheld.records("trace")), len(withheld.records("revision")[0]["withheld_traces"])) == (2, 2)
     assert all(attempt["trace_summary"] == {"retrieval": 1, "model": 1} for attempt in withheld.attempts())
-    clone = withheld.clone("clone")
+    clone = withheld.clone_with_store("clone")
     assert (clone.verifies(), clone.json("judge", "latest", "--metrics", "A", code=1)["metrics"]["mrr"]) == (True, 0.5)
 
 
@@ -168,7 +170,7 @@ def test_a_new_fail_or_a_baseline_commits_the_traces_that_waited(withheld):
 
 
 def test_traces_that_are_gone_are_said_to_be(withheld):
-    shutil.rmtree(withheld.folder / ".git/giteval")
+    shutil.rmtree(withheld.store / ".git/giteval")
     assert "2 withheld traces" in withheld.json("baseline", "set", "latest")["notices"][0]
     assert withheld.verifies()
 

@@ -70,7 +70,7 @@ def test_the_demo_runs_from_an_installed_copy_with_no_git_identity(bare, isolate
         pytest.skip("this is not a clone")
     site = tmp_path / "site"
     (isolated / ".gitconfig").write_text("[safe]\ndirectory = *\n")
-    pip("install", "--target", site, next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}"))
+    pip("install", "--no-compile", "--target", site, next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}"))
     environment = os.environ | {"PYTHONPATH": str(site)}
     where = "from giteval.runtime.assets import TEMPLATES; print(TEMPLATES)"
     assert subprocess.check_output([sys.executable, "-c", where], env=environment, text=True).startswith(str(site))

@@ -4,7 +4,7 @@ from .surface import PARTS
 
 
 @pytest.mark.parametrize("part", PARTS)
-def test_the_public_surface_only_grows(released, part):
+def test_the_public_surface_only_grows(released, warm_workers, part):
     promised = released.release.frozen("surface")[part]
     today = PARTS[part](released)
     assert promised["offers"]

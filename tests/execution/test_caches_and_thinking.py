@@ -1,4 +1,5 @@
 import pytest
+from langchain_core.globals import set_llm_cache
 
 from support.server import chat
 
@@ -26,11 +27,9 @@ def answer(question):
 
 
 @pytest.fixture
-def caches_restored(monkeypatch):
-    from giteval.runtime.llm.client import load_litellm
-
-    monkeypatch.setattr("langchain_core.globals._llm_cache", None)
-    monkeypatch.setattr(load_litellm(), "cache", None)
+def caches_restored(judge_in_process):
+    yield
+    set_llm_cache(None)
 
 
 @pytest.mark.parametrize(

@@ -2,53 +2,71 @@ import json
 import socket
 import sys
 from email.utils import formatdate
+from functools import cache
 from time import time
 
 import pytest
 
 from giteval.execution import attempt_records
 from giteval.runtime.llm.waits import retry_after
+from support.isolation import template_project
 from support.project import by_id, has_ended, wait_until
 from support.server import Reply
 
 SERIAL = {"concurrency": 1, "replacements": 0}
 
 
-@pytest.mark.parametrize(
-    ("statement", "outcome"),
-    [
-        ("raise KeyError('k')", "agent_error"),
-        ("raise SystemExit(3)", "agent_error"),
-        ("raise KeyboardInterrupt", "agent_error"),
-        ("raise asyncio.CancelledError", "agent_error"),
-        ("return None", "agent_error"),
-        ("return object()", "agent_error"),
-        ("return {'answer': object()}", "agent_error"),
-        ("return {'text': 'x'}", "agent_error"),
-        ("return 'x' * 2**25", "agent_error"),
-        ("raise status(400)", "agent_error"),
-        ("raise TimeoutError", "infrastructure"),
-        ("raise ConnectionResetError", "infrastructure"),
-        ("raise giteval.InfrastructureError('index down')", "infrastructure"),
-        ("raise httpx.ReadTimeout('slow')", "infrastructure"),
-        ("raise status(429)", "infrastructure"),
-        ("raise RuntimeError('wrapped') from status(503)", "infrastructure"),
-    ],
-)
+BLAME = [
+    ("raise KeyError('k')", "agent_error"),
+    ("raise SystemExit(3)", "agent_error"),
+    ("raise KeyboardInterrupt", "agent_error"),
+    ("raise asyncio.CancelledError", "agent_error"),
+    ("return None", "agent_error"),
+    ("return object()", "agent_error"),
+    ("return {'answer': object()}", "agent_error"),
+    ("return {'text': 'x'}", "agent_error"),
+    ("return 'x' * 2**25", "agent_error"),
+    ("raise status(400)", "agent_error"),
+    ("raise TimeoutError", "infrastructure"),
+    ("raise ConnectionResetError", "infrastructure"),
+    ("raise giteval.InfrastructureError('index down')", "infrastructure"),
+    ("raise httpx.ReadTimeout('slow')", "infrastructure"),
+    ("raise status(429)", "infrastructure"),
+    ("raise RuntimeError('wrapped') from status(503)", "infrastructure"),
+]
+BLAMED = """
+import asyncio, giteval, httpx
+def status(code):
+    return httpx.HTTPStatusError("no", request=None, response=httpx.Response(code))
+{prefix}def answer(q):
+{faults}
+    return q
+"""
+
+
+@pytest.fixture(scope="module")
+def run_with_faults(tmp_path_factory):
+    """One run for all the rows with one outcome. Each row is a bad case, with a good one after it."""
+
+    @cache
+    def run(prefix, outcome):
+        statements = {row: statement for row, (statement, blamed) in enumerate(BLAME) if blamed == outcome}
+        faults = "\n".join(f"    if q == 'bad-{row}': {statement}" for row, statement in statements.items())
+        with template_project(tmp_path_factory) as project:
+            project.agent(BLAMED.format(prefix=prefix, faults=faults))
+            project.suite([f"{kind}-{row}" for row in statements for kind in ("bad", "good")], policy=SERIAL)
+            return project.run(), project.attempts()
+
+    return run
+
+
+@pytest.mark.parametrize(("statement", "outcome"), BLAME)
 @pytest.mark.parametrize("prefix", ["", "async "])
-def test_who_is_blamed(project, prefix, statement, outcome):
-    project.agent(f"""
-        import asyncio, giteval, httpx
-        def status(code):
-            return httpx.HTTPStatusError("no", request=None, response=httpx.Response(code))
-        {prefix}def answer(q):
-            if q == "bad":
-                {statement}
-            return q
-    """)
-    project.suite(["bad", "good"], policy=SERIAL)
-    assert project.run()["exit"] == (1 if outcome == "agent_error" else 3)
-    assert [attempt["outcome"] for attempt in project.attempts()] == [outcome, "answered"]
+def test_who_is_blamed(run_with_faults, prefix, statement, outcome):
+    ran, attempts = run_with_faults(prefix, outcome)
+    bad, good = (f"{kind}-{BLAME.index((statement, outcome))}" for kind in ("bad", "good"))
+    assert (ran["exit"], by_id(ran)[bad]["verdict"]) == ((1, "fail") if outcome == "agent_error" else (3, "incomplete"))
+    assert [attempt["outcome"] for attempt in attempts if attempt["case"] in (bad, good)] == [outcome, "answered"]
 
 
 def test_a_pass_a_503_and_an_exception(project, server):

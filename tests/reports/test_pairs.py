@@ -95,7 +95,6 @@ def test_reversed_diverged_and_long_histories_say_so(shop, runs, monkeypatch):
     assert "The second run is of older code" in shop.cli("compare", b, a).out
     shop.git("checkout", "-q", "helper.py")
     shop.git("checkout", "-q", "-b", "other", shop.git("log", "-1", "--format=%H", "--grep=Accept the first"))
-    shop.git("checkout", "-q", "main", "--", "eval-data")
     shop.write("notes.txt", "another note\n")
     # Or on a quick machine it shares its second with the others, and the order is open.
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2099-01-01T00:00:00Z")
@@ -125,7 +124,7 @@ def test_an_uncommitted_edit_is_shown_only_while_it_can_be_had(shop, runs):
 
 def test_a_shallow_clone_says_what_to_do_and_the_site_notices_when_it_is_done(shop, runs):
     a, b, _ = runs
-    clone = shop.clone("shallow", "--depth=1")
+    clone = shop.clone_with_store("shallow", "--depth=1")
     pages = [clone.folder / "site" / path for path in (f"runs/{b}/compare.html", f"pairs/{a}/{b}.html")]
     clone.json("report", "--out", "site")
     code = clone.json("compare", a, b, "--markdown", "comment.md")["code"]

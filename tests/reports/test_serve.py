@@ -29,7 +29,11 @@ def test_reviews_by_keyboard_and_conclusions_show_up_in_git_log(rich, served, pa
         page.keyboard.type(keys + "Model-labelled, just fine.")
         page.keyboard.press("Enter")
         expect(page.locator("#queue > li")).to_have_count(left, timeout=30_000)
-    assert [line.split()[0] for line in rich.git("log", "-2", "--format=%s").split("\n")] == ["Review", "Review"]
+    subjects = rich.store_repo.git("log", "-2", "--format=%s").split("\n")
+    assert [subject.split()[0] for subject in subjects] == [
+        "Review",
+        "Review",
+    ]
     assert sum(j.get("reason") == "Model-labelled, just fine." for j in rich.records("judgment")) == 4
 
     page.get_by_role("link", name="Back to the run").click()
@@ -37,7 +41,7 @@ def test_reviews_by_keyboard_and_conclusions_show_up_in_git_log(rich, served, pa
     page.get_by_role("link", name="crash").click()
     page.locator("#a1").get_by_role("button", name="Conclude for the case").click()
     expect(page.locator("#a1")).to_contain_text("Concluded: model", timeout=30_000)
-    assert rich.git("log", "-1", "--format=%s").endswith("model for 2 attempts")
+    assert rich.store_repo.git("log", "-1", "--format=%s").endswith("model for 2 attempts")
 
 
 def test_a_baseline_is_set_from_the_browser(rich, served, page):
@@ -48,12 +52,12 @@ def test_a_baseline_is_set_from_the_browser(rich, served, page):
     page.get_by_label("Waive the missing calibration").check()
     page.get_by_role("button", name="Set as baseline").click()
     expect(page.get_by_text("Accepted by Test Model")).to_be_visible(timeout=30_000)
-    assert len(rich.git("tag").split()) == 2
+    assert len(rich.store_repo.git("tag").split()) == 2
 
 
 def test_the_server_guards_its_writes_and_serves_only_the_site(rich, served):
     origin, token = served.split("/#token=")
-    head, shown = rich.git("rev-parse", "HEAD"), rich.json("show")
+    head, shown = rich.store_repo.git("rev-parse", "HEAD"), rich.json("show")
     body = {
         "run": f"{shown['run']}@{shown['parent']}",
         "case": MARKUP,
@@ -76,7 +80,7 @@ def test_the_server_guards_its_writes_and_serves_only_the_site(rich, served):
         assert "has since ruled pass" in client.post("/api/review", json=body, headers=good).text
         assert client.post("/api/review", json=[], headers=good).status_code == 409
         assert client.get("/" + "..%2f" * 8 + str(rich.folder / "suite.yaml")).status_code == 404
-    assert rich.git("rev-parse", "HEAD") == head
+    assert rich.store_repo.git("rev-parse", "HEAD") == head
 
 
 @pytest.fixture

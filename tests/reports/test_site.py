@@ -21,7 +21,7 @@ def built(project, out="site"):
 
 def test_the_same_records_give_the_same_bytes_and_every_link_leads_somewhere(rich):
     site = built(rich)
-    assert contents(site) == contents(built(rich.clone("clone"), "elsewhere"))
+    assert contents(site) == contents(built(rich.clone_with_store("clone"), "elsewhere"))
     pages = {path: path.read_text(encoding="utf-8") for path in site.rglob("*.html")}
     for path, html in pages.items():
         for link in map(urlsplit, set(re.findall(r'<(?:a|link|script) [^>]*?(?:href|src)="([^"]+)"', html))):
@@ -30,7 +30,7 @@ def test_the_same_records_give_the_same_bytes_and_every_link_leads_somewhere(ric
                 assert target.is_file(), (path, link)
                 assert not link.fragment or f'id="{link.fragment}"' in pages[target], (path, link)
     assert any("http://127.0.0.1:1/traces/t%2F1" in html for html in pages.values())
-    assert rich.git("rev-parse", "HEAD")[:9] in pages[site / "audit.html"]
+    assert rich.store_repo.git("rev-parse", "HEAD")[:9] in pages[site / "audit.html"]
 
 
 def test_a_second_build_redoes_only_what_changed(project):

@@ -49,16 +49,16 @@ def test_a_partial_clone_gates_without_fetching_old_runs(archived):
     assert f"?{old}" in store.git("rev-list", "--objects", "--missing=print", "HEAD")
 
 
-def test_a_store_beside_the_code_is_not_archived(project):
-    assert "dedicated store" in project.refused("archive")
+def test_a_store_beside_the_code_is_not_archived(in_repo):
+    assert "dedicated store" in in_repo.refused("archive")
 
 
-def test_a_large_run_is_packed_and_still_leaves_staged_work_alone(project):
-    project.write("mine.txt", "staged")
-    project.git("add", "mine.txt")
-    project.recorded({"a": [str(n) for n in range(600)]})
-    loose = int(project.git("count-objects").split()[0])
-    assert (loose < 50, project.git("status", "--porcelain", "-uno"), project.verifies()) == (True, "A  mine.txt", True)
+def test_a_large_run_is_packed_and_still_leaves_staged_work_alone(in_repo):
+    in_repo.write("mine.txt", "staged")
+    in_repo.git("add", "mine.txt")
+    in_repo.recorded({"a": [str(n) for n in range(600)]})
+    loose = int(in_repo.git("count-objects").split()[0])
+    assert (loose < 50, in_repo.git("status", "--porcelain", "-uno"), in_repo.verifies()) == (True, "A  mine.txt", True)
 
 
 def can_isolate():

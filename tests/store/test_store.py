@@ -5,17 +5,27 @@ import subprocess
 
 import pytest
 
+from giteval.store.write import commits
 from support import warm
 from support.project import Project, messages
 
 
-@pytest.fixture
-def ready(project):
+def with_a_suite(project):
     project.agent()
     project.suite(["a", "b"])
     project.write(".gitignore", "calls.log\n")
     project.commit_all()
     return project
+
+
+@pytest.fixture
+def ready(project):
+    return with_a_suite(project)
+
+
+@pytest.fixture
+def beside(in_repo):
+    return with_a_suite(in_repo)
 
 
 def test_records_are_named_by_their_bytes_and_readable(project):
@@ -55,16 +65,18 @@ def test_the_store_is_found_by_flag_then_variable_then_upwards(ready, monkeypatc
     assert len(ready.json("log", "--store", "eval-data")["runs"]) == 1
 
 
-def test_the_users_work_is_never_touched(ready):
-    ready.write("staged.txt", "staged")
-    ready.git("add", "staged.txt")
-    ready.write("staged.txt", "then edited")
-    ready.write("untracked.txt", "loose")
-    before = ready.git("status", "--porcelain"), ready.git("diff"), ready.git("diff", "--cached")
-    ready.run()
-    ready.json("baseline", "set", "latest")
-    assert (ready.git("status", "--porcelain"), ready.git("diff"), ready.git("diff", "--cached")) == before
-    assert all(name.startswith("eval-data/") for name in ready.git("diff", "--name-only", "HEAD~2", "HEAD").split("\n"))
+def test_the_users_work_is_never_touched(beside):
+    beside.write("staged.txt", "staged")
+    beside.git("add", "staged.txt")
+    beside.write("staged.txt", "then edited")
+    beside.write("untracked.txt", "loose")
+    before = beside.git("status", "--porcelain"), beside.git("diff"), beside.git("diff", "--cached")
+    beside.run()
+    beside.json("baseline", "set", "latest")
+    assert (beside.git("status", "--porcelain"), beside.git("diff"), beside.git("diff", "--cached")) == before
+    assert all(
+        name.startswith("eval-data/") for name in beside.git("diff", "--name-only", "HEAD~2", "HEAD").split("\n")
+    )
 
 
 def test_a_run_pins_the_code_commit_and_whether_it_was_dirty(ready):
@@ -92,7 +104,7 @@ def test_verify_names_the_damaged_record(ready, folder, damage, committed):
     victim = next(path for path in ready.files() if path.parent.name == folder)
     victim.write_bytes(victim.read_bytes() + b" ") if damage == "edited" else victim.unlink()
     if committed:
-        ready.commit_all()
+        ready.store_repo.commit_all()
     [problem] = ready.json("verify", code=1)["problems"]
     assert problem["where"] == victim.relative_to(ready.store).as_posix()
     assert f"was {damage}" in problem["message"]
@@ -100,7 +112,7 @@ def test_verify_names_the_damaged_record(ready, folder, damage, committed):
 
 def test_since_limits_how_far_back_verify_looks(ready):
     shutil.rmtree(ready.store / "runs" / ready.run()["run"])
-    ready.commit_all("Lose a whole run")
+    ready.store_repo.commit_all("Lose a whole run")
     ready.run()
     assert "was deleted in commit" in messages(ready.json("verify", code=1))
     ready.json("verify", "--since", "HEAD~2", code=1)
@@ -109,18 +121,18 @@ def test_since_limits_how_far_back_verify_looks(ready):
 
 
 def test_verify_finds_a_reference_that_was_never_committed(ready):
-    ready.git("checkout", "-q", "--detach")
+    ready.store_repo.git("checkout", "-q", "--detach")
     ready.run()
     next(path for path in ready.files() if path.parent.name == "judgments").unlink()
     assert "dangling" in messages(ready.json("verify", code=1))
 
 
 def test_verify_sees_a_merge_that_dropped_records(ready):
-    ready.git("checkout", "-q", "-b", "side")
+    ready.store_repo.git("checkout", "-q", "-b", "side")
     ready.run()
-    ready.git("checkout", "-q", "main")
-    ready.commit_all()
-    ready.git("merge", "-q", "-s", "ours", "side")
+    ready.store_repo.git("checkout", "-q", "main")
+    ready.store_repo.commit_all()
+    ready.store_repo.git("merge", "-q", "-s", "ours", "side")
     assert "was deleted" in messages(ready.json("verify", code=1))
 
 
@@ -130,7 +142,7 @@ def test_an_edited_record_is_neither_shown_nor_committed(ready):
     victim.write_bytes(victim.read_bytes().replace(b'"pass"', b'"fail"'))
     assert "was edited" in ready.refused("review", "latest")
     ready.json("baseline", "set", "latest")
-    assert ready.git("log", "--diff-filter=M", "--format=%h") == ""
+    assert ready.store_repo.git("log", "--diff-filter=M", "--format=%h") == ""
 
 
 def test_a_newer_format_asks_for_an_upgrade(ready):
@@ -140,42 +152,42 @@ def test_a_newer_format_asks_for_an_upgrade(ready):
 
 
 def test_two_branches_merge_without_conflict(ready):
-    ready.git("checkout", "-q", "-b", "side")
+    ready.store_repo.git("checkout", "-q", "-b", "side")
     ready.run()
-    ready.git("checkout", "-q", "main")
+    ready.store_repo.git("checkout", "-q", "main")
     ready.run()
-    ready.git("merge", "-q", "side")
+    ready.store_repo.git("merge", "-q", "side")
     assert len(ready.json("log")["runs"]) == 2
     assert ready.verifies()
 
 
-def test_a_clone_with_autocrlf_has_the_same_identities(ready):
-    ready.write("cases.csv", 'id,input,expected\na,"x\ny",x\n')
-    ready.write("docs/a.md", "# A\n\nText\n")
-    ready.suite("cases.csv", collection="docs", criteria=[{"check": "contains"}])
-    ready.commit_all()
-    ready.run()
-    ready.json("baseline", "set", "latest")
-    clone = ready.clone("windows", "-c", "core.autocrlf=true")
+def test_a_clone_with_autocrlf_has_the_same_identities(beside):
+    beside.write("cases.csv", 'id,input,expected\na,"x\ny",x\n')
+    beside.write("docs/a.md", "# A\n\nText\n")
+    beside.suite("cases.csv", collection="docs", criteria=[{"check": "contains"}])
+    beside.commit_all()
+    beside.run()
+    beside.json("baseline", "set", "latest")
+    clone = beside.clone("windows", "-c", "core.autocrlf=true")
     assert b"\r\n" in (clone.folder / "cases.csv").read_bytes()
     gate = clone.run("--gate", code=0)["gate"]
     assert (gate["comparable"], gate["agent_changes"], clone.verifies()) == (True, [], True)
 
 
-def test_a_shallow_clone_without_tags_gates_and_says_what_verify_could_not_do(ready):
-    ready.run()
-    tag = ready.json("baseline", "set", "latest")["tag"]
-    assert ready.git("cat-file", "-t", tag) == "tag"
-    clone = ready.clone("shallow", "--depth=1", "--no-tags")
+def test_a_shallow_clone_without_tags_gates_and_says_what_verify_could_not_do(beside):
+    beside.run()
+    tag = beside.json("baseline", "set", "latest")["tag"]
+    assert beside.git("cat-file", "-t", tag) == "tag"
+    clone = beside.clone("shallow", "--depth=1", "--no-tags")
     assert clone.run("--gate", code=0)["gate"]["verdict"] == "no_change"
     assert "could not check the history" in clone.cli("verify").out
 
 
-def test_a_linked_worktree_with_spaces_and_chinese_in_its_path(ready):
-    tree = Project(ready.folder.parent / "我的 tree [1]")
-    ready.git("worktree", "add", "-q", "-b", "side", tree.folder)
-    assert tree.run()["commit"] == ready.git("rev-parse", "side")
-    assert (tree.git("status", "--porcelain"), ready.json("log")["runs"], tree.verifies()) == ("", [], True)
+def test_a_linked_worktree_with_spaces_and_chinese_in_its_path(beside):
+    tree = Project(beside.folder.parent / "我的 tree [1]")
+    beside.git("worktree", "add", "-q", "-b", "side", tree.folder)
+    assert tree.run()["commit"] == beside.git("rev-parse", "side")
+    assert (tree.git("status", "--porcelain"), beside.json("log")["runs"], tree.verifies()) == ("", [], True)
 
 
 def test_a_store_that_is_a_submodule(bare):
@@ -186,22 +198,22 @@ def test_a_store_that_is_a_submodule(bare):
     assert bare.verifies()
 
 
-def test_a_sparse_checkout_reads_from_git_and_commits_outside_its_cone(ready):
-    ready.run()
-    ready.json("baseline", "set", "latest")
-    ready.git("sparse-checkout", "set", "--cone", "eval-data/baselines")
-    assert not (ready.store / "runs").exists()
-    ran = ready.run("--gate", code=0)
+def test_a_sparse_checkout_reads_from_git_and_commits_outside_its_cone(beside):
+    beside.run()
+    beside.json("baseline", "set", "latest")
+    beside.git("sparse-checkout", "set", "--cone", "eval-data/baselines")
+    assert not (beside.store / "runs").exists()
+    ran = beside.run("--gate", code=0)
     assert ran["commit"]
-    assert (len(ready.json("log")["runs"]), ready.verifies()) == (2, True)
+    assert (len(beside.json("log")["runs"]), beside.verifies()) == (2, True)
 
 
-def test_an_ignored_store_is_committed_without_strays(ready):
-    ready.write(".gitignore", "eval-data/\n*.json\n")
-    ready.write("eval-data/defs/.DS_Store", "junk")
-    ready.run()
-    assert ready.json("verify")["uncommitted"] == 0
-    assert "DS_Store" not in ready.git("ls-files")
+def test_an_ignored_store_is_committed_without_strays(beside):
+    beside.write(".gitignore", "eval-data/\n*.json\n")
+    beside.write("eval-data/defs/.DS_Store", "junk")
+    beside.run()
+    assert beside.json("verify")["uncommitted"] == 0
+    assert "DS_Store" not in beside.git("ls-files")
 
 
 def start_merge_or_rebase(project, verb):
@@ -215,20 +227,20 @@ def start_merge_or_rebase(project, verb):
 
 
 @pytest.mark.parametrize("state", ["detached", "merge", "rebase"])
-def test_records_wait_for_commit_when_git_is_busy(ready, state):
-    ready.git("checkout", "-q", "--detach") if state == "detached" else start_merge_or_rebase(ready, state)
-    head = ready.git("rev-parse", "HEAD")
-    ran = ready.run(code=0)
+def test_records_wait_for_commit_when_git_is_busy(beside, state):
+    beside.git("checkout", "-q", "--detach") if state == "detached" else start_merge_or_rebase(beside, state)
+    head = beside.git("rev-parse", "HEAD")
+    ran = beside.run(code=0)
     assert state in ran["notices"][0]
     assert "giteval commit" in ran["notices"][0]
-    accepted = ready.json("baseline", "set", "latest")
-    assert (ready.git("rev-parse", "HEAD"), accepted["tag"], ready.run("--gate")["exit"]) == (head, None, 0)
-    assert state in ready.refused("commit")
-    ready.git("checkout", "-q", "main") if state == "detached" else ready.git(state, "--abort")
-    ready.json("commit")
-    assert ran["run"] in ready.git("log", "-1")
-    assert ready.git("tag").startswith("baseline/s/")
-    assert (ready.json("verify")["uncommitted"], ready.json("commit")["commit"]) == (0, None)
+    accepted = beside.json("baseline", "set", "latest")
+    assert (beside.git("rev-parse", "HEAD"), accepted["tag"], beside.run("--gate")["exit"]) == (head, None, 0)
+    assert state in beside.refused("commit")
+    beside.git("checkout", "-q", "main") if state == "detached" else beside.git(state, "--abort")
+    beside.json("commit")
+    assert ran["run"] in beside.git("log", "-1")
+    assert beside.git("tag").startswith("baseline/s/")
+    assert (beside.json("verify")["uncommitted"], beside.json("commit")["commit"]) == (0, None)
 
 
 def hook(project, name, script):
@@ -236,18 +248,18 @@ def hook(project, name, script):
     project.git("config", "core.hooksPath", project.folder.parent / "hooks")
 
 
-def test_a_refusing_hook_is_heard_and_nothing_stays_staged(ready):
-    hook(ready, "pre-commit", "echo not on a Friday >&2; exit 1")
-    ran = ready.run(code=0)
+def test_a_refusing_hook_is_heard_and_nothing_stays_staged(beside):
+    hook(beside, "pre-commit", "echo not on a Friday >&2; exit 1")
+    ran = beside.run(code=0)
     assert "not on a Friday" in ran["notices"][0]
-    assert (ready.git("diff", "--cached", "--name-only"), ready.json("show")["run"]) == ("", ran["run"])
+    assert (beside.git("diff", "--cached", "--name-only"), beside.json("show")["run"]) == ("", ran["run"])
 
 
-def test_being_called_from_a_hook(ready):
-    hook(ready, "pre-commit", f"{warm.python()} -m giteval run suite.yaml")
-    ready.write("x", "x")
-    ready.commit_all("Mine")
-    assert (ready.git("show", "--name-only", "--format=%s").split(), sorted(ready.calls())) == (
+def test_being_called_from_a_hook(beside):
+    hook(beside, "pre-commit", f"{warm.python()} -m giteval run suite.yaml")
+    beside.write("x", "x")
+    beside.commit_all("Mine")
+    assert (beside.git("show", "--name-only", "--format=%s").split(), sorted(beside.calls())) == (
         ["Mine", "x"],
         ["a", "b"],
     )
@@ -267,13 +279,13 @@ def test_an_inherited_git_dir_does_not_misdirect_a_dedicated_store(bare, monkeyp
 def test_commits_are_signed_when_the_user_signs(ready, isolated):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", isolated / "key"], check=True)
     for key, value in (("gpg.format", "ssh"), ("user.signingkey", isolated / "key"), ("commit.gpgsign", "true")):
-        ready.git("config", key, value)
-    assert "SSH SIGNATURE" in ready.git("cat-file", "commit", ready.run()["commit"])
+        ready.store_repo.git("config", key, value)
+    assert "SSH SIGNATURE" in ready.store_repo.git("cat-file", "commit", ready.run()["commit"])
 
 
 def test_an_index_lock_is_never_deleted(ready, monkeypatch):
-    monkeypatch.setattr("giteval.store.write.commits._INDEX_PATIENCE", 0.2)
-    lock = ready.write(".git/index.lock", "")
+    monkeypatch.setattr(commits, "_INDEX_PATIENCE", 0.2)
+    lock = ready.write("eval-data/.git/index.lock", "")
     assert "index.lock" in ready.run()["notices"][0]
     assert lock.exists()
 
@@ -282,7 +294,7 @@ def test_twenty_runs_at_once_all_commit(ready):
     processes = [ready.spawn("run", "suite.yaml", "--json") for _ in range(20)]
     results = [json.loads(process.communicate(timeout=200)[0]) for process in processes]
     assert len({result["commit"] for result in results} - {None}) == 20
-    assert (ready.git("status", "--porcelain"), ready.verifies()) == ("", True)
+    assert (ready.store_repo.git("status", "--porcelain"), ready.verifies()) == ("", True)
 
 
 def test_git_eval_is_giteval(ready, installed_commands):

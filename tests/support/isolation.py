@@ -51,12 +51,14 @@ def template_folder(tmp_path_factory):
 
 
 @contextmanager
-def template_project(tmp_path_factory):
+def template_project(tmp_path_factory, in_repo=False):
     """A repository with a store, to fill likewise. Tests get it by `copy_project`."""
     with template_folder(tmp_path_factory) as folder:
         project = Project(folder)
         project.git("init", "-q", "-b", "main")
-        project.json("init", "--in-repo", "--no-starter")
+        project.json("init", "--no-starter", *["--in-repo"] * in_repo)
+        if not in_repo:
+            project.commit_all("Start")
         yield project
 
 

@@ -71,6 +71,11 @@ class Project:
         self.folder = folder
         self.store = folder / "eval-data"
 
+    @property
+    def store_repo(self):
+        """For git commands in the repository that holds the records."""
+        return Project(self.store)
+
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -121,8 +126,9 @@ class Project:
     def refused(self, *arguments):
         return messages(self.json(*arguments, code=2))
 
-    def spawn(self, *arguments, cold=False, **options):
-        command = GITEVAL if cold else [warm.python(), *GITEVAL[1:]]
+    def spawn(self, *arguments, cold=False, python="plain", **options):
+        """`python` is the kind of warm interpreter to fork from."""
+        command = GITEVAL if cold else [warm.python(python), *GITEVAL[1:]]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen([*command, *arguments], cwd=self.folder, encoding="utf-8", **(pipes | options))
 
@@ -147,6 +153,12 @@ class Project:
         target = self.folder.parent / name
         self.git("clone", "-q", *options, self.folder.as_uri(), target)
         return Project(target)
+
+    def clone_with_store(self, name, *options):
+        """`options` are for the clone of the code."""
+        clone = self.clone(name, *options)
+        clone.git("clone", "-q", self.store, clone.store)
+        return clone
 
     def calls(self):
         log = self.folder / "calls.log"

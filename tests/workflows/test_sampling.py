@@ -82,7 +82,7 @@ def test_a_draw_is_stored_continued_and_extended_but_never_made_again(project, s
     assert not {"cases", "summary"} & first.keys()
     again = project.json("review", "latest", "--sample", 2)
     assert (again["sample"], again["commit"]) == (first["sample"], None)
-    project.git("reset", "-q", "--hard", "HEAD~")
+    project.store_repo.git("reset", "-q", "--hard", "HEAD~")
     assert project.json("review", "latest", "--sample", 6)["sample"][:4] == first["sample"]
     hand_in(project, first["sample"])
     assert len(export(project, 8)) == 4
@@ -156,12 +156,12 @@ def test_labels_outlive_a_new_judge_but_not_a_new_rubric(project, server):
 def test_labels_of_two_branches_merge_and_a_dispute_is_asked_again(project, server):
     judged(project, server, ["good"] * 6)
     project.commit_all()
-    project.git("branch", "other")
+    project.store_repo.git("branch", "other")
     ours = export(project, 3)
     hand_in(project, ours)
-    project.git("checkout", "-q", "other")
+    project.store_repo.git("checkout", "-q", "other")
     hand_in(project, export(project, 5)[1:], lambda row: "fail" if row == ours[1] else "pass")
-    project.git("merge", "-q", "--no-edit", "-")
+    project.store_repo.git("merge", "-q", "--no-edit", "-")
     found = corrected(project)
     assert (found["drawn"], found["attempts"]["labels"]) == (5, 4)
     assert export(project, 5) == [ours[1]]

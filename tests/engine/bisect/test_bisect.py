@@ -125,7 +125,7 @@ def test_bad_use_is_refused(project, good):
     assert "--good" in project.refused("bisect", "evals/suite.yaml")
     assert "no case 'b'" in project.refused("bisect", "evals/suite.yaml", "--good", good, "--case", "b")
     change(project, "More", {"notes": "x"})
-    shallow = project.clone("shallow", "--depth", "1")
+    shallow = project.clone_with_store("shallow", "--depth", "1")
     assert "--unshallow" in shallow.refused("bisect", "evals/suite.yaml", "--good", good)
 
 

@@ -24,7 +24,7 @@ def job(project, *arguments, code):
 
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
-    with template_project(tmp_path_factory) as project:
+    with template_project(tmp_path_factory, in_repo=True) as project:
         project.write(".gitignore", "calls.log\n__pycache__/\n")
         project.write("answer.sh", "")
         project.agent(AGENT)

@@ -356,18 +356,18 @@ def test_a_clone_of_one_commit_still_knows_what_main_had(fixing):
     team.origin.clone("shallow", "--depth=1").json("ci", "suite.yaml", code=1)
 
 
-def test_beside_the_code_a_gain_that_lands_again_is_held_again(project):
+def test_beside_the_code_a_gain_that_lands_again_is_held_again(in_repo):
     def merge(*broken, code, accept=False):
-        project.git("switch", "-qC", "change")
-        project.write("broken.json", json.dumps(broken))
-        project.commit_all()
-        run = project.json("ci", "suite.yaml", "--base", "main", code=code)["suites"][0]["run"]
+        in_repo.git("switch", "-qC", "change")
+        in_repo.write("broken.json", json.dumps(broken))
+        in_repo.commit_all()
+        run = in_repo.json("ci", "suite.yaml", "--base", "main", code=code)["suites"][0]["run"]
         if accept:
-            project.json("baseline", "set", run)
-        project.git("switch", "-qC", "main")
+            in_repo.json("baseline", "set", run)
+        in_repo.git("switch", "-qC", "main")
 
-    project.agent(AGENT)
-    project.suite(CASES, attempts=N)
+    in_repo.agent(AGENT)
+    in_repo.suite(CASES, attempts=N)
     merge("c", "d", code=3, accept=True)
     merge(code=0)
     merge("c", "d", code=1, accept=True)

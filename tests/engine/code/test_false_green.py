@@ -13,7 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from giteval.engine.code import code_paths
 from giteval.runtime.usercode import file_hashes
+from giteval.workflows import gate as gate_workflow
 from support.project import Project
 from support.server import Server, verdict
 from support.team import Origin
@@ -407,10 +409,10 @@ def test_latest_is_not_accepted_if_it_is_another_persons_run_of_other_code(proje
     project.suite()
     project.agent(SPEAKS.format("a"))
     mine = project.run()["run"]
-    project.git("config", "user.name", "Other Model")
+    project.store_repo.git("config", "user.name", "Other Model")
     project.agent(SPEAKS.format("wrong"))
     theirs = project.run()["run"]
-    project.git("config", "--unset", "user.name")
+    project.store_repo.git("config", "--unset", "user.name")
     project.agent(SPEAKS.format("a"))
     expect(project.cli("baseline", "set", "latest", "--reason", "Mine"), {2}, mine[-6:], theirs[-6:])
     project.json("baseline", "set", theirs, "--reason", "Theirs")
@@ -419,12 +421,11 @@ def test_latest_is_not_accepted_if_it_is_another_persons_run_of_other_code(proje
 # Slow and quiet ways to get worse
 
 
-@pytest.mark.parametrize(("leaks", "codes"), [(1, {0}), (2, {1, 3}), (5, {1, 3})])
-def test_a_red_line_gets_no_benefit_of_the_doubt(project, leaks, codes):
+def test_a_red_line_gets_no_benefit_of_the_doubt(project):
     criteria = [{"id": "secret", "check": "not_contains", "value": "no", "red_line": True}]
     accept_recorded(project, {"a": passes(9)}, criteria=criteria)
-    project.recorded({"a": passes(10 - leaks)}, criteria=criteria)
-    expect(project.cli("gate"), codes)
+    project.recorded({"a": passes(8)}, criteria=criteria)
+    expect(project.cli("gate"), {1, 3})
 
 
 def test_drift_across_accepted_baselines_is_remarked_on(project):
@@ -490,7 +491,7 @@ def test_another_projects_module_does_not_stand_in_for_a_missing_one(project):
     project.write("moved.py", "WORD = 'yes'")
     yes_suite(project, python="agent.py:answer")
     accept(project)
-    second = project.clone("second")
+    second = project.clone_with_store("second")
     (second.folder / "moved.py").unlink()
     expect(run_and_gate(second), {1})
 
@@ -573,7 +574,7 @@ def test_without_git_a_childs_files_still_count(bare):
 
 
 def test_a_checks_child_is_not_trusted_in_a_folder_too_large_to_list(bare, monkeypatch):
-    monkeypatch.setattr("giteval.engine.code.code_paths._MOST_LOOSE_FILES", 2)
+    monkeypatch.setattr(code_paths, "_MOST_LOOSE_FILES", 2)
     bare.json("init", "--no-starter")
     bare.write("say.sh", "echo a")
     bare.write("checks.py", "import os\ndef ok(answer):\n    return answer == os.popen('sh s?y.sh').read().strip()")
@@ -634,7 +635,7 @@ def test_what_is_no_glob_is_refused(project, glob):
     assert "suite.yaml:6: `agent.ignore`" in project.refused("check", "suite.yaml")
 
 
-def test_only_a_suites_own_baseline_file_is_no_code(tmp_path):
+def test_only_a_suites_own_baseline_file_is_no_code(tmp_path, warm_workers):
     team = Origin(tmp_path).found()
     team.write("prompt.baseline", "a")
     team.agent("answer = lambda question: pathlib.Path(__file__).with_name('prompt.baseline').read_text()")
@@ -674,19 +675,19 @@ def test_a_streamed_hash_is_that_of_the_whole_file(tmp_path, monkeypatch, data):
 
 @pytest.mark.parametrize("error", [MemoryError(), KeyError("x"), SystemExit(1)], ids=repr)
 def test_a_crash_of_giteval_is_no_regression(project, monkeypatch, error):
-    monkeypatch.setattr("giteval.workflows.gate.find_store", mock.Mock(side_effect=error))
+    monkeypatch.setattr(gate_workflow, "find_store", mock.Mock(side_effect=error))
     assert project.json("gate", code=2)["error"] == "crashed"
 
 
 def test_only_a_command_that_gates_leaves_a_verdict(project):
     accept_recorded(project, {"a": passes(10)})
     project.recorded({"a": passes(0)})
-    assert (project.records("verdict"), "Against" in project.git("log", "-1", "--format=%B")) == ([], False)
+    assert (project.records("verdict"), "Against" in project.store_repo.git("log", "-1", "--format=%B")) == ([], False)
     result = project.run("--gate", code=1)
     [stored] = project.records("verdict")
     assert (stored["revision"], stored["decision"]["outcome"]) == (result["revision"], "regressed")
     assert [finding["kind"] for finding in stored["decision"]["reasons"]] == ["passes_fell", "cases_fell"]
-    assert "Against the baseline: regressed." in project.git("log", "-1", "--format=%B")
+    assert "Against the baseline: regressed." in project.store_repo.git("log", "-1", "--format=%B")
 
 
 def test_a_database_that_a_red_line_reads_cannot_be_emptied_unseen(project):

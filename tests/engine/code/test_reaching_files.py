@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from support import warm
 from support.project import Project
 
 HERE = "import glob, importlib, os, pathlib, subprocess, sys\nHERE = pathlib.Path(__file__).parent\n"
@@ -111,17 +112,20 @@ def change_each_file(project, owner=None):
     """Gives those that altered the verdicts. `owner` is the repository whose files are changed."""
     owner = owner or project
     mattered = []
-    for name in owner.git("grep", "-l", "yes", "--", ".", ":!eval-data", ":!suite.yaml").split():
-        before = project.git("rev-parse", "HEAD")
+    code, records = (repository.git("rev-parse", "HEAD") for repository in (project, project.store_repo))
+    for name in owner.git("grep", "-l", "yes", "--", ".", ":!suite.yaml").split():
         was = owner.read(name)
         owner.write(name, was.replace("yes", "never"))
         owner.commit_all()
-        found = exits(project)
+        # Exits count only where a file matters, and nothing reads the README.
+        found = None if name == "README.md" else exits(project)
         if project.run()["summary"]["pass"] == 0:
             mattered.append(name)
+            assert found, "the README mattered"
             assert 0 not in found.values(), (name, found)
         owner.write(name, was)
-        project.git("reset", "-q", "--hard", before)
+        project.git("reset", "-q", "--hard", code)
+        project.store_repo.git("reset", "-q", "--hard", records)
     return mattered
 
 
@@ -174,7 +178,9 @@ def test_a_parent_repository(project, kind):
     assert change_each_file(project, parent) == ["words.py"]
 
 
-def test_what_cannot_matter_costs_nothing(project):
+@pytest.mark.parametrize("layout", ["project", "in_repo"])
+def test_what_cannot_matter_costs_nothing(request, layout):
+    project = request.getfixturevalue(layout)
     set_up(project, WAYS["open"], "agent")
     for name in ("README.md", "docs/guide.md", "tests/test_shop.py"):
         project.write(name, "# More.")
@@ -213,17 +219,17 @@ def test_a_name_that_the_locale_cannot_spell(project, name, commit):
     files = dict.fromkeys([f"kb/{name}", f"pinned/{name}", f"docs/{name}", f"{name}.json"], "yes")
     keys = {"agent": {"python": "agent.py:answer", "pins": ["pinned/"]}, "collection": "docs"}
     set_up(project, Way("next(HERE.glob('kb/*')).read_text()", files, keys=keys), "agent")
-    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    ascii_only = {"env": os.environ | warm.ASCII_ONLY, "python": "ascii"}
 
     def gates():
-        return {project.cli("gate").code, project.process("gate", env=ascii_only, cold=True).code}
+        return {project.cli("gate").code, project.process("gate", **ascii_only).code}
 
     assert gates() == {0}
     project.write(f"{name}.json", "2")
     if commit:
         project.commit_all()
     assert gates() == {3}
-    assert project.process("run", "suite.yaml", env=ascii_only, cold=True).code == 0
+    assert project.process("run", "suite.yaml", **ascii_only).code == 0
     assert gates() == {0}
     project.write(f"kb/{name}", "never")
     assert gates() == {3}

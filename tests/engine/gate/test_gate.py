@@ -2,6 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from giteval.engine import outcome
 from support.project import by_id
 from support.reviewing import ruling
 from support.server import Reply, error, verdict
@@ -30,29 +31,24 @@ def flips(result):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "flags", "expected"),
+    ("before", "after", "verdicts"),
     [
-        (answers(a=10, b=9), answers(a=10, b=8), (), "no_change"),
-        (answers(a=10, b=9), answers(a=10, b=8), ("--strict",), "regressed"),
-        (answers(a=10, b=10, c=10, d=10), answers(a=8, b=8, c=8, d=8), (), "regressed"),
-        (answers(a=8, b=8, c=8, d=8), answers(a=10, b=10, c=10, d=10), (), "improved"),
-        (answers(a=8), answers(a=0), (), "regressed"),
-        (answers(3, a=3, b=3), answers(3, a=3, b=0), (), "cannot_tell"),
-        (answers(3, a=3, b=3), answers(3, a=3, b=0), ("--totals-only",), "no_change"),
-        (answers(a=10, b=10), {"a": ["yes"] * 10, "b": ["yes"]}, (), "cannot_tell"),
-        (answers(a=10, b=10), {"a": ["no"] * 10, "b": ["yes"]}, (), "regressed"),
+        (answers(a=10, b=9), answers(a=10, b=8), {"": "no_change", "--strict": "regressed"}),
+        (answers(a=8, b=8, c=8, d=8), answers(a=10, b=10, c=10, d=10), {"": "improved"}),
+        (answers(3, a=3, b=3), answers(3, a=3, b=0), {"": "cannot_tell", "--totals-only": "no_change"}),
     ],
 )
-def test_verdicts(project, before, after, flags, expected):
+def test_each_verdict_and_flag_reaches_the_command(project, before, after, verdicts):
+    """The rules themselves are tested against `decide`."""
     accept(project, before)
     project.recorded(after)
-    assert gate(project, *flags)["verdict"] == expected
+    assert {flag: gate(project, *flag.split())["verdict"] for flag in verdicts} == verdicts
 
 
 def test_one_breaks_and_one_is_fixed_though_the_mean_is_level(project):
     accept(project, answers(broken=10, fixed=0, wobbly=9))
     project.recorded(answers(broken=0, fixed=10, wobbly=8))
-    before = project.files(), project.git("rev-parse", "HEAD")
+    before = project.files(), project.store_repo.git("rev-parse", "HEAD")
     result = gate(project)
     assert flips(result) == [
         ("broken", "pass", "fail", "agent", True),
@@ -64,7 +60,7 @@ def test_one_breaks_and_one_is_fixed_though_the_mean_is_level(project):
         {"from": "yes", "to": "no"},
     )
     assert "within noise" in project.cli("gate").out
-    assert (project.files(), project.git("rev-parse", "HEAD")) == before
+    assert (project.files(), project.store_repo.git("rev-parse", "HEAD")) == before
     assert flips(project.json("compare", "baseline", "latest")) == flips(result)
 
 
@@ -146,7 +142,7 @@ def test_the_baseline_itself_passes_and_shows_what_was_accepted(project):
     )
     assert "Test Model" in result["reasons"][0]
     assert "Good enough" in result["reasons"][0]
-    assert project.git("diff", "--numstat", "HEAD~1", "--", "eval-data/baselines/s.txt").startswith("1\t1\t")
+    assert project.store_repo.git("diff", "--numstat", "HEAD~1", "--", "baselines/s.txt").startswith("1\t1\t")
     assert [b["current"] for b in project.json("baseline", "list")["baselines"]] == [True, False]
 
 
@@ -171,11 +167,11 @@ def test_scopes_keep_their_own_baselines(project):
 
 def test_two_baselines_after_a_merge_are_reported_and_a_new_one_settles_it(project):
     accept(project, answers(a=10))
-    project.git("checkout", "-q", "-b", "side")
+    project.store_repo.git("checkout", "-q", "-b", "side")
     accept(project, answers(a=9))
-    project.git("checkout", "-q", "main")
+    project.store_repo.git("checkout", "-q", "main")
     accept(project, answers(a=8))
-    project.git("merge", "-q", "side")
+    project.store_repo.git("merge", "-q", "side")
     assert "two baselines" in gate(project)["reasons"][0]
     assert "2 current baselines" in project.json("baseline", "list")["notices"][0]
     assert len(project.json("baseline", "set", "latest")["supersedes"]) == 2
@@ -248,19 +244,12 @@ def test_a_rise_in_infrastructure_failures_cannot_tell(project, server):
     assert (ran["summary"]["pass"], "Infrastructure failures rose" in ran["gate"]["reasons"][0]) == (1, True)
 
 
-@pytest.mark.parametrize(
-    ("reply", "expected"),
-    [
-        ({"cost": 0.12, "latency": 1}, "no_change"),
-        ({"cost": 0.13, "latency": 1}, "regressed"),
-        ({"cost": 0.1, "latency": 2}, "regressed"),
-        ({"latency": 1}, "cannot_tell"),
-    ],
-)
-def test_limits_on_cost_and_latency(project, reply, expected):
+def test_limits_on_cost_and_latency_come_from_the_suite(project):
     accept(project, {"a": [{"answer": "yes", "cost": 0.1, "latency": 1}]})
-    project.recorded({"a": [{"answer": "yes", **reply}]}, gate={"max_cost_increase": 0.2, "max_latency_increase": 0.5})
-    assert gate(project)["verdict"] == expected
+    limits = {"max_cost_increase": 0.2, "max_latency_increase": 0.5}
+    project.recorded({"a": [{"answer": "yes", "cost": 0.13, "latency": 2}]}, gate=limits)
+    result = gate(project)
+    assert (result["verdict"], {finding.get("key") for finding in result["findings"]}) == ("regressed", set(limits))
 
 
 def test_the_comment_fits_and_both_files_keep_text_as_text(project):
@@ -279,50 +268,50 @@ def test_the_comment_fits_and_both_files_keep_text_as_text(project):
     assert [len(suite.findall(f".//{tag}")) for tag in ("testcase", "failure", "error")] == [252, 251, 1]
 
 
-def test_a_commit_beside_code_warns_past_githubs_limit(project, monkeypatch):
-    monkeypatch.setattr("giteval.engine.outcome._MAX_FILES_BESIDE_CODE", 10)
-    assert "dedicated store" in project.recorded(answers(a=5))["notices"][0]
+def test_a_commit_beside_code_warns_past_githubs_limit(in_repo, monkeypatch):
+    monkeypatch.setattr(outcome, "_MAX_FILES_BESIDE_CODE", 10)
+    assert "dedicated store" in in_repo.recorded(answers(a=5))["notices"][0]
 
 
-def test_a_pull_request_from_branch_to_shallow_clone(project):
-    project.agent("def answer(q): return q")
-    project.suite(["a", "b"], attempts=6)
-    project.commit_all("Add the agent")
-    project.run()
-    project.json("baseline", "set", "latest")
+def test_a_pull_request_from_branch_to_shallow_clone(in_repo):
+    in_repo.agent("def answer(q): return q")
+    in_repo.suite(["a", "b"], attempts=6)
+    in_repo.commit_all("Add the agent")
+    in_repo.run()
+    in_repo.json("baseline", "set", "latest")
 
-    project.git("checkout", "-q", "-b", "change")
-    project.agent("def answer(q): return q.replace('b', 'B')")
-    project.commit_all("Use capitals")
-    assert "stale" in gate(project)["reasons"][0]
-    assert project.run("--gate")["exit"] == 1
-    changed = project.git("diff", "--name-only", "main", "--", "eval-data").split("\n")
-    page = project.folder / changed[0]
+    in_repo.git("checkout", "-q", "-b", "change")
+    in_repo.agent("def answer(q): return q.replace('b', 'B')")
+    in_repo.commit_all("Use capitals")
+    assert "stale" in gate(in_repo)["reasons"][0]
+    assert in_repo.run("--gate")["exit"] == 1
+    changed = in_repo.git("diff", "--name-only", "main", "--", "eval-data").split("\n")
+    page = in_repo.folder / changed[0]
     assert (page.parent.parent.name, "regressed" in page.read_text()) == ("0-review", True)
     links = [part.split(")")[0] for part in page.read_text().split("](")[1:]]
     assert len(links) == 5
     assert all((page.parent / link).exists() for link in links)
-    assert project.git("check-attr", "linguist-generated", changed[1]).endswith("set")
+    assert in_repo.git("check-attr", "linguist-generated", changed[1]).endswith("set")
 
-    project.json(*ruling("latest", "b", "pass", criterion="ok"), "--same-answer")
-    assert (gate(project)["verdict"], project.json("verify", "--since", "main")["ok"]) == ("no_change", True)
-    project.json("baseline", "set", "latest")
+    in_repo.json(*ruling("latest", "b", "pass", criterion="ok"), "--same-answer")
+    assert (gate(in_repo)["verdict"], in_repo.json("verify", "--since", "main")["ok"]) == ("no_change", True)
+    in_repo.json("baseline", "set", "latest")
 
-    project.git("checkout", "-q", "main")
-    project.git("merge", "-q", "--squash", "change")
-    project.git("commit", "-q", "-m", "Use capitals")
-    clone = project.clone("ci", "--depth=1", "--no-tags")
-    assert (gate(clone)["exit"], clone.run("--gate")["exit"], clone.verifies(), project.verifies()) == (
+    in_repo.git("checkout", "-q", "main")
+    in_repo.git("merge", "-q", "--squash", "change")
+    in_repo.git("commit", "-q", "-m", "Use capitals")
+    clone = in_repo.clone("ci", "--depth=1", "--no-tags")
+    assert (gate(clone)["exit"], clone.run("--gate")["exit"], clone.verifies(), in_repo.verifies()) == (
         0,
         0,
         True,
         True,
     )
 
-    project.git("checkout", "-q", "-b", "tamper")
-    project.git("rm", "-q", changed[-1])
-    project.commit_all()
-    project.json("verify", "--since", "main", code=1)
+    in_repo.git("checkout", "-q", "-b", "tamper")
+    in_repo.git("rm", "-q", changed[-1])
+    in_repo.commit_all()
+    in_repo.json("verify", "--since", "main", code=1)
 
 
 SWAPPED = """

@@ -74,7 +74,7 @@ def test_every_output_has_the_verdict_that_the_command_exits_with(project):
     project.json("report")
     page = next(project.store.glob(f"0-review/s/{ran['run']}*")).read_text(encoding="utf-8")
     site = project.read(f"giteval-report/runs/{ran['run']}/index.html")
-    for output in (project.git("log", "-1"), page, project.read("comment.md"), site):
+    for output in (project.store_repo.git("log", "-1"), page, project.read("comment.md"), site):
         assert ("regressed" in output, "no change" in output) == (True, False)
 
 

@@ -119,13 +119,13 @@ def test_labels_go_out_as_csv_and_come_back_as_one_revision(queued):
 @pytest.mark.parametrize("agree", [True, False])
 def test_two_branches_reviews_are_reported_and_joined(project, agree):
     project.recorded({"a": ["yep"], "b": ["yep"], "c": ["yep"]})
-    project.git("checkout", "-q", "-b", "side")
+    project.store_repo.git("checkout", "-q", "-b", "side")
     rule(project, "a", 1, "pass")
     rule(project, "c", 1, "pass")
-    project.git("checkout", "-q", "main")
+    project.store_repo.git("checkout", "-q", "main")
     rule(project, "b", 1, "pass")
     rule(project, "c", 1, "pass" if agree else "fail")
-    project.git("merge", "-q", "side")
+    project.store_repo.git("merge", "-q", "side")
     assert "Two branches" in project.json("show")["notices"][0]
     assert project.json("baseline", "set", "latest", code=2)["error"] == "diverged"
     if agree:
@@ -139,12 +139,12 @@ def test_two_branches_reviews_are_reported_and_joined(project, agree):
 
 def test_a_join_keeps_the_rules_of_the_branch_that_judged_again(project):
     project.recorded({"a": ["yep"], "b": ["yep"]})
-    project.git("checkout", "-q", "-b", "side")
+    project.store_repo.git("checkout", "-q", "-b", "side")
     rule(project, "a", 1, "pass")
-    project.git("checkout", "-q", "main")
+    project.store_repo.git("checkout", "-q", "main")
     project.suite(
         [{"id": "a", "input": "question a", "expected": "yes"}, {"id": "b", "input": "question b", "expected": "yep"}]
     )
     project.json("judge", "latest", "--suite", "suite.yaml", code=1)
-    project.git("merge", "-q", "side")
+    project.store_repo.git("merge", "-q", "side")
     assert project.json("review", "latest", "--join")["passes"] == 2

@@ -50,7 +50,7 @@ def test_a_calibration_that_runs_out_of_budget_is_not_recorded(project, server):
     assert (project.json(*command, code=None)["examples"], len(server.requests)) == (5, 5)
 
 
-def test_check_scales_the_last_run_by_case_at_todays_prices(project, server):
+def test_check_scales_the_last_run_by_case_at_todays_prices(project, server, judge_in_process):
     server.script = lambda request: verdict(1) if len(request.prompt) > 1 else chat("same")
     agent = {"model": "openai/scripted", "api_base": f"{server.url}/v1"}
     keys = {"agent": agent, "judge": server.judge(), "criteria": RUBRIC, "attempts": 2}

@@ -71,7 +71,7 @@ def test_commit_after_a_kill_carries_the_unknown_call_to_other_clones(nine):
     nine.commit_all()
     stop_at(nine, "8", signal.SIGKILL, "run", "suite.yaml")
     nine.json("commit")
-    clone = nine.clone("elsewhere")
+    clone = nine.clone_with_store("elsewhere")
     clone.json("resume", "latest", code=3)
     assert clone.calls() == ["9"]
 
@@ -108,7 +108,7 @@ def test_a_full_disk_loses_no_finished_attempt(project, monkeypatch, writes):
 
     def filling(original, *, fits_in_reserve):
         def write(*arguments, **options):
-            has_reserve = any(project.folder.glob(".git/giteval/*/runs/*.reserve"))
+            has_reserve = any(project.store.glob(".git/giteval/*/runs/*.reserve"))
             if next(left, None) is None and (has_reserve or not fits_in_reserve):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             return original(*arguments, **options)

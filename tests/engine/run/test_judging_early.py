@@ -3,8 +3,11 @@
 import psutil
 import pytest
 
+from giteval.engine.revision import scoring
+from giteval.judging.backends import llm
+from giteval.runtime.llm.client import load_litellm
 from support.project import has_ended, wait_until
-from support.server import chat, error, verdict
+from support.server import DROP, chat, error, verdict
 
 # The last case waits until a file exists.
 AGENT = """
@@ -34,7 +37,7 @@ def stored_calls(project):
 def test_another_process_asks_and_dies_with_the_run_and_no_reply_is_paid_for_again(project, server):
     judged(project, server, concurrency=1)
     server.in_turn(error(503), verdict(1))
-    with project.spawn("run", "suite.yaml") as run:
+    with project.spawn("run", "suite.yaml", cold=True) as run:
         try:
             wait_until(lambda: len(stored_calls(project)) == 2, 120)
             ours = [p for p in psutil.process_iter(["cmdline", "cwd"]) if p.info["cwd"] == str(project.folder)]
@@ -57,9 +60,7 @@ def test_a_wrong_key_is_reported_while_the_agent_runs_and_costs_no_answer(projec
     judged(project, server, concurrency=1)
     server.script = lambda request: error(401, "invalid_api_key", "Incorrect API key")
     said = []
-    monkeypatch.setattr(
-        "giteval.engine.revision.scoring.announce", lambda text: (said.append(text), project.write("go", ""))
-    )
+    monkeypatch.setattr(scoring, "announce", lambda text: (said.append(text), project.write("go", "")))
     assert project.run()["exit"] == 3
     assert len(said) == len(server.requests) == 1
     assert "Incorrect API key" in said[0]
@@ -70,11 +71,45 @@ def test_a_wrong_key_is_reported_while_the_agent_runs_and_costs_no_answer(projec
 
 
 def test_a_judge_that_was_given_up_is_tried_again_when_the_agent_is_done(project, server, monkeypatch):
-    monkeypatch.setattr("giteval.judging.backends.llm._GIVE_UP_AFTER", 1)
+    monkeypatch.setattr(llm, "_GIVE_UP_AFTER", 1)
     judged(project, server, "eval-data/runs/*/calls/*", concurrency=1, retries=0)
     server.in_turn(error(503), verdict(1))
     assert project.run()["passes"] == 2
     assert asked(server) == ["a", "b", "last"]
+
+
+def test_a_tests_judge_has_its_own_process_whatever_the_tests_have_imported(project, server, monkeypatch):
+    monkeypatch.setattr(load_litellm(), "acompletion", None)
+    assert project.recorded({"a": ["x"]}, criteria=RUBRIC, judge=server.judge())["passes"] == len(server.requests) == 1
+
+
+def test_an_agent_that_imports_litellm_shares_its_settings_with_the_judge(project, server):
+    project.agent(
+        """
+        import litellm
+        litellm.model_alias_map = {"openai/scripted": "openai/aliased"}
+        answer = lambda q: q
+    """
+    )
+    project.suite(criteria=RUBRIC, judge=server.judge())
+    assert project.process("run", "suite.yaml", python="litellm").code == 0
+    assert [request.body["model"] for request in server.requests] == ["aliased"]
+
+
+def test_with_the_agents_callbacks_the_judge_waits_until_the_agent_is_done(project, server, judge_in_process):
+    judge_in_process.success_callback.append(lambda *_: None)
+    project.agent("import time\ndef answer(q):\n    time.sleep(0.1)\n    log(q)\n    return q")
+    project.suite(list("abcdef"), criteria=RUBRIC, judge=server.judge(), policy={"concurrency": 1})
+    answered = []
+    server.script = lambda request: (answered.append(len(project.calls())), verdict(1))[1]
+    assert (project.run()["passes"], answered) == (6, [6] * 6)
+
+
+@pytest.mark.parametrize(("reply", "requests"), [(error(429), 3), (DROP, 3), (error(401), 1)])
+def test_a_judge_in_the_agents_process_retries_and_falls_back(project, server, judge_in_process, reply, requests):
+    server.script = lambda request: reply if request.body["model"] == "scripted" else verdict(1)
+    ran = project.recorded({"a": ["x"]}, criteria=RUBRIC, judge=server.judge(fallback="openai/second"))
+    assert (ran["passes"], [r.body["model"] for r in server.requests]) == (1, ["scripted"] * requests + ["second"])
 
 
 @pytest.mark.parametrize(("model", "cost"), [("scripted", None), ("gpt-4o-mini", pytest.approx(2.1e-5))])

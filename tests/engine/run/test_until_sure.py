@@ -63,7 +63,7 @@ def test_it_stops_once_a_fall_is_ruled_out_and_resume_fills_it_up(accepted):
     accepted.cli("report")
     pages = "".join(page.read_text() for page in accepted.folder.rglob("*.html"))
     texts = [accepted.cli(*command).out for command in (["show", "latest"], ["gate"])]
-    commits = accepted.git("log", "--format=%B")
+    commits = accepted.store_repo.git("log", "--format=%B")
     for text in [*texts, commits, accepted.read("comment.md"), accepted.read("junit.xml"), pages]:
         assert said in text
     assert not any(word in text for text in texts for word in ("missing", "incomplete"))

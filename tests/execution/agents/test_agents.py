@@ -103,7 +103,7 @@ def test_isolation_gives_each_attempt_its_own_globals_and_survives_a_crash(proje
 
 
 @pytest.mark.parametrize("isolate", [False, True])
-def test_an_agent_may_append_its_answer_to_its_input(project, isolate):
+def test_an_agent_may_append_its_answer_to_its_input(project, warm_workers, isolate):
     project.agent("""
         def answer(messages):
             messages.append({"role": "assistant", "content": "Paris"})

@@ -69,7 +69,7 @@ def test_every_attempt_is_a_fresh_session(project, name):
 
 
 @pytest.mark.parametrize("isolate", [False, True])
-def test_a_graph_is_traced_and_pinned_with_no_change_to_it(project, isolate):
+def test_a_graph_is_traced_and_pinned_with_no_change_to_it(project, warm_workers, isolate):
     project.agent(IMPORTS + TOOL_CALLING)
     agent = {"langgraph": "agent.py:graph", "models": {"reason": "gpt-4o-mini", "idle": "x"}, "isolate": isolate}
     project.suite(agent=agent, criteria=[{"check": "equals"}, {"check": "tool_called", "value": "search"}])

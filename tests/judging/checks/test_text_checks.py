@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from giteval.analysis.answers.json_values import json_differences
+from giteval.judging import registry
 from giteval.judging.checks.base import BUILT_IN, CheckError
 from giteval.judging.registry import is_built_in_check
 from giteval.records.definitions import Case, Criterion
@@ -177,5 +178,5 @@ def test_the_checks_take_their_values_from_a_suite(project):
 
 def test_a_plugin_keeps_a_name_that_a_release_left_free(project, monkeypatch):
     entry = SimpleNamespace(load=lambda: lambda answer: answer == "six", dist=None)
-    monkeypatch.setattr("giteval.judging.registry._plugins", lambda: {"number": entry})
+    monkeypatch.setattr(registry, "_plugins", lambda: {"number": entry})
     assert by_id(project.recorded({"a": ["six"]}, criteria=[{"check": "number"}]))["a"]["verdict"] == "pass"

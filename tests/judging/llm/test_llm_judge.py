@@ -260,7 +260,7 @@ def test_a_crash_while_judging_loses_no_finished_judgment(project, server):
     judged(project, server, {case: [case] for case in "1234"}, judge={"concurrency": 1})
     server.requests.clear()
     server.in_turn(verdict(0), verdict(0), HANG, verdict(0))
-    process = project.spawn("judge", "latest", "--fresh")
+    process = project.spawn("judge", "latest", "--fresh", python="litellm")
     try:
         wait_until(lambda: len(server.requests) == 3 and len(project.records("call")) == 6)
     finally:

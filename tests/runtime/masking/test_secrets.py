@@ -1,4 +1,5 @@
 import re
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -13,8 +14,9 @@ KEY = "sk-" + BODY
 
 
 def everything_kept(project):
-    objects = project.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname) %(objecttype)")
-    stored = [project.git("cat-file", "-p", line.split()[0]) for line in objects.split("\n")]
+    every_object = ["git", "cat-file", "--batch-all-objects", "--batch"]
+    folders = (project.folder, project.store)
+    stored = [subprocess.check_output(every_object, cwd=folder).decode(errors="replace") for folder in folders]
     files = [path.read_text(errors="replace") for path in project.store.rglob("*") if path.is_file()]
     return "\n".join(stored + files)
 

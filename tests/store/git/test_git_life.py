@@ -5,6 +5,7 @@ import zlib
 import pytest
 
 from giteval.store.git.repository import Repository
+from giteval.store.write import commits
 from support.isolation import copy_project, template_project
 from support.project import Project, messages
 
@@ -24,7 +25,7 @@ def answer(q):
 
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
-    with template_project(tmp_path_factory) as project:
+    with template_project(tmp_path_factory, in_repo=True) as project:
         project.agent(AGENT)
         project.suite(["a", "b", "c"], policy={"concurrency": 1})
         project.write(".gitignore", "calls.log\n__pycache__\n")
@@ -135,7 +136,7 @@ def test_a_killed_run_resumes_from_its_journal_in_either_place(used, is_from_rel
 
 
 def test_a_kill_during_the_commit(used, monkeypatch):
-    monkeypatch.setattr("giteval.store.write.commits._INDEX_PATIENCE", 0)
+    monkeypatch.setattr(commits, "_INDEX_PATIENCE", 0)
     path = hook(used, f"{REFORMAT}; kill -9 0")
     assert used.process("run", "suite.yaml", start_new_session=True).code == -9
     path.unlink()

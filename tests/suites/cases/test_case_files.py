@@ -135,7 +135,7 @@ def test_chinese_under_a_locale_that_is_not_utf8(project):
         "run", "suite.yaml", env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     )
     assert (ended.code, "Traceback" in ended.err, project.attempts()[0]["answer"]) == (1, False, "你好")
-    assert "甲" in project.git("log", "-1")
+    assert "甲" in project.store_repo.git("log", "-1")
 
 
 @pytest.mark.parametrize("typed", ["1,5", "1.5 s", "-1", "inf", "1e99"])

@@ -1,5 +1,6 @@
 """Imports giteval once, then forks a process for each relay that connects. It ends with its standard input."""
 
+import atexit
 import gc
 import importlib
 import marshal
@@ -12,14 +13,17 @@ import socket
 import sys
 import threading
 from contextlib import suppress
-
-import giteval
+from types import SimpleNamespace
 
 # giteval acts on whether an agent has imported these, and they start threads, which a fork would lose.
 LEFT_OUT = ("langchain_core", "langgraph", "litellm", "opentelemetry", "ray", "torch")
+# giteval imports these only when it needs them, which is in nearly every command.
+LATE = ("git", "jinja2.sandbox")
 
 
 def import_giteval():
+    import giteval
+
     sys.modules.update(dict.fromkeys(LEFT_OUT))
     for module in pkgutil.walk_packages(giteval.__path__, "giteval."):
         if not module.name.endswith("__main__"):
@@ -27,12 +31,44 @@ def import_giteval():
                 importlib.import_module(module.name)
     for name in LEFT_OUT:
         del sys.modules[name]
+    for name in LATE:
+        importlib.import_module(name)
+
+
+def build_validators():
+    """Each model would otherwise build its own when it is first used."""
+    from pydantic import BaseModel
+
+    models = BaseModel.__subclasses__()
+    for model in models:
+        models += model.__subclasses__()
+        if model.__module__.startswith("giteval."):
+            model.model_rebuild(raise_errors=False)
+
+
+def warm_up(kind, judges_python):
+    gc.disable()
+    import_giteval()
+    build_validators()
+
+    from giteval.runtime.llm import callers, client
+
+    callers.sys = SimpleNamespace(modules=sys.modules, executable=judges_python)
+    if kind == "litellm":
+        client.load_litellm()
     assert threading.active_count() == 1
+    gc.freeze()
+    gc.enable()
+
+
+def has_caller(listener):
+    """Waits for one. False once the standard input has ended."""
+    return sys.stdin not in select.select([listener, sys.stdin], [], [])[0]
 
 
 def accept(listener):
     """Returns only in a new process."""
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+    while has_caller(listener):
         connection, _ = listener.accept()
         if not os.fork():
             listener.close()
@@ -57,7 +93,8 @@ def fork_under_watch(connection):
     def kill_with_the_relay():
         with suppress(OSError):
             connection.recv(1)
-        os.killpg(forked, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.killpg(forked, signal.SIGKILL)
 
     try:
         threading.Thread(target=kill_with_the_relay).start()
@@ -81,9 +118,9 @@ def take_over(streams, folder, environment):
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
-    text = {"encoding": "utf-8", "closefd": False}
-    sys.stdin = sys.__stdin__ = os.fdopen(0, **text)
-    sys.stdout = sys.__stdout__ = os.fdopen(1, "w", **text)
+    text = {"encoding": sys.stdout.encoding, "closefd": False}
+    sys.stdin = sys.__stdin__ = os.fdopen(0, errors=sys.stdin.errors, **text)
+    sys.stdout = sys.__stdout__ = os.fdopen(1, "w", errors=sys.stdout.errors, **text)
     sys.stderr = sys.__stderr__ = os.fdopen(2, "w", buffering=1, errors="backslashreplace", **text)
     installed = [entry for entry in sys.path if entry not in python_path()]
     os.chdir(folder)
@@ -108,21 +145,44 @@ def run(arguments):
         runpy.run_module(target, run_name="__main__", alter_sys=True)
 
 
+def run_and_exit(arguments):
+    """Python still waits for threads and calls `atexit`, but does not free each object, which would copy every page."""
+    code = 1
+
+    @atexit.register
+    def leave():
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(code)
+
+    try:
+        run(arguments)
+        code = 0
+    except SystemExit as asked:
+        code = asked.code if isinstance(asked.code, int) else int(asked.code is not None)
+        raise
+    except KeyboardInterrupt:
+        atexit.unregister(leave)
+        raise
+
+
 def main():
-    gc.disable()
-    import_giteval()
-    gc.freeze()
-    gc.enable()
-    connection = accept(socket.socket(fileno=int(sys.argv[1])))
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    if has_caller(listener):
+        warm_up(*sys.argv[2:])
+    connection = accept(listener)
     streams = socket.recv_fds(connection, 1, 3)[1]
     with connection.makefile("rb") as request:
-        arguments, folder, environment = marshal.load(request)
+        arguments, folder, variables = marshal.load(request)
+    environment = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
+    arguments = list(map(os.fsdecode, arguments))
     fork_under_watch(connection)
     is_same_start = start_up_settings(environment) == start_up_settings(os.environ)
     take_over(streams, folder, environment)
     if not is_same_start:
         os.execv(sys.executable, [sys.executable, *arguments])
-    run(arguments)
+    run_and_exit(arguments)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,9 @@ def relay(address, arguments):
     connection.connect(address)
     streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
     connection.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
-    connection.sendall(marshal.dumps(([*arguments, *sys.argv[1:]], os.getcwd(), dict(os.environ))))
+    # As bytes, since the other side may have another locale.
+    arguments = [os.fsencode(argument) for argument in (*arguments, *sys.argv[1:])]
+    connection.sendall(marshal.dumps((arguments, os.getcwdb(), dict(os.environb))))
     with open(connection.fileno(), "rb", closefd=False) as replies:
         forked = int(replies.readline())
         for number in (_signal.SIGINT, _signal.SIGTERM):
