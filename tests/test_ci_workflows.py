@@ -448,6 +448,12 @@ def test_a_dedicated_store_starts_from_the_baseline_that_its_remote_has(dedicate
     assert "STORE_TOKEN" in dedicated.read(".gitlab-ci.yml")
 
 
+def test_a_dedicated_store_names_a_baseline_whose_suite_is_not_here(dedicated):
+    dedicated.git("rm", "-q", "suite.yaml")
+    assert "s has no baseline here now" in dedicated.json("init", "--workflow", "github")["notices"][0]
+    assert not list(dedicated.folder.glob("*.baseline"))
+
+
 def test_a_workflow_that_pushes_a_dedicated_store_by_itself_keeps_working(dedicated, store, monkeypatch):
     dedicated.write(".github/workflows/own.yml", "run: giteval ci suite.yaml --no-push")
     assert "own.yml: this job runs giteval already" in dedicated.refused("init", "--workflow", "github")

@@ -8,20 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from giteval.analysis.lineage import not_superseded
 from giteval.engine.ci.base_branch import find_base
-from giteval.engine.gate.accept_commands import baseline_path
+from giteval.engine.ci.dedicated_store import share_with_team
 from giteval.engine.outcome import StorePath
 from giteval.errors import GitevalError, refusal
 from giteval.runtime.assets import TEMPLATES
-from giteval.store import catalog
-from giteval.store.git.remote import origin_url, without_credentials
+from giteval.store.git.remote import origin_url
 from giteval.store.git.repository import Repository
 from giteval.store.location import find_team, is_store, store_folder
-from giteval.store.store import Store
-from giteval.store.team import baseline_file, syncing
 from giteval.store.team.config import DEFAULT_NAME, TEAM_FILE, Team
-from giteval.store.team.create import new_team
 from giteval.suites.files.text import shown
 
 _GITHUB = ".github/workflows/giteval.yml"
@@ -56,35 +51,7 @@ def make_store_reachable(store_path: StorePath) -> list[str]:
     if older := _existing_job(_code_in(Path.cwd())):
         fix = "It keeps working as it is. To replace it, move it away and run this again."
         raise refusal("refused", shown(older), f"this job runs giteval already, and gets the store by itself. {fix}")
-    branch = Repository(root).ask("branch", "--show-current")
-    if not branch or re.fullmatch(r"pr/\d+", branch):
-        fix = "Switch it to its main branch, whose baseline the job must start from."
-        raise refusal("refused", shown(root), f"the store is on {branch or 'no branch'}. {fix}")
-    team = new_team(store_path, branch, without_credentials(url) if url.startswith("http") else url)
-    store = syncing.set_up(team)
-    if problem := syncing.sync(store, push=False).problem:
-        raise refusal("not_synced", shown(root), problem.followed_by(f"No {TEAM_FILE} or workflow was written."))
-    team.write()
-    return _write_baseline_files(store)
-
-
-def _write_baseline_files(store: Store) -> list[str]:
-    """With a giteval.toml, a file beside each suite names its baseline. These name the records that were in force."""
-    current = not_superseded(catalog.baselines(store))
-    scopes = [baseline.scope for baseline in current.values()]
-    notices = catalog.splits(store, current)
-    for digest, baseline in current.items():
-        if scopes.count(baseline.scope) > 1:
-            continue
-        try:
-            evaluation = catalog.open_baseline(store, baseline)
-            file = baseline_path(store, evaluation)
-        except GitevalError as error:
-            notices.append(f"{baseline.scope} has no baseline here now. {error}")
-            continue
-        baseline_file.write(file, baseline_file.render(digest, baseline, evaluation))
-        notices.append(f"Wrote {shown(file)}, which names the baseline of {baseline.scope} from now on. Commit it too.")
-    return notices
+    return share_with_team(root, url)
 
 
 def system_to_offer(team: Team) -> str | None:
