@@ -72,7 +72,8 @@ def shared_options(root):
 def help_without(shared, context):
     text = context.get_help()
     for flags, meaning in shared:
-        text = re.sub(rf"\n  {re.escape(flags)} +{re.escape(meaning)}(?=\n)", "", text)
+        words = r"\s+".join(map(re.escape, meaning.split()))
+        text = re.sub(rf"\n  {re.escape(flags)} +{words}(?=\n)", "", text)
     return text.replace("\nOptions:\n\n", "\n")
 
 
