@@ -72,7 +72,7 @@ def shared_options(root):
 def help_without(shared, context):
     text = context.get_help()
     for flags, meaning in shared:
-        words = r"\s+".join(map(re.escape, meaning.split()))
+        words = r"\s*".join(map(re.escape, meaning.replace(" ", "")))
         text = re.sub(rf"\n  {re.escape(flags)} +{words}(?=\n)", "", text)
     return text.replace("\nOptions:\n\n", "\n")
 
