@@ -166,7 +166,7 @@ def test_json_is_alone_on_standard_output_whatever_the_agent_prints(project):
             return q
     """)
     project.suite()
-    assert json.loads(project.process("run", "suite.yaml", "--json").out)["summary"]["pass"] == 1
+    assert json.loads(project.process("run", "suite.yaml", "--json", cold=True).out)["summary"]["pass"] == 1
 
 
 @pytest.mark.parametrize(("key", "limit", "raised"), [("max_cost", 0.3, 5), ("max_tokens", 30, 500)])

@@ -30,10 +30,7 @@ def test_reviews_by_keyboard_and_conclusions_show_up_in_git_log(rich, served, pa
         page.keyboard.press("Enter")
         expect(page.locator("#queue > li")).to_have_count(left, timeout=30_000)
     subjects = rich.store_repo.git("log", "-2", "--format=%s").split("\n")
-    assert [subject.split()[0] for subject in subjects] == [
-        "Review",
-        "Review",
-    ]
+    assert [subject.split()[0] for subject in subjects] == ["Review", "Review"]
     assert sum(j.get("reason") == "Model-labelled, just fine." for j in rich.records("judgment")) == 4
 
     page.get_by_role("link", name="Back to the run").click()

@@ -151,7 +151,7 @@ def run_and_exit(arguments):
 
     @atexit.register
     def leave():
-        for stream in (sys.stdout, sys.stderr):
+        for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
             with suppress(OSError, ValueError):
                 stream.flush()
         os._exit(code)
