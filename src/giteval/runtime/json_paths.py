@@ -1,8 +1,21 @@
-"""Paths into JSON, as in `choices.0.text` and `$.hits[*].body`."""
+"""Looks values up in JSON, by key or by a path such as `choices.0.text` and `$.hits[*].body`.
+
+No library reads the paths that suites hold: JSONPath refuses `choices.0` and a key with a space, and glom takes a
+missing key for an attribute. Both also drop the items that lack a key after `*`, which shifts the others' ranks.
+"""
 
 import re
 
 from giteval.records.base import Json
+
+
+def first_given(fields: dict[str, Json], *keys: str) -> Json:
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
+
+
+def items_of(value: Json) -> list[Json]:
+    """For a place that takes one item or a list of them."""
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def path_keys(path: str) -> list[str]:

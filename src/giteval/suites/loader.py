@@ -13,6 +13,7 @@ from giteval.records.encoding.codec import digest
 from giteval.records.encoding.file_names import local_path
 from giteval.records.encoding.formats import hash_record
 from giteval.records.settings import Policy
+from giteval.runtime.json_paths import items_of
 from giteval.runtime.masking.secrets import Masker
 from giteval.runtime.masking.suite_masker import suite_masker
 from giteval.runtime.usercode.fingerprints import code_version
@@ -249,7 +250,7 @@ def _fit_cases_to_agent(loaded: LoadedSuite) -> None:
 
 def _cited(loaded: LoadedSuite) -> set[str]:
     values = [c.value for c in loaded.definitions.criteria.values() if c.check == "cites" and c.value]
-    named = {str(name) for value in values for name in (value if isinstance(value, list) else [value])}
+    named = {str(name) for value in values for name in items_of(value)}
     return named.union(*(case.sources for case in loaded.written.values()))
 
 

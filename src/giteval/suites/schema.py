@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from giteval.records.base import SCOPE_PATTERN, Frozen, Input, Json
 from giteval.records.definitions import ToolMatch
 from giteval.records.settings import GateSettings, Merge, Policy, Price
+from giteval.runtime.messages.chat import is_chat
 from giteval.suites.files.places import as_json
 
 MAX_ATTEMPTS = 10_000
@@ -37,7 +38,7 @@ def _input(value: Any) -> Any:
         return str(value)
     if isinstance(value, dict):
         return as_json(value, exact=True)
-    if isinstance(value, list) and value and all(isinstance(m, dict) and "role" in m for m in value):
+    if is_chat(value):
         return [{k: str(v) if isinstance(v, str) else as_json(v, exact=True) for k, v in m.items()} for m in value]
     raise ValueError("must be text, a mapping, or a list of chat messages with `role` and `content`")
 

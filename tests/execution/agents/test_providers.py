@@ -12,11 +12,12 @@ from botocore.exceptions import ClientError
 from giteval.judging.backends.embedding import EmbeddingBackend, NearestPhrases
 from giteval.records.definitions import JudgeModel
 from giteval.runtime.background import on_loop
-from giteval.runtime.llm.client import Endpoint, as_messages, complete, load_litellm
+from giteval.runtime.llm.client import Endpoint, complete, load_litellm
 from giteval.runtime.llm.failures import classify
 from giteval.runtime.llm.prices import model_table, price
 from giteval.runtime.llm.waits import retry_after
 from giteval.runtime.masking.secrets import Masker
+from giteval.runtime.messages.chat import as_messages
 from support.server import Reply, chat, error
 
 EXPIRED = "API key expired. Please renew the API key."

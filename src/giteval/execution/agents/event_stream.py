@@ -11,10 +11,9 @@ from httpx_sse import EventSource
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
-from giteval.runtime.json_paths import path_keys, value_at
+from giteval.runtime.json_paths import first_given, items_of, path_keys, value_at
 from giteval.runtime.llm.refusals import refusal_cause
 from giteval.runtime.messages.chat import text_of
-from giteval.runtime.messages.tool_calls import first_given
 
 EVENT_STREAM = "text/event-stream"
 _ENDINGS = ("done", "end", "close", "message_stop", "response.completed", "response.incomplete")
@@ -160,7 +159,7 @@ class StreamedReply:
             if (value := value_at(event, path)) is None:
                 continue
             if key in ("tool_calls", "tools"):
-                self._fields.setdefault(key, []).extend(value if isinstance(value, list) else [value])
+                self._fields.setdefault(key, []).extend(items_of(value))
             elif not (isinstance(value, list) and isinstance(before := self._latest.get(key), list)):
                 self._fields[key] = list(value) if isinstance(value, list) else value
             else:

@@ -21,11 +21,11 @@ from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Failure
 from giteval.runtime.background import on_loop
 from giteval.runtime.json_paths import path_keys, value_at
-from giteval.runtime.llm.client import as_messages
 from giteval.runtime.llm.failures import MAX_SAID, is_transient
 from giteval.runtime.llm.refusals import refusal_cause
 from giteval.runtime.llm.setup_faults import names_setup_fault
 from giteval.runtime.llm.waits import retry_after
+from giteval.runtime.messages.chat import as_messages
 from giteval.runtime.templating import evaluate, template
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

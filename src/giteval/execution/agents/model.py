@@ -9,7 +9,8 @@ from giteval.execution.replies.reading import BadReplyError
 from giteval.execution.session import Session, Setting
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
-from giteval.runtime.llm.client import Endpoint, as_messages, complete, warm_litellm
+from giteval.runtime.llm.client import Endpoint, complete, warm_litellm
+from giteval.runtime.messages.chat import as_messages
 from giteval.runtime.templating import template, variables_of
 
 

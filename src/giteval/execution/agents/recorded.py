@@ -23,7 +23,7 @@ _SAYING = {"answer", "error", "messages", "tool_calls", "turns"}
 def _split(messages: list[Json]) -> list[_Line]:
     turns: list[_Line] = []
     for message, read in zip(messages, read_messages(messages), strict=True):
-        if read.is_users:
+        if read.is_from_user:
             turns.append({"user": read.text, "messages": []})
         elif turns:
             turns[-1]["messages"].append(message)

@@ -11,6 +11,7 @@ from giteval.execution.fields import AttemptFields
 from giteval.records.base import Input, Json
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Context, Usage
+from giteval.runtime.json_paths import first_given
 from giteval.runtime.jsonable import JsonCopier, fields_of, jsonable_text
 from giteval.runtime.messages.chat import (
     after_history,
@@ -20,7 +21,7 @@ from giteval.runtime.messages.chat import (
     read_messages,
     text_of,
 )
-from giteval.runtime.messages.tool_calls import first_given, read_call, read_calls
+from giteval.runtime.messages.tool_calls import read_call, read_calls
 
 MAX_REPLY_BYTES = 16 * 2**20
 _NOT_READ = "The reply's `{}` is not in the documented form, so it is kept under metadata."

@@ -10,6 +10,7 @@ from giteval.execution.replies.reading import read_amount, read_context, read_us
 from giteval.execution.session import Recording, Step
 from giteval.execution.traces.traced_calls import traced_calls
 from giteval.records.base import Json
+from giteval.runtime.json_paths import items_of
 
 
 def jsonable_steps(recording: Recording) -> list[dict[str, Json]]:
@@ -51,7 +52,7 @@ def _step_fields(step: Step, positions: dict[int, int], recording: Recording) ->
     output = copy(step.output)
     if step.kind == "retrieval" and output is not None:
         with suppress(ValueError):
-            output = [read_context(item) for item in (output if isinstance(output, list) else [output])]
+            output = [read_context(item) for item in items_of(output)]
     return {
         "kind": step.kind,
         "name": copy(step.name),

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from giteval.records.base import Json
+from giteval.runtime.json_paths import items_of
 from giteval.runtime.messages.chat import read_message
 from giteval.runtime.messages.tool_calls import call_fields, read_call
 
@@ -20,7 +21,7 @@ def calls_asked(step: dict[str, Json]) -> list[dict[str, Json]]:
     """What a model's step asked for, whether or not it was done."""
     asked = []
     if step["kind"] == "model":
-        for message in step["output"] if isinstance(step["output"], list) else [step["output"]]:
+        for message in items_of(step["output"]):
             with suppress(ValueError):
                 if isinstance(message, dict):
                     written = _numbered_calls(message) or read_message({"role": "assistant"} | message).calls

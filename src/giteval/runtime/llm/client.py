@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from giteval.records.base import Input, Json
-from giteval.records.encoding.codec import as_text
+from giteval.records.base import Json
 from giteval.records.runs import Usage
 from giteval.runtime.background import on_loop
 from giteval.runtime.jsonable import jsonable_text
 from giteval.runtime.llm.bookkeeping import with_lean_books
 from giteval.runtime.llm.prices import Prices, stated_cost
 from giteval.runtime.llm.refusals import refusal_cause
+from giteval.runtime.messages.chat import as_messages
 
 
 @dataclass(frozen=True)
@@ -119,10 +119,6 @@ def _usage(usage: Any) -> Usage:
         output_tokens=usage.completion_tokens,
         total_tokens=usage.total_tokens,
     )
-
-
-def as_messages(case_input: Input) -> list[dict[str, Json]]:
-    return case_input if isinstance(case_input, list) else [{"role": "user", "content": as_text(case_input)}]
 
 
 async def embed(

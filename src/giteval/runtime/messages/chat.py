@@ -1,16 +1,18 @@
-"""Reads chat messages, as OpenAI, Anthropic and LangChain write them, for their text and their tool calls."""
+"""Reads the text and the tool calls of chat messages, as OpenAI, Anthropic, LangChain and DeepEval write them."""
 
 from dataclasses import dataclass
 
-from giteval.records.base import Json
+from giteval.records.base import Input, Json
 from giteval.records.encoding.codec import as_text
-from giteval.runtime.messages.tool_calls import first_given, read_call
+from giteval.runtime.json_paths import first_given, items_of
+from giteval.runtime.messages.tool_calls import read_call
 
 _ROLES = {
     **dict.fromkeys(("ai", "AIMessageChunk", "model", "function_call"), "assistant"),
     **dict.fromkeys(("function", "function_call_output"), "tool"),
     "human": "user",
 }
+CALL_KEYS = ("tool_calls", "invalid_tool_calls", "tools_called", "toolsCalled")
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "tool_call", "function_call")
 
 
@@ -18,27 +20,38 @@ _CALL_BLOCKS = ("tool_use", "server_tool_use", "tool_call", "function_call")
 class ChatMessage:
     role: str
     text: str
-    # Both as they were written.
+    # These three are as they were written.
+    fields: dict[str, Json]
     calls: list[Json]
     results: list[dict[str, Json]]
 
     @property
-    def is_users(self) -> bool:
+    def is_from_user(self) -> bool:
         """Anthropic sends a tool's result in the user's name."""
         return self.role == "user" and not self.results
+
+
+def is_chat(value: Json) -> bool:
+    """Whether it has the form of a case's `input` of several messages."""
+    return isinstance(value, list) and bool(value) and all(isinstance(item, dict) and "role" in item for item in value)
+
+
+def as_messages(case_input: Input) -> list[dict[str, Json]]:
+    return case_input if isinstance(case_input, list) else [{"role": "user", "content": as_text(case_input)}]
+
+
+def usual_role(written: str) -> str:
+    """OpenAI's name for a role."""
+    return _ROLES.get(written, written)
 
 
 def text_of(content: Json) -> str:
     if isinstance(content, list):
         return "".join(map(text_of, content))
     if isinstance(content, dict):
-        is_text = content.get("type") in ("text", "output_text", "input_text", "refusal")
+        is_text = content.get("type", "text") in ("text", "output_text", "input_text", "refusal")
         return text_of(first_given(content, "text", "content", "refusal")) if is_text else ""
     return "" if content is None else as_text(content)
-
-
-def _listed(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [value] if value else []
 
 
 def read_message(value: Json) -> ChatMessage:
@@ -50,14 +63,15 @@ def read_message(value: Json) -> ChatMessage:
     fields = next((value | value[key] for key in ("data", "kwargs") if isinstance(value.get(key), dict)), value)
     if not isinstance(role := first_given(fields, "role", "type"), str):
         raise ValueError("a message needs `role`")
-    role = _ROLES.get(role, role)
+    role = usual_role(role)
     content = first_given(fields, "content", "parts")
-    blocks = [block for block in (fields, *_listed(content)) if isinstance(block, dict)]
-    calls = [*_listed(fields.get("tool_calls")), *_listed(fields.get("invalid_tool_calls"))]
+    blocks = [block for block in (fields, *items_of(content)) if isinstance(block, dict)]
+    calls = [call for key in CALL_KEYS for call in items_of(fields.get(key) or None)]
     # LangChain repeats in `tool_calls` what the blocks hold.
-    calls = calls or _listed(fields.get("function_call")) or [b for b in blocks if b.get("type") in _CALL_BLOCKS]
+    in_blocks = [block for block in blocks if block.get("type") in _CALL_BLOCKS]
+    calls = calls or items_of(fields.get("function_call") or in_blocks)
     results = [block for block in blocks if block.get("type") == "tool_result"] or [fields] * (role == "tool")
-    return ChatMessage(role, text_of(content) or text_of(fields.get("refusal")), calls, results)
+    return ChatMessage(role, text_of(content) or text_of(fields.get("refusal")), fields, calls, results)
 
 
 def read_messages(value: Json) -> list[ChatMessage]:
@@ -67,7 +81,7 @@ def read_messages(value: Json) -> list[ChatMessage]:
 
 
 def after_last_user(messages: list[ChatMessage]) -> list[ChatMessage]:
-    return messages[max((at + 1 for at, message in enumerate(messages) if message.is_users), default=0) :]
+    return messages[max((at + 1 for at, message in enumerate(messages) if message.is_from_user), default=0) :]
 
 
 def after_history(messages: list[ChatMessage], history: list[ChatMessage]) -> list[ChatMessage]:

@@ -1,4 +1,4 @@
-"""Reads one tool call, as OpenAI, Anthropic, LangChain and OpenTelemetry write it."""
+"""Reads one tool call, as OpenAI, Anthropic, LangChain, OpenTelemetry, DeepEval and Inspect write it."""
 
 from contextlib import suppress
 
@@ -6,11 +6,8 @@ import orjson
 
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
+from giteval.runtime.json_paths import first_given
 from giteval.runtime.jsonable import jsonable
-
-
-def first_given(fields: dict[str, Json], *keys: str) -> Json:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def read_arguments(value: Json) -> Json:
@@ -36,9 +33,9 @@ def read_call(value: Json) -> dict[str, Json]:
     if not isinstance(value, dict):
         raise ValueError("a tool call is {name, args}")
     fields = value | value["function"] if isinstance(value.get("function"), dict) else value
-    if not isinstance(name := fields.get("name"), str) or not name:
+    if not isinstance(name := fields.get("name") or fields.get("function"), str) or not name:
         raise ValueError("a tool call needs `name`")
-    args = first_given(fields, "args", "arguments", "input")
+    args = first_given(fields, "args", "arguments", "input", "input_parameters", "inputParameters")
     return call_fields(name, args, first_given(fields, "result", "output"), fields.get("error"))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from giteval.errors import invalid_plan, nearest
-from giteval.runtime.json_paths import path_keys
+from giteval.runtime.json_paths import items_of, path_keys
 from giteval.suites.cases.column_names import plain_name, with_paths
 from giteval.suites.files.json_reader import read_json, read_json_lines
 from giteval.suites.files.literals import parse_literal
@@ -56,7 +56,7 @@ class ReadOptions:
 
     @property
     def mapped_names(self) -> set[str]:
-        return {plain_name(name) for value in self.columns.values() for name in _listed(value)}
+        return {plain_name(name) for value in self.columns.values() for name in items_of(value)}
 
 
 @dataclass
@@ -95,7 +95,7 @@ def read_table(path: Path, layout: Layout, reading: ReadOptions) -> Table:
 
 def read_named_rows(path: Path, layout: Layout, reading: ReadOptions) -> list[Fields]:
     """The rows under the header that fits the layout, with a column for each path that is mapped."""
-    mapped = [name for value in {**reading.borrowed, **reading.columns}.values() for name in _listed(value)]
+    mapped = [name for value in {**reading.borrowed, **reading.columns}.values() for name in items_of(value)]
     known = {*layout.names, *layout.last_resort, *(n for names in layout.names.values() for n in names)}
     known.update(plain_name(part) for name in mapped for part in (name, *path_keys(name)[:1]))
     rows = read_rows(path, reading, lambda cells: len(known & set(map(plain_name, cells))))
@@ -120,7 +120,7 @@ def table_of(rows: list[Fields], file: str, layout: Layout, reading: ReadOptions
         # The rows of a JSON file need not have the same keys.
         if (keys := tuple(row)) not in sources:
             sources[keys] = _sources(row, layout, reading)
-        used = {name for value in sources[keys].values() for name in _listed(value)}
+        used = {name for value in sources[keys].values() for name in items_of(value)}
         others = {name: value for name, value in row.items() if name not in used}
         table.rows.append(_renamed(row, sources[keys], layout, reading, others if layout.keeps_others else {}))
         unread.update(dict.fromkeys(name for name, value in others.items() if value))
@@ -140,16 +140,12 @@ def table_of(rows: list[Fields], file: str, layout: Layout, reading: ReadOptions
     return table
 
 
-def _listed(value: str | list[str]) -> list[str]:
-    return [value] if isinstance(value, str) else value
-
-
 def _check_mapping(rows: list[Fields], layout: Layout, reading: ReadOptions, file: str) -> None:
     present = {name for row in rows for name in row}
     for target, value in reading.columns.items():
         if target not in layout.names:
             raise invalid_plan(file, f"no column can be mapped to {target!r} here. {nearest(target, layout.names)}")
-        for name in _listed(value):
+        for name in items_of(value):
             if plain_name(name) not in map(plain_name, present):
                 raise invalid_plan(file, f"the column {name!r} is mapped, but is not here. {nearest(name, present)}")
 
@@ -166,7 +162,7 @@ def _sources(row: Fields, layout: Layout, reading: ReadOptions) -> dict[str, str
 
     sources: dict[str, str | list[str]] = {}
     for target, value in reading.columns.items():
-        if found := take(*_listed(value)):
+        if found := take(*items_of(value)):
             sources[target] = found if isinstance(value, list) or target == "metadata" else found[0]
     for target, aliases in layout.names.items():
         fallbacks = [name for name, meaning in layout.last_resort.items() if meaning == target]

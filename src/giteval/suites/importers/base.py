@@ -16,14 +16,6 @@ class UntranslatableError(Exception):
     """Says why one part of a file is left out."""
 
 
-def items_of(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def is_chat(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(turn, dict) and "role" in turn for turn in value)
-
-
 def place_of(node: Any, otherwise: str) -> str:
     return where(node) if isinstance(node, Fields) and node.line else otherwise
 

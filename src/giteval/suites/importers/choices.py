@@ -4,7 +4,8 @@ from string import ascii_uppercase
 
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
-from giteval.suites.importers.base import UntranslatableError, is_chat
+from giteval.runtime.messages.chat import is_chat
+from giteval.suites.importers.base import UntranslatableError
 
 
 def split_choices(cell: str) -> list[str]:

@@ -9,12 +9,14 @@ from giteval.errors import invalid_plan
 from giteval.model_names import SMALL_MODEL
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
+from giteval.runtime.json_paths import items_of
+from giteval.runtime.messages.chat import ChatMessage, is_chat
 from giteval.suites.cases.column_names import plain_name, with_paths
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields, as_json, where
 from giteval.suites.files.spreadsheets import Cell
 from giteval.suites.importers import langsmith, trajectories
-from giteval.suites.importers.base import Imported, UntranslatableError, is_chat, items_of
+from giteval.suites.importers.base import Imported, UntranslatableError
 from giteval.suites.importers.choices import split_choices, target_option, with_options
 from giteval.suites.importers.columns import Columns, assign, check_mapping
 from giteval.suites.importers.source_tools import DEEPEVAL, LANGSMITH, RAGAS, SCORED_BY, Peer, peer_with
@@ -141,17 +143,17 @@ class _RowReader:
             )
         return list(parts)
 
-    def _messages(self, name: str) -> list[dict[str, Json]] | None:
+    def _messages(self, name: str) -> list[ChatMessage] | None:
         """The field as messages, if it is that. It stays in the row."""
         held = (self._rest[column] for column in self.columns[name] if column in self._rest)
         return trajectories.messages_in(_structured(next(held, None)))
 
-    def _conversation(self) -> tuple[dict[str, Json], list[dict[str, Json]] | None]:
+    def _conversation(self) -> tuple[dict[str, Json], list[ChatMessage] | None]:
         """What the agent is told, and the messages of a conversation that the row records."""
         has_input = any(column in self._rest for column in self.columns["input"])
         asked, turns = self._messages("input"), self._messages("turns")
         # Chat messages that end with the user's are one input. Ragas puts a whole conversation there.
-        if asked and asked[-1]["role"] in ("assistant", "tool") and self.peer is RAGAS:
+        if asked and asked[-1].role in ("assistant", "tool") and self.peer is RAGAS:
             self._take("input")
             turns = asked
         elif has_input or not (self.columns["turns"] or self.columns["scenario"]):
@@ -193,7 +195,7 @@ class _RowReader:
         field = next((name for name in ("expected_tools", "expected") if self._messages(name)), None)
         if messages := self._messages(field) if field else None:
             self._take(str(field))
-            wanted: list[Json] | None = trajectories.calls_in(messages)
+            wanted: list[Json] | None = trajectories.written_calls(messages)
             case["expected"] = trajectories.said_by("assistant", messages)[-1:] or None
             if not wanted and case["expected"]:
                 case["criteria"].append(dict(self.peer.criterion))
@@ -217,8 +219,10 @@ class _RowReader:
             raise invalid_plan(self._place, f"this has no input. Fill its {columns[0]!r}, or remove it.")
         if isinstance(asked, Cell) and is_chat(messages := parse_literal(asked)):
             asked = messages
-        if isinstance(asked, list) and not is_chat(asked) and not (asked := trajectories.messages_in(asked)):
-            raise UntranslatableError("its input is a list, but not of messages with a `role`")
+        if isinstance(asked, list) and not is_chat(asked):
+            if not (chat := trajectories.messages_in(asked)):
+                raise UntranslatableError("its input is a list, but not of messages with a `role`")
+            asked = list(map(trajectories.plain_message, chat))
         return _text_or_json(asked)
 
     def _add_gold(self, case: dict[str, Json]) -> None:
@@ -250,7 +254,7 @@ class _RowReader:
             held_to = f"The file does not say how it was scored, so gold answers are held to {rule}. Check that."
             self.imported.note(f"{held_to} {self.peer.difference}".strip())
 
-    def _reply(self, transcript: list[dict[str, Json]] | None) -> dict[str, Json] | None:
+    def _reply(self, transcript: list[ChatMessage] | None) -> dict[str, Json] | None:
         """Without an answer nothing is recorded, and the contexts and tools are left for `metadata`."""
         if trajectories.has_reply(said := self._messages("answer")):
             transcript = said
@@ -263,7 +267,7 @@ class _RowReader:
         reply["contexts"] = self._items("contexts")
         if (called := self._items("tools")) is not None:
             steps = trajectories.messages_in(called)
-            calls = list(map(trajectories.tool_call, trajectories.calls_in(steps) if steps else called))
+            calls = list(map(trajectories.tool_call, trajectories.written_calls(steps) if steps else called))
             reply["tools"] = [call["name"] for call in calls]
             reply["tool_calls"] = calls if any(len(call) > 1 for call in calls) else None
         return reply

@@ -1,31 +1,31 @@
-"""Tool calls and conversations, as DeepEval, Ragas, LangChain, Inspect and OpenAI write them."""
+"""Turns the tool calls and conversations in another tool's file into those of a case and of a recorded answer."""
 
 from typing import Any
 
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
+from giteval.runtime.messages.chat import CALL_KEYS, ChatMessage, last_assistant_text, read_messages
+from giteval.runtime.messages.tool_calls import read_call
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import as_json
-from giteval.suites.importers.base import UntranslatableError, items_of
+from giteval.suites.importers.base import UntranslatableError
 
-_ROLES = {"human": "user", "ai": "assistant"} | {role: role for role in ("user", "assistant", "system", "tool")}
-_ARGUMENTS = ("args", "arguments", "input_parameters", "inputParameters")
-_CALLS = ("tool_calls", "tools_called", "toolsCalled")
+# Fewer than a reply may have, since here the role is all that tells messages from any other list of mappings.
+_ROLES = ("human", "ai", "user", "assistant", "system", "tool")
 
 
-def tool_call(item: Any) -> dict[str, Json]:
-    """Without `args` where the file gives only a name."""
-    if not isinstance(item, dict):
-        item = {"name": item}
-    call = item["function"] if isinstance(item.get("function"), dict) else item
-    name = call.get("name") or call.get("function")
-    if not isinstance(name, str) or not name.strip():
+def tool_call(item: Json) -> dict[str, Json]:
+    """It has no `args` where the file gives only a name."""
+    try:
+        call = read_call(item)
+    except ValueError:
+        call = {"name": ""}
+    if not call["name"].strip():
         raise UntranslatableError("one of its tool calls has no name")
-    args = next((call[key] for key in _ARGUMENTS if call.get(key) is not None), None)
-    if isinstance(args, str) and isinstance(parsed := parse_literal(args or "{}"), dict):
-        args = as_json(parsed, exact=False)
-    known = {"name": str(name), "args": args, "result": call.get("output")}
-    return {key: value for key, value in known.items() if value is not None}
+    # A table may hold the arguments as Python printed them.
+    if isinstance(call.get("args"), str) and isinstance(parsed := parse_literal(call["args"]), dict):
+        call["args"] = as_json(parsed, exact=False)
+    return call | {"name": str(call["name"])}
 
 
 def expected_call(item: Any) -> dict[str, Json]:
@@ -35,47 +35,38 @@ def expected_call(item: Any) -> dict[str, Json]:
     return {key: call[key] for key in ("name", "args") if call.get(key)}
 
 
-def messages_in(value: Any) -> list[dict[str, Json]] | None:
-    """Each with `role`, `content` and any `tool_calls`. None if this is no list of messages."""
+def messages_in(value: Json) -> list[ChatMessage] | None:
+    """None if this is not a list of messages."""
     if not (isinstance(value, list) and value and all(isinstance(item, dict) for item in value)):
         return None
-    messages = []
-    for item in value:
-        fields = item["data"] if isinstance(item.get("data"), dict) else item
-        role = _ROLES.get(str(item.get("role") or item.get("type")))
-        if role is None or not fields.keys() & {"content", *_CALLS}:
-            return None
-        calls = [call for key in _CALLS for call in items_of(fields.get(key))]
-        answered = {"tool_call_id": fields["tool_call_id"]} if fields.get("tool_call_id") else {}
-        messages.append(
-            {"role": role, "content": _text(fields.get("content")), **({"tool_calls": calls} if calls else {})}
-            | answered
-        )
-    return messages
+    if not all((item.get("role") or item.get("type")) in _ROLES for item in value):
+        return None
+    messages = read_messages(value)
+    return messages if all(message.fields.keys() & {"content", *CALL_KEYS} for message in messages) else None
 
 
-def _text(content: Any) -> str:
-    parts = (part.get("text") if isinstance(part, dict) else part for part in items_of(content))
-    return "".join(as_text(part) for part in parts if part is not None)
+def plain_message(message: ChatMessage) -> dict[str, Json]:
+    given = {"tool_calls": message.calls, "tool_call_id": message.fields.get("tool_call_id")}
+    return {"role": message.role, "content": message.text} | {key: value for key, value in given.items() if value}
 
 
-def said_by(role: str, messages: list[dict[str, Json]]) -> list[str]:
-    return [message["content"] for message in messages if message["role"] == role and message["content"]]
+def said_by(role: str, messages: list[ChatMessage]) -> list[str]:
+    return [message.text for message in messages if message.role == role and message.text]
 
 
-def calls_in(messages: list[dict[str, Json]]) -> list[Json]:
-    return [call for message in messages for call in message.get("tool_calls", ())]
+def has_reply(messages: list[ChatMessage] | None) -> bool:
+    return last_assistant_text(messages or []) is not None
 
 
-def has_reply(messages: list[dict[str, Json]] | None) -> bool:
-    return any(message["role"] == "assistant" for message in messages or ())
+def written_calls(messages: list[ChatMessage]) -> list[Json]:
+    return [call for message in messages for call in message.calls]
 
 
-def recorded_reply(messages: list[dict[str, Json]]) -> dict[str, Json]:
+def recorded_reply(messages: list[ChatMessage]) -> dict[str, Json]:
     """In OpenAI's shape, where a result follows its call as a message of its own."""
     shaped: list[dict[str, Json]] = []
     waiting: list[str] = []
-    for number, message in enumerate(messages):
+    for number, message in enumerate(map(plain_message, messages)):
         calls, results = [], []
         for index, written in enumerate(message.get("tool_calls", ())):
             call = tool_call(written)

@@ -25,8 +25,8 @@ from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.runtime.background import on_loop
 from giteval.runtime.jsonable import jsonable
-from giteval.runtime.llm.client import as_messages
 from giteval.runtime.llm.failures import StepBudgetError
+from giteval.runtime.messages.chat import as_messages
 from giteval.runtime.usercode.loading import load
 
 DEFAULT_MAX_STEPS = 100

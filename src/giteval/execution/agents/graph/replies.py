@@ -7,6 +7,7 @@ from pydantic_core import to_jsonable_python
 
 from giteval.execution.agents.graph.tracer import refusal_in
 from giteval.execution.replies.reading import REPLY_KEYS, BadReplyError
+from giteval.runtime.messages.chat import usual_role
 
 
 def _role(message: Any) -> str:
@@ -14,7 +15,7 @@ def _role(message: Any) -> str:
         role = message.get("role") or message.get("type")
     else:
         role = message[0] if isinstance(message, tuple) else getattr(message, "type", "ai")
-    return {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}.get(str(role), str(role))
+    return usual_role(str(role))
 
 
 def _content(message: Any) -> Any:

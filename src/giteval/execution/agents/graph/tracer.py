@@ -14,10 +14,11 @@ from langgraph.types import Command
 from giteval.execution.session import Recording, Step
 from giteval.records.base import Json
 from giteval.records.runs import StepKind
+from giteval.runtime.json_paths import items_of
 from giteval.runtime.llm.prices import price
 from giteval.runtime.llm.refusals import refusal_cause
+from giteval.runtime.messages.chat import usual_role
 
-_ROLES = {"human": "user", "ai": "assistant"}
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
 
 
@@ -33,7 +34,7 @@ def refusal_in(message: Any) -> str | None:
 def _plain(value: Any, depth: int = 0) -> Any:
     """Messages and documents without the many fields that LangChain keeps for itself."""
     if isinstance(value, BaseMessage):
-        message: dict[str, Any] = {"role": _ROLES.get(value.type, value.type), "content": value.content}
+        message: dict[str, Any] = {"role": usual_role(value.type), "content": value.content}
         if isinstance(value, AIMessage):
             for key in ("tool_calls", "invalid_tool_calls"):
                 if calls := getattr(value, key):
@@ -54,8 +55,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
 def _tool_message(output: Any) -> Any:
     """A tool that steers the graph puts what the model reads in its command's update."""
     if isinstance(output, Command) and isinstance(output.update, dict):
-        messages = output.update.get("messages")
-        for message in reversed(messages if isinstance(messages, list) else [messages]):
+        for message in reversed(items_of(output.update.get("messages"))):
             if isinstance(message, ToolMessage):
                 return message
             if isinstance(message, dict) and message.get("role") == "tool":

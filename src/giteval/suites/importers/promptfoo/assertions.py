@@ -5,8 +5,9 @@ from typing import Any
 
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
+from giteval.runtime.json_paths import items_of
 from giteval.suites.files.places import as_json
-from giteval.suites.importers.base import Imported, UntranslatableError, items_of, place_of, sketch
+from giteval.suites.importers.base import Imported, UntranslatableError, place_of, sketch
 from giteval.suites.importers.promptfoo.table import split_commas
 from giteval.suites.importers.trajectories import expected_call
 

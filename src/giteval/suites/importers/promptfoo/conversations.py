@@ -4,8 +4,9 @@ from typing import Any
 
 from giteval.model_names import SMALL_MODEL
 from giteval.records.base import Json
+from giteval.runtime.messages.chat import is_chat
 from giteval.suites.files.places import as_json
-from giteval.suites.importers.base import UntranslatableError, is_chat
+from giteval.suites.importers.base import UntranslatableError
 
 _SIMULATED_USER = "promptfoo:simulated-user"
 

@@ -9,10 +9,12 @@ from jinja2 import TemplateError
 
 from giteval.errors import GitevalError
 from giteval.records.base import Json
+from giteval.runtime.json_paths import items_of
+from giteval.runtime.messages.chat import is_chat
 from giteval.runtime.templating import template, variables_of
 from giteval.suites.files.json_reader import parse_json
 from giteval.suites.files.text import read_text
-from giteval.suites.importers.base import Imported, UntranslatableError, is_chat, items_of, place_of, sketch
+from giteval.suites.importers.base import Imported, UntranslatableError, place_of, sketch
 from giteval.suites.importers.promptfoo.references import DOCUMENTS, References, read_document
 
 _ENDINGS = (".txt", ".md", ".j2", *DOCUMENTS)

@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from giteval.records.base import Json
+from giteval.runtime.json_paths import items_of
 from giteval.runtime.masking.secrets import Masker
 from giteval.suites.files.places import as_json
-from giteval.suites.importers.base import Imported, items_of, place_of, sketch
+from giteval.suites.importers.base import Imported, place_of, sketch
 
 # promptfoo's prefix, then litellm's.
 _PREFIXES = {
