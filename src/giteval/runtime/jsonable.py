@@ -15,7 +15,7 @@ MAX_VALUES = 1_000_000
 
 def jsonable_text(text: str) -> str:
     """A lone surrogate, which UTF-8 cannot hold, becomes its escape."""
-    return str.__str__(text) if text.isascii() else text.encode(errors="backslashreplace").decode()
+    return text.encode(errors="backslashreplace").decode()
 
 
 class JsonCopier:

@@ -2,7 +2,6 @@
 
 import typing
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -65,7 +64,6 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _models_in(argument)
 
 
-@cache
 def _keys_at(model: type[BaseModel], path: tuple[str | int, ...]) -> list[str]:
     for key in path:
         if key in model.model_fields:

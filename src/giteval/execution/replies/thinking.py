@@ -14,7 +14,7 @@ _SCORED = (
 
 def with_thinking_handled(fields: AttemptFields, *, drop: bool) -> AttemptFields:
     answer = fields["answer"] or ""
-    found = _THINKING.match(answer) if "<" in answer else None
+    found = _THINKING.match(answer)
     if found is None:
         return fields
     if not drop:

@@ -84,7 +84,6 @@ def _names(model: str, provider: str) -> tuple[str, ...]:
     return f"{_PROVIDERS.get(provider, provider)}/{model}", model, model.partition("/")[2]
 
 
-@cache
 def rates_of(model: str, provider: str = "") -> tuple[Rates, ...]:
     """A model's rates, for the longest prompts first. There are none for a model that is not in the list."""
     names = _names(model, provider)

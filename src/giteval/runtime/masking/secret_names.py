@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 
 from giteval.records.base import Json
 from giteval.runtime.masking.secret_shapes import Hide, disguise, is_placeholder, looks_random
@@ -65,7 +64,6 @@ class _Name:
     credential_header: bool
 
 
-@lru_cache(maxsize=4096)
 def _read_name(name: str) -> _Name | None:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
     suspect = not _NO_CREDENTIAL.search(words)

@@ -21,7 +21,7 @@ project: list[str] = []
 
 def is_library(path: str) -> bool:
     """A folder that holds the project is none, whatever its name."""
-    installed = _INSTALLED.match(path) if "-packages" in path else None
+    installed = _INSTALLED.match(path)
     return path.startswith(_NOT_THE_USERS) or bool(installed and not any(p.startswith(installed[0]) for p in project))
 
 

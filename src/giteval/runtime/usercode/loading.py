@@ -26,8 +26,6 @@ _OURS = ("giteval", "__main__", "conftest")
 _imported: dict[str, tuple[Path, str]] = {}
 _folders: list[Path] = []
 _put_on_path: set[str] = set()
-# The modules that belong to no project, whichever is entered.
-_foreign: dict[str, ModuleType] = {}
 _inputs: dict[Path, str | None] = {}
 _footprints: dict[str, Footprint] = {}
 
@@ -200,12 +198,10 @@ def _note_imports() -> None:
     if not _folders:
         return
     prefixes = tuple(str(folder / "_")[:-1] for folder in _folders)
-    for name, module in [item for item in sys.modules.copy().items() if _foreign.get(item[0]) is not item[1]]:
+    for name, module in sys.modules.copy().items():
         file = getattr(module, "__dict__", {}).get("__file__")
-        if not isinstance(file, str):
+        if name in _imported or not isinstance(file, str) or not file.startswith(prefixes):
             continue
-        if is_library(file) or name.partition(".")[0] in _OURS or name.startswith("test_"):
-            _foreign[name] = module
-        elif name not in _imported and file.startswith(prefixes):
+        if not (is_library(file) or name.partition(".")[0] in _OURS or name.startswith("test_")):
             # One whose file is gone matches no state, and so is forgotten.
             _imported[name] = (Path(file), _state(Path(file)) or "gone")
