@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import cast
 
-import orjson
-
 from giteval.execution.fields import AttemptFields, TraceFields
 from giteval.execution.results import CallResult
 from giteval.execution.session import MAX_STEPS, Recording
+from giteval.execution.traces.step_facts import distinct, total_usage
 from giteval.records.base import Json
 from giteval.records.definitions import Turn
 from giteval.records.runs import Exchange
@@ -26,23 +25,13 @@ def _summed(amounts: Iterable[Mapping[str, Json]]) -> _Fields:
     return totals
 
 
-def _distinct(lists: list[list[Json]]) -> list[Json]:
-    if len(lists) == 1:
-        return lists[0]
-    return list({orjson.dumps(item): item for items in lists for item in items}.values())
-
-
-def _usage(usages: list[_Fields]) -> _Fields:
-    return {key: total for key, total in _summed(usages).items() if all(key in usage for usage in usages)}
-
-
 _JOINS: dict[str, Json] = {
-    **dict.fromkeys(("contexts", "citations", "entities", "notes"), _distinct),
+    **dict.fromkeys(("contexts", "citations", "entities", "notes"), distinct),
     **dict.fromkeys(("timings", "counters", "trace_summary", "step_totals"), _summed),
     **dict.fromkeys(("tools", "tool_calls"), lambda lists: [item for items in lists for item in items]),
     **dict.fromkeys(("first_token", "trace_id"), lambda values: values[0]),
     "fused_context": "\n\n".join,
-    "usage": _usage,
+    "usage": total_usage,
     "cost": math.fsum,
     "latency": lambda seconds: round(math.fsum(seconds), 6),
     "metadata": lambda mappings: {key: value for mapping in mappings for key, value in mapping.items()},

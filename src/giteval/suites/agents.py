@@ -151,7 +151,7 @@ def read_recorded(
             if isinstance(row.get("answer"), str):
                 reply["answer"] = str(row["answer"])
             for key in told:
-                if isinstance(row[key], str) and isinstance(listed := parse_literal(row[key].strip()), list):
+                if isinstance(row[key], str) and isinstance(listed := parse_literal(row[key]), list):
                     reply[key] = as_json(listed, exact=False)
                     if isinstance(metadata := reply.get("metadata") or {}, dict):
                         reply["metadata"] = {key: str(row[key])} | metadata
@@ -162,7 +162,7 @@ def read_recorded(
 def _unreadable_list(row: Fields) -> str | None:
     for key in ("messages", "tool_calls"):
         value = row.get(key) or []
-        if not isinstance(parse_literal(value.strip()) if isinstance(value, str) else value, list):
+        if not isinstance(parse_literal(value) if isinstance(value, str) else value, list):
             return key
     return None
 

@@ -12,16 +12,13 @@ from giteval.model_names import SMALL_MODEL
 from giteval.records.encoding.codec import as_text
 from giteval.reports.escaping import one_line
 from giteval.suites.cases.column_names import plain_name
-from giteval.suites.files.tables import ReadOptions, read_rows, rows_in
+from giteval.suites.files.tables import DOCUMENTS, ReadOptions, read_document, read_rows, rows_in
 from giteval.suites.files.text import shown
 from giteval.suites.importers import datasets, langsmith
 from giteval.suites.importers.base import Imported, criteria_in
 from giteval.suites.importers.columns import NAMES
 from giteval.suites.importers.promptfoo import reader as promptfoo
-from giteval.suites.importers.promptfoo.references import DOCUMENTS, read_document
 from giteval.wording import counted, listed
-
-_JUDGE = {"model": SMALL_MODEL}
 
 
 def _read(file: Path, encoding: str | None, columns: Mapping[str, str]) -> Imported:
@@ -75,7 +72,7 @@ def import_cases(
     suite = {
         "suite": re.sub(r"\W+", "-", out.stem).strip("-")[:80] or "imported",
         "agent": {"recorded": answers.name} if imported.answers else imported.agent or {"python": "agent.py:answer"},
-        **({"judge": _JUDGE} if needs_judge else {}),
+        **({"judge": {"model": SMALL_MODEL}} if needs_judge else {}),
         **({"attempts": 1} if imported.answers else {}),
         "cases": imported.cases,
     }
@@ -89,9 +86,8 @@ def import_cases(
         imported.note(f"Point `agent` in {out.name} at your own agent.")
     if imported.answers and (unanswered := len(imported.cases) - len(imported.answers)):
         imported.note(f"The file has no answer for {counted(unanswered, 'case')}. Add them to {answers.name}.")
-    imported.notices += [
-        f"Some criteria need an LLM judge; `judge` in {out.name} names one to start from."
-    ] * needs_judge
+    if needs_judge:
+        imported.note(f"Some criteria need an LLM judge; `judge` in {out.name} names one to start from.")
     remarks = [
         f"Imported from {file.name} ({imported.tool}). {imported.description}".strip(),
         *imported.notices,

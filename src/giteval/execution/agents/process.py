@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, cast
 
 from giteval.execution.session import TEARDOWN_SECONDS, Session, Setting, recording_of
 from giteval.runtime.background import in_thread
@@ -85,12 +85,7 @@ def run_process(
         recording.when_abandoned(lambda: recording.teardowns.append(in_thread(lambda: _stop(process))))
     else:
         recording.when_abandoned(lambda: _kill(process))
-    stdin = process.stdin
-    stdout = process.stdout
-    stderr = process.stderr
-    assert stdin is not None
-    assert stdout is not None
-    assert stderr is not None
+    stdin, stdout, stderr = (cast(IO[bytes], pipe) for pipe in (process.stdin, process.stdout, process.stderr))
 
     def read_output() -> bytes:
         with stdout:

@@ -35,11 +35,21 @@ def facts_of(steps: list[dict[str, Json]], *, whole: bool) -> AttemptFields:
     searches = [step["output"] for step in steps if step["kind"] == "retrieval" and not step["error"]]
     with suppress(ValueError, TypeError):
         if searches:
-            found = [read_context(item) for output in searches for item in output]
             # A chunk that a later search finds again keeps its first rank.
-            unique = {orjson.dumps(context): context for context in found}
-            facts["contexts"] = found if len(searches) == 1 else list(unique.values())
+            facts["contexts"] = distinct([[read_context(item) for item in output] for output in searches])
     return facts
+
+
+def distinct(lists: list[list[Json]]) -> list[Json]:
+    """Joins lists without repeats. A single list is left as it is."""
+    if len(lists) == 1:
+        return lists[0]
+    return list({orjson.dumps(item): item for items in lists for item in items}.values())
+
+
+def total_usage(usages: list[dict[str, int]]) -> dict[str, int]:
+    """A count that any of them lacks is unknown."""
+    return {key: sum(usage[key] for usage in usages) for key in usages[0] if all(key in usage for usage in usages)}
 
 
 def _step_fields(step: Step, positions: dict[int, int], recording: Recording) -> dict[str, Json]:
@@ -75,8 +85,7 @@ def _totals(steps: list[dict[str, Json]]) -> AttemptFields:
         total.update(count=total["count"] + 1, seconds=round(total["seconds"] + (step["duration"] or 0), 6))
     totals: AttemptFields = {"step_totals": by_name}
     if usages := [step["usage"] for step in steps if step["usage"]]:
-        keys = [key for key in ("input_tokens", "output_tokens", "total_tokens") if all(key in u for u in usages)]
-        totals["usage"] = {key: sum(usage[key] for usage in usages) for key in keys}
+        totals["usage"] = total_usage(usages)
     costs = [step["cost"] for step in steps if step["cost"] is not None]
     # One model call without a price makes the whole cost unknown.
     if costs and all(step["cost"] is not None or step["error"] for step in steps if step["kind"] == "model"):

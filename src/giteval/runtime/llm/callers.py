@@ -131,7 +131,7 @@ class _CallerApart(Caller):
         return True
 
     def prepare(self) -> None:
-        pass
+        """The other process loads litellm by itself."""
 
     async def ready(self) -> None:
         if self._process.has_ended:

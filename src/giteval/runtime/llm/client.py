@@ -24,8 +24,7 @@ class Endpoint:
     prices: Prices = None
 
     def cost_of(self, response: Any) -> float | None:
-        usage = getattr(response, "usage", None)
-        tokens = _usage(usage).model_dump() if usage is not None and usage.total_tokens else None
+        tokens = usage.model_dump() if (usage := _usage(response)) else None
         return stated_cost(self.prices, self.model, tokens, response._hidden_params.get("response_cost") or None)
 
     def arguments(self) -> dict[str, Json]:
@@ -92,14 +91,13 @@ async def complete(
     finish_reason = choice.finish_reason if choice else None
     refusal = _refusal(choice.message) if choice else None
     text = refusal or (choice.message.content if choice else None)
-    usage = getattr(response, "usage", None)
-    counted = usage is not None and usage.total_tokens
+    usage = _usage(response)
     return Completion(
         text=None if text is None else jsonable_text(text),
         finish_reason=finish_reason,
         model=response.model,
-        usage=_usage(usage) if counted else None,
-        cost=endpoint.cost_of(response) if counted else None,
+        usage=usage,
+        cost=endpoint.cost_of(response) if usage else None,
         tool_calls=[
             {"name": call.function.name, "arguments": call.function.arguments}
             for call in (choice.message.tool_calls if choice else None) or []
@@ -113,11 +111,13 @@ def _refusal(message: Any) -> str | None:
     return getattr(message, "refusal", None) or (message.provider_specific_fields or {}).get("refusal")
 
 
-def _usage(usage: Any) -> Usage:
+def _usage(response: Any) -> Usage | None:
+    """litellm reports zeros where the server counted nothing."""
+    usage = getattr(response, "usage", None)
+    if usage is None or not usage.total_tokens:
+        return None
     return Usage(
-        input_tokens=usage.prompt_tokens,
-        output_tokens=usage.completion_tokens,
-        total_tokens=usage.total_tokens,
+        input_tokens=usage.prompt_tokens, output_tokens=usage.completion_tokens, total_tokens=usage.total_tokens
     )
 
 

@@ -1,11 +1,15 @@
-"""What a model call costs by the suite's prices, or else at list price."""
+"""What a model call costs by the suite's prices, or else by litellm's price list.
+
+litellm's own calculator would have to be imported, which takes seconds and would stall an agent that does not use it.
+genai-prices has another list, which lacks most of litellm's models, so one call could get two prices.
+"""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 
@@ -28,37 +32,18 @@ _PROVIDERS = {
 _LONG_PROMPT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 
-@dataclass(frozen=True)
-class BilledTokens:
-    """`input` includes the tokens that were read from the provider's cache or written to it."""
+class _ByKind(NamedTuple):
+    """For each kind of token, either a count or a price in dollars."""
 
-    input: int
-    output: int
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_hour: int = 0
-
-
-@dataclass(frozen=True)
-class Rates:
-    """Dollars a token, for a prompt of more than `above` tokens."""
-
-    above: int
-    input: float
-    output: float
+    uncached: float
     cache_read: float
     cache_write: float
     cache_write_hour: float
+    output: float
 
-    def cost(self, tokens: BilledTokens) -> float:
-        fresh = tokens.input - tokens.cache_read - tokens.cache_write - tokens.cache_write_hour
-        return (
-            fresh * self.input
-            + tokens.cache_read * self.cache_read
-            + tokens.cache_write * self.cache_write
-            + tokens.cache_write_hour * self.cache_write_hour
-            + tokens.output * self.output
-        )
+    @property
+    def input(self) -> float:
+        return self.uncached + self.cache_read + self.cache_write + self.cache_write_hour
 
 
 @cache
@@ -69,7 +54,7 @@ def model_table() -> dict[str, Json]:
     return dict(orjson.loads(file.read_bytes())) if file.is_file() else {}
 
 
-def _rates(entry: dict[str, Json], above: int, suffix: str = "") -> Rates:
+def _rates(entry: dict[str, Json], suffix: str = "") -> _ByKind:
     def rate(name: str, otherwise: float) -> float:
         return float(entry.get(name + suffix) or entry.get(name) or otherwise)
 
@@ -77,26 +62,30 @@ def _rates(entry: dict[str, Json], above: int, suffix: str = "") -> Rates:
     read = rate("cache_read_input_token_cost", rate("input_cost_per_token_cache_hit", sent))
     written = rate("cache_creation_input_token_cost", sent)
     for_an_hour = rate("cache_creation_input_token_cost_above_1hr", written)
-    return Rates(above, sent, rate("output_cost_per_token", 0), read, written, for_an_hour)
+    return _ByKind(sent, read, written, for_an_hour, rate("output_cost_per_token", 0))
 
 
 def _names(model: str, provider: str) -> tuple[str, ...]:
     return f"{_PROVIDERS.get(provider, provider)}/{model}", model, model.partition("/")[2]
 
 
-def rates_of(model: str, provider: str = "") -> tuple[Rates, ...]:
-    """A model's rates, for the longest prompts first. There are none for a model that is not in the list."""
-    names = _names(model, provider)
-    entry: dict[str, Json] = next((model_table()[name] for name in names if name in model_table()), {})
-    tiers = [
-        _rates(tier, int(tier["range"][0]))
+def model_entry(model: str, provider: str = "") -> dict[str, Json]:
+    """Empty for a model that litellm does not list."""
+    return next((model_table()[name] for name in _names(model, provider) if name in model_table()), {})
+
+
+def _tiers(model: str, provider: str = "") -> dict[int, _ByKind]:
+    """A model's rates, by the number of tokens that a prompt must exceed for them to apply."""
+    entry = model_entry(model, provider)
+    tiers = {
+        int(tier["range"][0]): _rates(tier)
         for tier in entry.get("tiered_pricing", ())
         if {"range", "input_cost_per_token"} <= tier.keys()
-    ]
-    if not tiers and "input_cost_per_token" in entry:
-        longer = (found for key in entry if (found := _LONG_PROMPT.fullmatch(key)))
-        tiers = [_rates(entry, 0), *(_rates(entry, int(found[2]) * 1000, found[1]) for found in longer)]
-    return tuple(sorted(tiers, key=lambda rates: -rates.above))
+    }
+    if tiers or "input_cost_per_token" not in entry:
+        return tiers
+    longer = filter(None, map(_LONG_PROMPT.fullmatch, entry))
+    return {0: _rates(entry)} | {int(found[2]) * 1000: _rates(entry, found[1]) for found in longer}
 
 
 def _count(usage: Json, *paths: str) -> int | None:
@@ -107,7 +96,7 @@ def _count(usage: Json, *paths: str) -> int | None:
     return None
 
 
-def billed_tokens(usage: Json) -> BilledTokens | None:
+def _billed_tokens(usage: Json) -> _ByKind | None:
     """Reads usage as LangChain, OpenAI, DeepSeek or Anthropic write it."""
     sent = _count(usage, "input_tokens", "prompt_tokens")
     got = _count(usage, "output_tokens", "completion_tokens")
@@ -126,7 +115,7 @@ def billed_tokens(usage: Json) -> BilledTokens | None:
     brief = _count(usage, "input_token_details.ephemeral_5m_input_tokens") or max(0, written - hour)
     cached = (read or 0) + brief + hour
     # Anthropic counts cached tokens beside the input, and some tracers pass that on.
-    return BilledTokens(sent + cached if cached > sent else sent, got, read or 0, brief, hour)
+    return _ByKind(sent if cached > sent else sent - cached, read or 0, brief, hour, got)
 
 
 def _stated(prices: Prices, model: str, provider: str = "") -> Price | None:
@@ -134,20 +123,20 @@ def _stated(prices: Prices, model: str, provider: str = "") -> Price | None:
 
 
 def has_price(prices: Prices, model: str) -> bool:
-    return bool(_stated(prices, model) or rates_of(model))
+    return bool(_stated(prices, model) or _tiers(model))
 
 
 def stated_cost(prices: Prices, model: str, usage: Json, otherwise: float | None, provider: str = "") -> float | None:
     """By the suite's price for the model, or `otherwise` if it gives none."""
     if not (stated := _stated(prices, model, provider)):
         return otherwise
-    tokens = billed_tokens(usage)
+    tokens = _billed_tokens(usage)
     return (tokens.input * stated.input + tokens.output * stated.output) / 1e6 if tokens else None
 
 
 def price(models: list[Json], provider: Json, usage: Json, prices: Prices = None) -> float | None:
     """By the first of these names for the model that is listed. None if none is, or the tokens are not known."""
-    if not (tokens := billed_tokens(usage)):
+    if not (tokens := _billed_tokens(usage)):
         return None
     names = [str(model) for model in models if model]
     provider = str(provider or "").lower()
@@ -155,6 +144,7 @@ def price(models: list[Json], provider: Json, usage: Json, prices: Prices = None
         if (cost := stated_cost(prices, model, usage, None, provider)) is not None:
             return cost
     for model in names:
-        if tiers := rates_of(model, provider):
-            return next((rates for rates in tiers if tokens.input > rates.above), tiers[-1]).cost(tokens)
+        if tiers := _tiers(model, provider):
+            rates = tiers[max((above for above in tiers if tokens.input > above), default=min(tiers))]
+            return sum(count * rate for count, rate in zip(tokens, rates, strict=True))
     return None

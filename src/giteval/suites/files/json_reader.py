@@ -71,7 +71,7 @@ def _values(text: str, position: int, file: str) -> Iterator[Any]:
     line = 1
     counted = 0
     while (gap := _GAP.match(text, position)) and text[gap.end()] != "]":
-        line = line + text.count("\n", counted, gap.end())
+        line += text.count("\n", counted, gap.end())
         counted = gap.end()
         value, position = _decode(text, gap.end(), file, line)
         yield value

@@ -13,13 +13,17 @@ class Plain(str):
     """An unquoted scalar. It stays the text that was typed until a field asks for something else."""
 
 
-class Fields(dict[str, Any]):
+class _Placed:
+    """Knows its file and line, and the line of each of its keys or positions."""
+
     def __init__(self, file: str, line: int | None = None) -> None:
         super().__init__()
         self.file = file
         self.line = line
         self.lines: dict[str | int, int] = {}
 
+
+class Fields(_Placed, dict[str, Any]):
     def like(self, items: dict[str, Any]) -> "Fields":
         """Other items, written in the same place."""
         copy = Fields(self.file, self.line)
@@ -28,12 +32,8 @@ class Fields(dict[str, Any]):
         return copy
 
 
-class Items(list[Any]):
-    def __init__(self, file: str, line: int | None = None) -> None:
-        super().__init__()
-        self.file = file
-        self.line = line
-        self.lines: dict[str | int, int] = {}
+class Items(_Placed, list[Any]):
+    pass
 
 
 def where(root: Fields | Items, *path: str | int) -> str:

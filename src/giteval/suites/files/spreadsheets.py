@@ -129,16 +129,12 @@ def _displayed(value: object, number_format: str) -> str:
     return str(value).replace("_x000D_", "").replace("\r\n", "\n")
 
 
-def _find_header(lines: list[Line], score: HeaderScore) -> int:
-    scores = [score(cells) for _, cells in lines[:_HEADER_SEARCH]]
-    # With no name that we know, the first row is taken, and the caller says which columns it needs.
-    return scores.index(max(scores))
-
-
 def _rows(lines: list[Line], file: str, score: HeaderScore, *, ragged: bool) -> list[Fields]:
     if not lines:
         return []
-    start = _find_header(lines, score)
+    # With no name that we know, the first row is the header, and the caller says which columns it needs.
+    scores = [score(cells) for _, cells in lines[:_HEADER_SEARCH]]
+    start = scores.index(max(scores))
     header_line = lines[start][0]
     header = [name.strip() for name in lines[start][1]]
     while not header[-1]:

@@ -17,6 +17,7 @@ from giteval.suites.files.spreadsheets import Cell, HeaderScore, read_delimited,
 from giteval.suites.files.text import shown
 from giteval.suites.files.yaml_reader import read_yaml
 
+DOCUMENTS = (".yaml", ".yml", ".json")
 ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 
@@ -65,6 +66,10 @@ class Table:
     notices: list[str]
 
 
+def read_document(path: Path, encoding: str | None) -> Any:
+    return (read_json if path.suffix.lower() == ".json" else read_yaml)(path, encoding)
+
+
 def read_rows(path: Path, reading: ReadOptions, score: HeaderScore) -> list[Fields]:
     """The rows under their own column names."""
     ending = path.suffix.lower()
@@ -76,7 +81,7 @@ def read_rows(path: Path, reading: ReadOptions, score: HeaderScore) -> list[Fiel
         return read_json_lines(path, reading.encoding)
     if ending not in ENDINGS:
         raise invalid_plan(shown(path), f"cannot tell the format. Save it as one of: {', '.join(ENDINGS)}.")
-    return rows_in((read_json if ending == ".json" else read_yaml)(path, reading.encoding), shown(path))
+    return rows_in(read_document(path, reading.encoding), shown(path))
 
 
 def rows_in(document: Any, file: str) -> list[Fields]:

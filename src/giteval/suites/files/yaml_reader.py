@@ -89,8 +89,8 @@ class _Reader:
         deepest = 0
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             child = self._node(event, depth)
-            count = count + child.count
-            characters = characters + child.characters
+            count += child.count
+            characters += child.characters
             deepest = max(deepest, child.depth)
             if count > MAX_VALUES or characters > MAX_BYTES:
                 limit = f"{MAX_VALUES:,} values or {MAX_BYTES // 2**20} MiB"

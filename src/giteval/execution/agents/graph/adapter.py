@@ -42,6 +42,10 @@ def _fresh_store(store: Any) -> InMemoryStore:
     return fresh
 
 
+def _with_subgraphs(graph: Any) -> list[Any]:
+    return [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
+
+
 class GraphAgent(Adapter):
     observable = Observable.PROCESS
     is_async = True
@@ -132,7 +136,7 @@ class GraphAgent(Adapter):
 
     def _isolated(self, graph: Any, *, may_interrupt: bool) -> Any:
         """A new `thread_id` is not a fresh session: the store and the node cache outlive it."""
-        graphs = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
+        graphs = _with_subgraphs(graph)
         store = next((g.store for g in graphs if getattr(g, "store", None) is not None), None)
         built_for_this_attempt = store is not None and store is graph.store and store is not self._sample.store
         saves = any(getattr(g, "checkpointer", None) for g in graphs)
@@ -198,8 +202,7 @@ class GraphAgent(Adapter):
         return reply_in(progress.written or {}, self._keys, key, resumed=resumed, stopped=bool(progress.interrupts))
 
     def describe(self) -> Description:
-        graphs = [self._sample, *(inner for _, inner in self._sample.get_subgraphs(recurse=True))]
-        nodes = [node.bound for graph in graphs for node in getattr(graph, "nodes", {}).values()]
+        nodes = [node.bound for graph in _with_subgraphs(self._sample) for node in getattr(graph, "nodes", {}).values()]
         tools = [tool for node in nodes for tool in getattr(node, "tools_by_name", {}).values()]
         drawn = self._sample.get_graph(xray=True)
         edges = (f"{edge.source} {'?>' if edge.conditional else '->'} {edge.target}" for edge in drawn.edges)

@@ -13,9 +13,10 @@ from giteval.runtime.json_paths import items_of
 from giteval.runtime.messages.chat import is_chat
 from giteval.runtime.templating import template, variables_of
 from giteval.suites.files.json_reader import parse_json
+from giteval.suites.files.tables import DOCUMENTS, read_document
 from giteval.suites.files.text import read_text
 from giteval.suites.importers.base import Imported, UntranslatableError, place_of, sketch
-from giteval.suites.importers.promptfoo.references import DOCUMENTS, References, read_document
+from giteval.suites.importers.promptfoo.references import References
 
 _ENDINGS = (".txt", ".md", ".j2", *DOCUMENTS)
 _LINK = re.compile(
@@ -56,7 +57,7 @@ def _bodies(entry: Any, references: References) -> list[Any]:
             is_list = isinstance(document, list) and not is_chat(document)
             bodies += document if is_list else [document]
         else:
-            text = read_text(path, references.encoding).replace("\r\n", "\n")
+            text = read_text(path, references.encoding)
             parts = re.split(r"(?m)^---[ \t]*$", text) if path.suffix.lower() == ".txt" else [text]
             bodies += [part.strip() for part in parts if part.strip()]
     return bodies

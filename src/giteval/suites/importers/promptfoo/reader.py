@@ -10,14 +10,14 @@ from giteval.model_names import SMALL_MODEL
 from giteval.records.base import Json
 from giteval.runtime.json_paths import items_of
 from giteval.suites.files.places import Fields, as_json, where
-from giteval.suites.files.tables import ENDINGS, ReadOptions, read_rows
+from giteval.suites.files.tables import DOCUMENTS, ENDINGS, ReadOptions, read_document, read_rows
 from giteval.suites.files.text import shown
 from giteval.suites.importers.base import Imported, UntranslatableError, place_of, sketch
 from giteval.suites.importers.promptfoo.assertions import criteria_for
 from giteval.suites.importers.promptfoo.conversations import as_turn, is_simulated_user, simulated_user
 from giteval.suites.importers.promptfoo.prompts import ImportedPrompt, prompt_for
 from giteval.suites.importers.promptfoo.providers import agent_for
-from giteval.suites.importers.promptfoo.references import DOCUMENTS, References, read_document
+from giteval.suites.importers.promptfoo.references import References
 from giteval.suites.importers.promptfoo.table import as_test
 
 _CONFIG_KEYS = {"tests", "scenarios", "defaultTest", "prompts", "providers", "targets", "description", "$schema"}

@@ -6,17 +6,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from giteval.errors import invalid_plan
-from giteval.suites.files.json_reader import read_json
 from giteval.suites.files.places import Fields
+from giteval.suites.files.tables import DOCUMENTS, read_document
 from giteval.suites.files.text import MAX_BYTES, MAX_DEPTH, MAX_VALUES, shown
-from giteval.suites.files.yaml_reader import read_yaml
 from giteval.suites.importers.base import UntranslatableError
-
-DOCUMENTS = (".yaml", ".yml", ".json")
-
-
-def read_document(path: Path, encoding: str | None) -> Any:
-    return (read_json if path.suffix.lower() == ".json" else read_yaml)(path, encoding)
 
 
 @dataclass
