@@ -22,7 +22,7 @@ def has_listeners(litellm: Any) -> bool:
     return bool(litellm.max_budget) or any(getattr(litellm, name, None) for name in _LISTENERS)
 
 
-def with_lean_books(litellm: Any, arguments: dict[str, Json]) -> dict[str, Json]:
+def with_less_bookkeeping(litellm: Any, arguments: dict[str, Json]) -> dict[str, Json]:
     """The arguments of `acompletion`, with a log of this call alone. Users' callbacks still get all of it."""
     if has_listeners(litellm) or arguments.keys() & _LISTENERS:
         return arguments

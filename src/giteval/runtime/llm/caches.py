@@ -45,8 +45,10 @@ def _bypass_those_imported() -> None:
 
 
 def _global_caches() -> list[object]:
-    holders = (("langchain_core.globals", "_llm_cache"), ("litellm", "cache"))
-    return [cache for module, name in holders if (cache := getattr(sys.modules.get(module), name, None)) is not None]
+    langchain, litellm = map(sys.modules.get, ("langchain_core.globals", "litellm"))
+    # Another thread may be half-way through importing either.
+    caches = (getattr(langchain, "get_llm_cache", lambda: None)(), getattr(litellm, "cache", None))
+    return [cache for cache in caches if cache is not None]
 
 
 @contextmanager

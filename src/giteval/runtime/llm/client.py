@@ -10,7 +10,7 @@ from giteval.records.base import Json
 from giteval.records.runs import Usage
 from giteval.runtime.background import on_loop
 from giteval.runtime.jsonable import jsonable_text
-from giteval.runtime.llm.bookkeeping import with_lean_books
+from giteval.runtime.llm.bookkeeping import with_less_bookkeeping
 from giteval.runtime.llm.prices import Prices, stated_cost
 from giteval.runtime.llm.refusals import refusal_cause
 from giteval.runtime.messages.chat import as_messages
@@ -86,7 +86,7 @@ async def complete(
 ) -> Completion:
     arguments = {**params, **endpoint.arguments(), "messages": messages, "timeout": timeout}
     litellm = load_litellm()
-    response = await litellm.acompletion(**with_lean_books(litellm, arguments))
+    response = await litellm.acompletion(**with_less_bookkeeping(litellm, arguments))
     choice = response.choices[0] if response.choices else None
     finish_reason = choice.finish_reason if choice else None
     refusal = _refusal(choice.message) if choice else None

@@ -1,5 +1,6 @@
 """Sees which files and libraries a user's code touches, through Python's audit events."""
 
+import inspect
 import os
 import shlex
 import sys
@@ -77,7 +78,7 @@ def _users_paths(path: object) -> set[str]:
 
 
 def _callers() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe()
+    frame = inspect.currentframe()
     while frame:
         if frame.f_code.co_filename != __file__:
             yield frame

@@ -36,6 +36,7 @@ def _fresh_store(store: Any) -> InMemoryStore:
     """What the module put in an in-memory store belongs to the agent; what attempts put there does not."""
     if not isinstance(store, InMemoryStore):
         return InMemoryStore()
+    # Through `put`, each item would be embedded, and paid for, again.
     fresh = copy.copy(store)
     fresh._data = copy.deepcopy(store._data)
     fresh._vectors = copy.deepcopy(store._vectors)
@@ -129,7 +130,7 @@ class GraphAgent(Adapter):
                 "models": session.models,
                 "params": session.params,
                 "session": session,
-                # Reaches subgraphs that were compiled with a cache of their own.
+                # Or a subgraph that was compiled with a cache would write this attempt's results into it.
                 "__pregel_cache": None,
             },
         }
