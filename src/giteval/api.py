@@ -15,7 +15,7 @@ from giteval.records.settings import GateSettings, Merge
 from giteval.reports.exports import as_json
 from giteval.reports.terminal import comparisons, results
 from giteval.reports.words import findings
-from giteval.runtime.environment import returning_variables
+from giteval.runtime.environment import restoring_environment
 from giteval.suites.files.places import Fields
 from giteval.suites.scorecards import MetricChoice
 from giteval.suites.validation import validate
@@ -103,7 +103,7 @@ def _metric_choice(metrics: str | Sequence[str] | None, merge: Merge | None) -> 
     return MetricChoice(_listed(metrics), merge)
 
 
-@returning_variables()
+@restoring_environment()
 def run(
     suite: File,
     *,
@@ -140,7 +140,7 @@ async def arun(suite: File, **options: Any) -> Result:
     return await asyncio.to_thread(run, suite, **options)
 
 
-@returning_variables()
+@restoring_environment()
 def judge(
     run: Result | str = "latest",
     *,
@@ -174,7 +174,7 @@ def load(run: Result | str = "latest", *, store: File | None = None, scope: str 
     return Result(showing.show(_name(run), store, scope=scope))
 
 
-@returning_variables()
+@restoring_environment()
 def compare(
     before: Result | str, after: Result | str, *, store: File | None = None, scope: str | None = None, **rules: Any
 ) -> Comparison:
@@ -182,7 +182,7 @@ def compare(
     return Comparison(comparing.compare(_name(before), _name(after), store, scope=scope, flags=_gate_settings(rules)))
 
 
-@returning_variables()
+@restoring_environment()
 def gate(
     run: Result | str | None = None, *, store: File | None = None, scope: str | None = None, **rules: Any
 ) -> Comparison:

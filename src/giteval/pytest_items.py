@@ -13,7 +13,7 @@ from giteval.errors import GitevalError
 from giteval.records.settings import GateSettings
 from giteval.reports.escaping import one_line
 from giteval.reports.terminal import comparisons, results
-from giteval.runtime.environment import returning_variables
+from giteval.runtime.environment import restoring_environment
 from giteval.workflows.run import run
 
 
@@ -22,7 +22,7 @@ class SuiteFile(pytest.File):
         if hasattr(self.config, "workerinput") and "loadfile" not in " ".join(self.config.workerinput["mainargv"]):
             raise self.CollectError("each xdist worker would run and pay for the suite. Add --dist loadfile.")
         try:
-            with returning_variables():
+            with restoring_environment():
                 suite = load_rules(self.path, answers_only=True)
             refuse_problems(suite.problems)
         except GitevalError as error:
@@ -41,7 +41,7 @@ class SuiteFile(pytest.File):
         return any(isinstance(item, GateItem) and item.parent is self for item in self.session.items)
 
     @cached_property
-    @returning_variables()
+    @restoring_environment()
     def _outcome(self) -> Outcome | GitevalError:
         """One run of the cases that were selected, made when the first of them is due."""
         cases = [item.case for item in self.session.items if item.parent is self and isinstance(item, CaseItem)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 
-from giteval.execution.exchanges import joined
+from giteval.execution.exchanges import join_turns
 from giteval.execution.results import CallResult, FailedCallError, failed
 from giteval.execution.session import Recording, Session, recording_of
 from giteval.execution.simulated_user import next_message
@@ -52,11 +52,11 @@ def converse(session: Session, ask: Callable[[list[dict[str, Json]]], CallResult
             recording.turn = turn.model_copy(deep=True)
             result = ask(deepcopy(messages))
             if result.fields["outcome"] != "answered":
-                return joined(recording, result)
+                return join_turns(recording, result)
             recording.end_turn(result.fields, result.trace)
             if turn.user is None and messages[-1] == {"role": "assistant", "content": ""}:
                 messages.pop()
             messages.append({"role": "assistant", "content": result.fields["answer"]})
     except FailedCallError as error:
-        return joined(recording, failed(session, error, None))
-    return joined(recording, None)
+        return join_turns(recording, failed(session, error, None))
+    return join_turns(recording, None)

@@ -1,7 +1,7 @@
 """Sends a run's calls: concurrency, deadlines, replacements, budgets and early stops.
 
 It is one plain loop on the caller's thread. Agents run elsewhere, so none can hold it up, and
-whatever finished since the last turn shares one journal sync with the calls that start next.
+all that finished since the last pass shares one journal sync with the calls that start next.
 """
 
 import heapq
@@ -18,7 +18,7 @@ from typing import Any, Protocol
 from giteval.analysis.budgets import Budget
 from giteval.execution.agents.base import Adapter
 from giteval.execution.attempt_records import LOST, Call, to_records
-from giteval.execution.exchanges import joined
+from giteval.execution.exchanges import join_turns
 from giteval.execution.results import CallResult, abandoned, failed
 from giteval.execution.session import TEARDOWN_SECONDS, Session, recording_of
 from giteval.execution.task import Task
@@ -58,7 +58,7 @@ class Ledger(Protocol):
 
 
 @dataclass
-class _Flight:
+class _RunningCall:
     call: Call
     session: Session
     order: int
@@ -85,8 +85,8 @@ class Driver:
         self._concurrency = min(policy.concurrency, agent.capacity or policy.concurrency)
         self._waiting: deque[Slot] = deque()
         self._delayed: list[tuple[float, Slot]] = []
-        self._flying: dict[Future[CallResult], _Flight] = {}
-        self._landed: queue.SimpleQueue[Future[CallResult]] = queue.SimpleQueue()
+        self._running: dict[Future[CallResult], _RunningCall] = {}
+        self._finished: queue.SimpleQueue[Future[CallResult]] = queue.SimpleQueue()
         self._teardowns: list[Future[Any]] = []
         self._replaced: Counter[str] = Counter()
         self._paused_until = 0.0
@@ -96,7 +96,7 @@ class Driver:
         self._stopped: str | None = None
         self._disk_error: OSError | None = None
         for attempt in earlier:
-            self._account(attempt)
+            self._count(attempt)
 
     def drive(self, slots: Iterable[Slot], stop: threading.Event, advance: Callable[[], object]) -> str | None:
         """Returns why it stopped early, if it did."""
@@ -104,77 +104,77 @@ class Driver:
         self._advance = advance
         try:
             while not stop.is_set():
-                self._launch(self._due())
-                if not self._flying and (self._stopped or not (self._waiting or self._delayed)):
+                self._start(self._next_slots())
+                if not self._running and (self._stopped or not (self._waiting or self._delayed)):
                     break
-                until = time.monotonic() + self._patience()
-                while self._landed.empty() and time.monotonic() < until and self._ledger.run_one_follow_up():
+                until = time.monotonic() + self._seconds_to_wait()
+                while self._finished.empty() and time.monotonic() < until and self._ledger.run_one_follow_up():
                     pass
                 self._collect(max(0, until - time.monotonic()))
                 self._expire()
         finally:
             self._collect(0)
-            for future in list(self._flying):
+            for future in list(self._running):
                 self._abandon(future, "outcome_unknown", LOST)
-            self._launch([])
+            self._start([])
             wait(self._teardowns, TEARDOWN_SECONDS)
         if self._disk_error:
             raise self._disk_error
         return INTERRUPTED if stop.is_set() else self._stopped
 
-    def _due(self) -> list[Slot]:
+    def _next_slots(self) -> list[Slot]:
         moment = time.monotonic()
         if (self._waiting or self._delayed) and not self._stopped and (spent := self._budget.spent):
             self._stopped = f"{spent}."
         due: list[Slot] = []
-        room = 0 if self._stopped or moment < self._paused_until else self._concurrency - len(self._flying)
+        room = 0 if self._stopped or moment < self._paused_until else self._concurrency - len(self._running)
         while len(due) < room and self._delayed and self._delayed[0][0] <= moment:
             due.append(heapq.heappop(self._delayed)[1])
         while len(due) < room and self._waiting:
             due.append(self._waiting.popleft())
         return due
 
-    def _launch(self, slots: list[Slot]) -> None:
+    def _start(self, slots: list[Slot]) -> None:
         started_at = now()
         calls = [Call(s.case, s.number, s.replaces, str(uuid.uuid4()), started_at) for s in slots]
         try:
             self._ledger.sync(calls)
             for call in calls:
-                session = Session(call.session_id, self._agent.setting, self._tasks[call.case])
+                session = Session(call.session_id, self._agent.config, self._tasks[call.case])
                 began = time.monotonic()
                 future = self._agent.start(call, session)
-                self._flying[future] = _Flight(call, session, self._sent, began)
+                self._running[future] = _RunningCall(call, session, self._sent, began)
                 self._sent += 1
-                future.add_done_callback(self._landed.put)
+                future.add_done_callback(self._finished.put)
             self._ledger.publish()
         except OSError as error:
             # The calls in flight are paid for, so wait for them: the ledger kept room.
             self._disk_error = self._disk_error or error
             self._stopped = "The store cannot be written."
 
-    def _patience(self) -> float:
+    def _seconds_to_wait(self) -> float:
         moment = time.monotonic()
         times = [self._paused_until, *(due for due, _ in self._delayed[:1])]
-        if oldest := next(iter(self._flying.values()), None):
+        if oldest := next(iter(self._running.values()), None):
             times.append(max(oldest.began + self._policy.timeout, moment + 1e-4))
         return min([POLL_SECONDS, *(when - moment for when in times if when > moment)])
 
-    def _collect(self, patience: float) -> None:
+    def _collect(self, seconds: float) -> None:
         try:
-            future = self._landed.get(timeout=patience) if patience else self._landed.get_nowait()
+            future = self._finished.get(timeout=seconds) if seconds else self._finished.get_nowait()
             self._masker.refresh()
             while True:
-                if flight := self._flying.pop(future, None):
+                if running := self._running.pop(future, None):
                     error = RuntimeError("the agent's task was cancelled") if future.cancelled() else None
                     error = error or future.exception()  # type: ignore[assignment]
-                    self._finish(flight, failed(flight.session, error, None) if error else future.result())
-                future = self._landed.get_nowait()
+                    self._finish(running, failed(running.session, error, None) if error else future.result())
+                future = self._finished.get_nowait()
         except queue.Empty:
             return
 
     def _expire(self) -> None:
         limit = time.monotonic() - self._policy.timeout
-        late = [future for future, flight in self._flying.items() if flight.began <= limit and not future.done()]
+        late = [future for future, running in self._running.items() if running.began <= limit and not future.done()]
         if late:
             hint = " An async agent is blocking the event loop." if replace_loop_if_blocked() else ""
             message = f"no reply within {self._policy.timeout:g} s (`policy.timeout`).{hint}"
@@ -182,37 +182,40 @@ class Driver:
                 self._abandon(future, "infrastructure", Failure(type="Timeout", message=message))
 
     def _abandon(self, future: Future[CallResult], outcome: AttemptOutcome, failure: Failure) -> None:
-        flight = self._flying.pop(future)
-        result = abandoned(flight.session, outcome, failure, time.monotonic() - flight.began)
-        recording = recording_of(flight.session)
+        running = self._running.pop(future)
+        result = abandoned(running.session, outcome, failure, time.monotonic() - running.began)
+        recording = recording_of(running.session)
         if recording.task.is_conversation:
             # The time since the attempt began is not that of its last turn.
             result.fields["latency"] = None
-            result = joined(recording, result)
-        result.scene_cost, result.scene_tokens = recording.scene_cost, recording.scene_tokens
+            result = join_turns(recording, result)
+        result.user_cost, result.user_tokens = (
+            recording.user_cost,
+            recording.user_tokens,
+        )
         future.cancel()
         recording.abandon()
         self._teardowns += recording.teardowns
-        self._finish(flight, result)
+        self._finish(running, result)
 
-    def _finish(self, flight: _Flight, result: CallResult) -> None:
-        attempt, trace = to_records(self._run, flight.call, result, self._masker, self._policy)
+    def _finish(self, running: _RunningCall, result: CallResult) -> None:
+        attempt, trace = to_records(self._run, running.call, result, self._masker, self._policy)
         digest = self._ledger.add(attempt, trace)
-        self._account(attempt)
-        self._budget.add(result.scene_cost, result.scene_tokens)
+        self._count(attempt)
+        self._budget.add(result.user_cost, result.user_tokens)
         self._answered_now |= attempt.valid
         if attempt.outcome == "infrastructure" and attempt.error:
             if attempt.error.status == 429 and self._policy.replacements:
                 # A rate limit has to outlast a wait before it shows that nothing will get through.
                 self._first_failures += attempt.replaces is not None
             else:
-                self._first_failures += flight.order < FIRST_CALLS
+                self._first_failures += running.order < FIRST_CALLS
             self._stopped = self._stopped or self._setup_fault(attempt.error)
             if self._replace(attempt, digest, attempt.error.retry_after):
                 return
         self._advance()
 
-    def _account(self, attempt: Attempt) -> None:
+    def _count(self, attempt: Attempt) -> None:
         self._answered_ever |= attempt.valid
         if attempt.run == self._run:
             self._budget.charge(attempt)

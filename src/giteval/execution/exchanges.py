@@ -40,7 +40,7 @@ _JOINS: dict[str, Json] = {
 
 
 def _combine_calls(answered: list[_Fields], whole: _Fields) -> None:
-    """An agent that tells of its calls made none in a turn that has none, unless that turn was not all seen."""
+    """If other turns report calls, a turn that reports none made none, unless its trace is incomplete."""
     for key in ("tools", "tool_calls"):
         for turn in answered if key in whole else ():
             if turn.get(key) is None and ("trace_status" in turn or turn.get("tools")):
@@ -73,7 +73,7 @@ def _exchange(turn: Turn, fields: _Fields) -> _Fields:
     return turn.model_dump(exclude_none=True) | known
 
 
-def joined(recording: Recording, ending: CallResult | None) -> CallResult:
+def join_turns(recording: Recording, ending: CallResult | None) -> CallResult:
     """`ending` is the failure that cut the conversation short, in a turn or between two."""
     played = list(recording.played)
     turns = [turn for turn, _, _ in played]

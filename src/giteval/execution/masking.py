@@ -11,15 +11,15 @@ from giteval.runtime.masking.secrets import Masker
 _MEASURED = {"latency", "first_token", "usage", "cost"}
 _OWN_IN_ATTEMPT = {"outcome", *_MEASURED, "trace", "trace_status", "trace_optional", "trace_summary"}
 _OWN_IN_STEP = {"kind", "parent", "start", "duration", "usage", "cost"}
-_RAN_OUT = "A `redact` pattern took too long on a text, so all of that text is masked. Simplify the pattern."
+_TIMED_OUT = "A `redact` pattern took too long on a text, so all of that text is masked. Simplify the pattern."
 
 
 def masked_fields(masker: Masker, fields: AttemptFields) -> AttemptFields:
     """A copy, fit to be stored."""
-    run_out_before = masker.times_run_out
+    timeouts_before = masker.timeouts
     masked = {name: _masked_field(masker, name, value) for name, value in fields.items()}
-    if masker.times_run_out > run_out_before:
-        masked["notes"] = [*masked.get("notes", ()), _RAN_OUT]
+    if masker.timeouts > timeouts_before:
+        masked["notes"] = [*masked.get("notes", ()), _TIMED_OUT]
     return cast(AttemptFields, masked)
 
 

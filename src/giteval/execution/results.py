@@ -15,7 +15,7 @@ from giteval.execution.replies.reading import (
 from giteval.execution.replies.thinking import with_thinking_handled
 from giteval.execution.session import Recording, Session, recording_of
 from giteval.execution.traces.spans import add_spans
-from giteval.execution.traces.step_facts import facts_of, is_whole, jsonable_steps
+from giteval.execution.traces.step_facts import fields_from_steps, is_complete, jsonable_steps
 from giteval.execution.traces.traced_calls import calls_asked
 from giteval.records.runs import AttemptOutcome, Failure
 from giteval.runtime.jsonable import fields_of
@@ -30,15 +30,15 @@ class CallResult:
     # What the agent touched, where it ran in another process.
     footprint: Footprint | None = None
     # What a simulated user spent.
-    scene_cost: float = 0
-    scene_tokens: int = 0
+    user_cost: float = 0
+    user_tokens: int = 0
 
     def add_note(self, note: str) -> None:
         self.fields["notes"] = [*self.fields.get("notes", ()), note]
 
 
 class FailedCallError(Exception):
-    """For an adapter that already knows whose fault it was."""
+    """Raised by an adapter that already knows whether the agent or the infrastructure failed."""
 
     def __init__(self, failure: Failure, *, infrastructure: bool) -> None:
         super().__init__(str(failure))
@@ -50,7 +50,7 @@ def answered(session: Session, value: object, latency: float | None) -> CallResu
     recording = recording_of(session)
     try:
         reply = read_reply(value, recording.task.input, in_conversation=recording.turn is not None)
-        fields = with_thinking_handled(reply, drop=recording.setting.drop_thinking)
+        fields = with_thinking_handled(reply, drop=recording.config.drop_thinking)
         # The calls repeat what `metadata` holds.
         if len(orjson.dumps({**fields, "tool_calls": None})) > MAX_REPLY_BYTES:
             raise too_large()
@@ -78,8 +78,8 @@ def failed(session: Session, error: BaseException, latency: float | None) -> Cal
     return _with_trace(recording_of(session), fields, stop_reason)
 
 
-def not_the_agents(result: CallResult, failure: Failure) -> CallResult:
-    """The same attempt, lost to a failure of its scene. What it cost still counts."""
+def as_infrastructure_failure(result: CallResult, failure: Failure) -> CallResult:
+    """Turns an attempt into an infrastructure failure, because its fixture failed. What it cost still counts."""
     result.fields.pop("answer", None)
     result.fields.update({"outcome": "infrastructure", "error": failure.model_dump(exclude_none=True)})
     return result
@@ -101,15 +101,15 @@ def _with_trace(recording: Recording, fields: AttemptFields, stop_reason: str) -
         except ValueError:
             recording.has_gaps = True
             fields["notes"] = [*fields.get("notes", ()), "The reply's `spans` are not OpenTelemetry spans as JSON."]
-    whole = is_whole(recording)
+    whole = is_complete(recording)
     steps = jsonable_steps(recording)
     if not steps:
-        return CallResult(_with_named_calls(fields, {}))
+        return CallResult(_merged(fields, {}))
     whole = whole and not recording.copier.cut
     derived: AttemptFields = {
         "trace_status": "complete" if whole else "partial",
         "trace_summary": dict(Counter(step["kind"] for step in steps)),
-        **facts_of(steps, whole=whole),
+        **fields_from_steps(steps, whole=whole),
     }
     if recording.spans and not derived.get("tools") and any(map(calls_asked, steps)):
         # Only the model's client is instrumented, so nothing says which of the calls were made.
@@ -124,13 +124,13 @@ def _with_trace(recording: Recording, fields: AttemptFields, stop_reason: str) -
         "stop_reason": recording.stop_reason or stop_reason,
         "cut": recording.copier.cut,
     }
-    return CallResult(_with_named_calls(fields, derived), trace)
+    return CallResult(_merged(fields, derived), trace)
 
 
-def _with_named_calls(said: AttemptFields, traced: AttemptFields) -> AttemptFields:
-    """The agent's word comes first, unless the trace shows more of the calls."""
-    fields = traced | said
-    calls = said.get("tool_calls")
+def _merged(reported: AttemptFields, traced: AttemptFields) -> AttemptFields:
+    """What the agent reported wins, unless it gave only the names of calls that the trace has in full."""
+    fields = traced | reported
+    calls = reported.get("tool_calls")
     if calls is None:
         return fields
     names = [call["name"] for call in calls]
@@ -139,4 +139,4 @@ def _with_named_calls(said: AttemptFields, traced: AttemptFields) -> AttemptFiel
     if seen and only_names and not Counter(names) - Counter(seen):
         del fields["tool_calls"]
         return traced | fields
-    return {**fields, "tools": said.get("tools", names)}
+    return {**fields, "tools": reported.get("tools", names)}

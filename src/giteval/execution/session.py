@@ -31,7 +31,7 @@ current_session: ContextVar["Session | None"] = ContextVar("giteval_session", de
 
 
 @dataclass(frozen=True)
-class Setting:
+class RunConfig:
     """The pinned configuration that every attempt of a run shares. It holds no gold."""
 
     base: Path
@@ -44,7 +44,7 @@ class Setting:
     drop_thinking: bool = False
     prices: Prices = None
 
-    def for_agent(self, agent: Agent) -> "Setting":
+    def for_agent(self, agent: Agent) -> "RunConfig":
         drop_thinking = bool(agent.settings.get("drop_thinking"))
         return replace(self, models=agent.models, params=agent.params, drop_thinking=drop_thinking)
 
@@ -110,14 +110,14 @@ class Step:
 class Session:
     """The optional second parameter of a Python agent. Each attempt gets a new one."""
 
-    def __init__(self, session_id: str, setting: Setting, task: Task | None = None) -> None:
+    def __init__(self, session_id: str, config: RunConfig, task: Task | None = None) -> None:
         self.id = session_id
-        self.models: dict[str, str] = _Models(setting.models)
-        self.params = deepcopy(setting.params)
-        self.collection = setting.collection
-        self.blocks = setting.blocks
+        self.models: dict[str, str] = _Models(config.models)
+        self.params = deepcopy(config.params)
+        self.collection = config.collection
+        self.blocks = config.blocks
         self.world: Any = None
-        self._recording = Recording(setting, task or Task(""))
+        self._recording = Recording(config, task or Task(""))
 
     def step(
         self,
@@ -144,16 +144,16 @@ class Session:
 
 
 class Recording:
-    """giteval's side of a session."""
+    """All that giteval tracks during one attempt. The agent sees only the `Session`."""
 
-    def __init__(self, setting: Setting, task: Task) -> None:
-        self.setting = setting
+    def __init__(self, config: RunConfig, task: Task) -> None:
+        self.config = config
         self.task = task
         # The turn under way, in a conversation.
         self.turn: Turn | None = None
         # What an adapter keeps from one turn to the next, such as a graph with its thread.
         self.kept: Any = None
-        # Fields of the attempt that an adapter knows, and that no key of a reply gives.
+        # Fields of the attempt that the adapter measures itself, such as the time to the first token.
         self.observed: AttemptFields = {}
         self.notes: list[str] = []
         self.began = time.perf_counter()
@@ -167,13 +167,13 @@ class Recording:
         # The turns that were answered.
         self.played: list[tuple[Turn, AttemptFields, TraceFields | None]] = []
         # What a simulated user spent. It counts against budgets, but is not the agent's.
-        self.scene_cost = 0.0
-        self.scene_tokens = 0
+        self.user_cost = 0.0
+        self.user_tokens = 0
         self.is_calling = self.is_abandoned = False
         self.on_abandon: list[Callable[[], object]] = []
-        # What is worth a short wait before the process ends.
+        # Teardowns under way, for which the driver waits a short time before it returns.
         self.teardowns: list[Future[Any]] = []
-        self._steps_left = setting.max_steps
+        self._steps_left = config.max_steps
 
     def end_turn(self, fields: AttemptFields, trace: TraceFields | None) -> None:
         """The next turn's fields come from its own steps alone."""

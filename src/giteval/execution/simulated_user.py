@@ -1,4 +1,4 @@
-"""A model that plays the user. It is part of the scene, so its failures are never the agent's."""
+"""A model that plays the user. Its failures count as infrastructure, never as the agent's."""
 
 from giteval.execution.results import FailedCallError
 from giteval.execution.session import Recording
@@ -21,7 +21,7 @@ def _failed(failure: Failure) -> FailedCallError:
 def next_message(user: SimulatedUser, so_far: list[dict[str, Json]], recording: Recording) -> str | None:
     """None once it has no more to say."""
     model = user.model
-    endpoint = Endpoint(model.name, model.api_base, model.api_key_env, recording.setting.prices)
+    endpoint = Endpoint(model.name, model.api_base, model.api_key_env, recording.config.prices)
     messages = [
         {"role": "system", "content": f"{user.prompt}\nYour goal:\n{user.goal}"},
         # Some providers refuse a chat that no user opens, or a message that is empty.
@@ -30,11 +30,11 @@ def next_message(user: SimulatedUser, so_far: list[dict[str, Json]], recording: 
     ]
     try:
         # The driver's deadline comes first.
-        reply = recording.wait_for(complete(endpoint, messages, model.params, recording.setting.timeout + 1))
+        reply = recording.wait_for(complete(endpoint, messages, model.params, recording.config.timeout + 1))
     except Exception as error:
         raise _failed(classify(error)[1]) from None
-    recording.scene_cost += reply.cost or 0
-    recording.scene_tokens += reply.usage.total_tokens if reply.usage else 0
+    recording.user_cost += reply.cost or 0
+    recording.user_tokens += reply.usage.total_tokens if reply.usage else 0
     text = (reply.text or "").strip()
     if reply.refusal or not text or reply.finish_reason == "length":
         cause = reply.refusal or reply.finish_reason

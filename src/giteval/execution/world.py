@@ -17,7 +17,7 @@ from typing import Any
 import orjson
 
 from giteval.execution.replies.reading import MAX_REPLY_BYTES
-from giteval.execution.results import CallResult, failed, not_the_agents
+from giteval.execution.results import CallResult, as_infrastructure_failure, failed
 from giteval.execution.session import Session, recording_of
 from giteval.records.base import Json
 from giteval.records.runs import Failure
@@ -86,7 +86,7 @@ def _plain(value: Any) -> object:
     return list(value) if isinstance(value, tuple) else dict(zip(value.keys(), value, strict=True))
 
 
-def as_json(value: object) -> bytes | None:
+def world_as_json(value: object) -> bytes | None:
     try:
         return orjson.dumps(value, _plain, orjson.OPT_NON_STR_KEYS)
     except TypeError:
@@ -98,7 +98,7 @@ def _snapshot(world: Any) -> object:
 
 
 @dataclass
-class _Held:
+class _OpenWorld:
     """A world that is set up. An async one stays in one task, as its cancel scopes and context variables need."""
 
     world: object
@@ -107,29 +107,29 @@ class _Held:
     context: contextvars.Context = field(default_factory=contextvars.copy_context)
 
 
-def _hold_plain(manager: Any) -> _Held:
+def _open_plain(manager: Any) -> _OpenWorld:
     world = manager.__enter__()
 
     def read() -> bytes | None:
         state = _snapshot(world)
-        return as_json(on_loop(state).result() if inspect.isawaitable(state) else state)
+        return world_as_json(on_loop(state).result() if inspect.isawaitable(state) else state)
 
     # It is never told of the agent's error, so the lines after a bare `yield` run too.
-    return _Held(world, read, lambda: manager.__exit__(None, None, None))
+    return _OpenWorld(world, read, lambda: manager.__exit__(None, None, None))
 
 
-def _hold_async(manager: Any) -> _Held:
-    entered: Future[_Held] = Future()
+def _open_async(manager: Any) -> _OpenWorld:
+    entered: Future[_OpenWorld] = Future()
     released: Future[None] = Future()
 
     async def hold() -> None:
         async with manager as world:
-            entered.set_result(_Held(world, lambda: on_loop(read(world)).result(), leave))
+            entered.set_result(_OpenWorld(world, lambda: on_loop(read(world)).result(), leave))
             await asyncio.wrap_future(released)
 
     async def read(world: object) -> bytes | None:
         state = _snapshot(world)
-        return as_json(await state if isinstance(state, Awaitable) else state)
+        return world_as_json(await state if isinstance(state, Awaitable) else state)
 
     def leave() -> None:
         released.set_result(None)
@@ -165,14 +165,14 @@ def _keep_state(result: CallResult, fixture: Fixture, data: bytes | None) -> Non
 def in_world(fixture: Fixture, session: Session, play: Callable[[], CallResult]) -> CallResult:
     """Plays the attempt on this thread, between the fixture's set-up and its teardown."""
     recording = recording_of(session)
-    gone: Future[None] = Future()
-    recording.teardowns.append(gone)
+    torn_down: Future[None] = Future()
+    recording.teardowns.append(torn_down)
     try:
         manager = fixture.manager(session)
-        held = _hold_async(manager) if hasattr(manager, "__aenter__") else _hold_plain(manager)
+        held = _open_async(manager) if hasattr(manager, "__aenter__") else _open_plain(manager)
     except BaseException as error:
-        gone.set_result(None)
-        return not_the_agents(failed(session, error, None), _failure(fixture, "set-up", error))
+        torn_down.set_result(None)
+        return as_infrastructure_failure(failed(session, error, None), _failure(fixture, "set-up", error))
     claim = threading.Lock()
     failures: list[Failure] = []
 
@@ -182,13 +182,13 @@ def in_world(fixture: Fixture, session: Session, play: Callable[[], CallResult])
                 held.leave()
             except BaseException as error:
                 failures.append(_failure(fixture, "teardown", error))
-            gone.set_result(None)
+            torn_down.set_result(None)
 
-    def rescue() -> None:
-        wait([gone], _OWN_THREAD_SECONDS)
+    def tear_down_late() -> None:
+        wait([torn_down], _OWN_THREAD_SECONDS)
         tear_down()
 
-    recording.when_abandoned(lambda: in_thread(rescue))
+    recording.when_abandoned(lambda: in_thread(tear_down_late))
     session.world = held.world
     try:
         result = held.context.run(play)
@@ -200,7 +200,7 @@ def in_world(fixture: Fixture, session: Session, play: Callable[[], CallResult])
     finally:
         tear_down()
     if failures and result.fields["outcome"] == "answered":
-        return not_the_agents(result, failures[0])
+        return as_infrastructure_failure(result, failures[0])
     for failure in failures:
         # The agent failed first, and a replacement would hide that.
         result.add_note(f"After a failed call, {failure.message}")

@@ -1,4 +1,4 @@
-"""Lends the variables of one suite's `env_file` to the process, and takes them back."""
+"""Puts the variables of one suite's `env_file` into the process's environment, and removes them again."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from giteval.runtime.jsonable import jsonable_text
 
 _OPAQUE_TOKEN = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
 
-_lent: dict[str, str] = {}
+_from_file: dict[str, str] = {}
 _changed = threading.Condition()
 # By thread, whether a call of the API that is under way has read its suite yet.
 _calls: dict[int, bool] = {}
@@ -19,17 +19,17 @@ _calls: dict[int, bool] = {}
 
 def real_environment() -> dict[str, str]:
     with _changed:
-        return {name: value for name, value in os.environ.items() if _lent.get(name) != value}
+        return {name: value for name, value in os.environ.items() if _from_file.get(name) != value}
 
 
 def chosen_variables() -> dict[str, str]:
-    """Those that somebody chose for a job. To be read before a user's code is imported, since that may set more."""
+    """The variables that somebody set on purpose. Call it before a user's code is imported, which may set more."""
     chosen = (item for item in real_environment().items() if not is_incidental(item[0]))
     return {jsonable_text(name): jsonable_text(value) for name, value in chosen}
 
 
-def lend(read: Callable[[Mapping[str, str]], dict[str, str]]) -> dict[str, str]:
-    """Replaces what the last suite lent. `read` is given the real environment, which wins.
+def set_suite_variables(read: Callable[[Mapping[str, str]], dict[str, str]]) -> dict[str, str]:
+    """Replaces the last suite's variables. `read` is given the real environment, which wins.
 
     A process has one environment, so this waits for the calls under way that need another.
     """
@@ -41,7 +41,7 @@ def lend(read: Callable[[Mapping[str, str]], dict[str, str]]) -> dict[str, str]:
         if thread in _calls:
             _calls[thread] = False
             _changed.notify_all()
-        _changed.wait_for(lambda: wanted == _lent or not any(_calls.values()))
+        _changed.wait_for(lambda: wanted == _from_file or not any(_calls.values()))
         _replace(wanted)
         if thread in _calls:
             _calls[thread] = True
@@ -49,16 +49,16 @@ def lend(read: Callable[[Mapping[str, str]], dict[str, str]]) -> dict[str, str]:
 
 
 def _replace(wanted: dict[str, str]) -> None:
-    for name, value in _lent.items():
+    for name, value in _from_file.items():
         if name not in wanted and os.environ.get(name) == value:
             del os.environ[name]
     os.environ.update(wanted)
-    _lent.clear()
-    _lent.update(wanted)
+    _from_file.clear()
+    _from_file.update(wanted)
 
 
 @contextmanager
-def returning_variables() -> Iterator[None]:
+def restoring_environment() -> Iterator[None]:
     """Around a call of the API, so that the caller's environment is afterwards as it was."""
     thread = threading.get_ident()
     with _changed:
@@ -73,7 +73,7 @@ def returning_variables() -> Iterator[None]:
             _changed.notify_all()
 
 
-def is_lent_token(name: str) -> bool:
+def is_token_from_env_file(name: str) -> bool:
     """A long run of letters and digits in an `env_file` is taken for a key, whatever its name."""
-    value = _lent.get(name, "")
+    value = _from_file.get(name, "")
     return "://" not in value and bool(_OPAQUE_TOKEN.search(value))

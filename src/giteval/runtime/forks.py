@@ -13,9 +13,9 @@ from typing import TypeVar, cast
 from giteval.errors import refusal
 
 T = TypeVar("T")
-# Each comes to hold its own copy of what it touches.
+# Each fork gets its own copy of the memory that it touches, so more of them would cost too much.
 _MOST = 4
-# In a fork.
+# Set only in a fork.
 _jobs: list[Callable[[], object]] = []
 
 

@@ -1,4 +1,4 @@
-"""How far a command has come. Those who do the work only count; a display may read the counts from its own thread."""
+"""How far a command has come. The work only updates counts, which a display may read from its own thread."""
 
 import time
 from collections.abc import Iterator, Sized
@@ -53,7 +53,7 @@ class CallCounts:
 class Meter:
     agent: CallCounts = field(default_factory=CallCounts)
     judge: CallCounts = field(default_factory=CallCounts)
-    # All of the run's attempts, of which a gate that is sure early may spare some.
+    # All of the run's attempts, of which `--until-sure` may skip some.
     planned: int = 0
     may_end_early: bool = False
     agent_errors: int = 0
@@ -89,7 +89,7 @@ _watched: ContextVar[Meter] = ContextVar("meter")
 
 
 def current_meter() -> Meter:
-    """Where nobody is watching, it is one that nobody reads."""
+    """Outside `metering`, this is a new meter that nobody reads."""
     return _watched.get(None) or Meter()
 
 

@@ -138,8 +138,8 @@ def read_recorded(
     known = set(cases or ())
     for row in read_table(base / spec.file, RECORDED, reading).rows:
         case = row.get("case")
-        told = [key for key in ("messages", "tool_calls", "turns") if row.get(key)]
-        if not isinstance(case, str) or not (row.get("answer") is not None or row.get("error") or told):
+        lists = [key for key in ("messages", "tool_calls", "turns") if row.get(key)]
+        if not isinstance(case, str) or not (row.get("answer") is not None or row.get("error") or lists):
             problems.append(Problem(where(row), "a recorded line needs `case`, and `answer` or `error`."))
         elif row.get("answer") is None and not row.get("error") and (key := _unreadable_list(row)):
             problems.append(Problem(where(row, key), f"`{key}` is not a list. Write it as JSON, or add `answer`."))
@@ -150,7 +150,7 @@ def read_recorded(
             reply = {key: as_json(value, exact=False) for key, value in row.items() if key != "case"}
             if isinstance(row.get("answer"), str):
                 reply["answer"] = str(row["answer"])
-            for key in told:
+            for key in lists:
                 if isinstance(row[key], str) and isinstance(listed := parse_literal(row[key]), list):
                     reply[key] = as_json(listed, exact=False)
                     if isinstance(metadata := reply.get("metadata") or {}, dict):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from giteval.errors import GitevalError, invalid_plan
-from giteval.runtime.environment import lend
+from giteval.runtime.environment import set_suite_variables
 from giteval.suites.agents import shared_text
 from giteval.suites.files.places import Fields, where
 from giteval.suites.files.text import MAX_YAML_BYTES, read_text, shown
@@ -20,16 +20,16 @@ def env_file_of(document: Fields, base: Path) -> Path | None:
 
 
 def load_env_file(document: Fields, base: Path) -> dict[str, str]:
-    """Gives the file's variables. Those of the suite before go, also when this one has none."""
+    """Sets and returns the file's variables. The last suite's are removed, even if this suite has no file."""
     path = env_file_of(document, base)
     try:
         if path and not os.path.isfile(path):
             place = where(document, "env_file") if "env_file" in document else where(document, "agent", "env_file")
             message = f"`env_file`: there is no file {shared_text(document, 'env_file')!r}."
             raise invalid_plan(place, f"{message} Create it, or remove the key. Paths are relative to the suite file.")
-        return lend(lambda real: read_variables(path, real) if path else {})
+        return set_suite_variables(lambda real: read_variables(path, real) if path else {})
     except GitevalError:
-        lend(lambda real: {})
+        set_suite_variables(lambda real: {})
         raise
 
 
@@ -42,13 +42,14 @@ def document_of(suite: Path) -> Fields:
 
 
 def load_env_file_of(suite: Path) -> dict[str, str]:
-    """For judging by a run's own rules, which goes on without the suite file."""
+    """Ignores a missing or broken file, since judging by a run's own rules does not need the suite."""
     with suppress(GitevalError):
         return load_env_file(document_of(suite), suite.parent)
     return {}
 
 
 def read_variables(path: Path, real: Mapping[str, str]) -> dict[str, str]:
+    """Uses dotenv's parser directly, because `dotenv_values` skips a bad line with only a warning."""
     from dotenv.parser import parse_stream
     from dotenv.variables import parse_variables
 

@@ -120,7 +120,7 @@ def freeze_judge(spec: JudgeSpec, base: Path, place: str, *, short_fallback: boo
 
 
 def masked_judge(judge: Judge, masker: Masker) -> Judge:
-    """The built-in prompts, and the tags of the suite's own, are no values of the user's."""
+    """Built-in prompts are left as they are, and `redact` patterns are not applied inside a template's tags."""
     built_in = {text for folder in _BUILT_IN.iterdir() for text in _built_in_prompts(folder.name).values()}
     prompts = {name: text if text in built_in else _masked_prompt(text, masker) for name, text in judge.prompts.items()}
     return masker.record(judge.model_copy(update={"prompts": {}})).model_copy(update={"prompts": prompts})

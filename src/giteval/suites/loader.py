@@ -168,7 +168,7 @@ def load_suite(file: Path, *, answers_only: bool = False, makes_calls: bool = Tr
             whole = bool(rows) and len(rows) == len(builder.cases)
             with collecting(problems):
                 read_recorded(agent, path.parent, spec.encoding, list(builder.cases) if whole else None, problems)
-    if masker.times_run_out:
+    if masker.timeouts:
         message = "a `redact` pattern takes too long on this suite's text. Avoid a repeat inside a repeat, as in (a+)+."
         problems.append(Problem(where(document, "redact"), message))
     return loaded
@@ -220,7 +220,7 @@ def _freeze(spec: SuiteSpec, builder: CaseBuilder, judge: Judge | None, scorecar
 
 
 def _masked_link(url: str, masker: Masker) -> str:
-    """The scheme and the place of the id are giteval's, and keep it a link."""
+    """The scheme and `{trace_id}` are never masked, so that the result is still a link."""
     scheme, _, rest = url.partition(":")
     return scheme + "{trace_id}".join(map(masker.text, f":{rest}".split("{trace_id}")))
 

@@ -9,7 +9,7 @@ _NAME = re.compile(r"""^(?:suite|\W*"suite"): *["']?(\w[\w.-]*)""", re.MULTILINE
 
 
 def apparent_name(path: Path) -> str:
-    """It keeps a job's comment under one marker while the file is broken."""
+    """A CI job finds its earlier comment by this name, so it must not change while the file is broken."""
     with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
         if found := _NAME.search(file.read(_START)):
             return found[1]

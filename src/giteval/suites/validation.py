@@ -12,7 +12,7 @@ from giteval.suites.files.places import Fields, Plain, where
 
 M = TypeVar("M", bound=BaseModel)
 
-# In these, `null` is four letters like any others.
+# In these keys, `null` is ordinary text.
 _TEXT_KEYS = ("id", "input", "expected", "value", "answer")
 _SHAPES = {
     "string_type": "must be text. Quote it if it has `: ` or starts with `{` or `[`",

@@ -14,7 +14,7 @@ from giteval.execution.agents.base import Adapter
 from giteval.execution.agents.isolated import IsolatedAgent, Launch
 from giteval.execution.agents.process import run_process
 from giteval.execution.replies.reading import MAX_REPLY_BYTES
-from giteval.execution.session import Session, Setting, recording_of
+from giteval.execution.session import RunConfig, Session, recording_of
 from giteval.records.definitions import Agent
 from giteval.records.encoding.codec import digest
 from giteval.records.pins import CodeTree
@@ -30,7 +30,7 @@ _LEAST_SECONDS_TO_LOAD = 120
 
 
 class _CommittedAgent(IsolatedAgent):
-    def __init__(self, launch: Launch, setting: Setting) -> None:
+    def __init__(self, launch: Launch, setting: RunConfig) -> None:
         # It shows no target, or the files that the target names in the checkout would be pinned as its own.
         super().__init__(Adapter(Agent(type="plugin", settings={}), setting))
         self._launch = launch

@@ -11,7 +11,7 @@ from giteval.engine.code.worktree import Worktree
 from giteval.engine.local_judge import pin_local_judge
 from giteval.engine.suite_files import recorded_suite, suite_here
 from giteval.errors import GitevalError
-from giteval.execution.agents.base import Description
+from giteval.execution.agents.base import AgentDescription
 from giteval.judging.masked.written import WrittenGold, masked_parts
 from giteval.records.encoding.gaps import pins_or_commit
 from giteval.records.pins import CodeTree
@@ -94,7 +94,7 @@ def _changes(store: Store, evaluation: Evaluation, suite: LoadedSuite) -> list[s
     now = suite.definitions
     worktree = Worktree(suite, store)
     # What only importing the agent would tell follows from its pinned files, so it need not be run.
-    agent = Description.of(evaluation.agent).added_to(suite.masker.record(suite.agent.record))
+    agent = AgentDescription.of(evaluation.agent).added_to(suite.masker.record(suite.agent.record))
     cases = case_changes(then, then.cases, now, now.cases)
     changes = [
         f"the suite is now named {now.suite.name}" if now.suite.name != then.suite.name else None,

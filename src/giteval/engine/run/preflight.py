@@ -10,7 +10,7 @@ from giteval.engine.local_judge import load_local_judge, pin_local_judge
 from giteval.errors import GitevalError, Problem, invalid_plan, nearest
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.registry import load_agent
-from giteval.execution.session import Setting
+from giteval.execution.session import RunConfig
 from giteval.execution.task import Task
 from giteval.judging.metrics.local import metrics_beyond
 from giteval.judging.registry import Graders
@@ -146,9 +146,9 @@ def task_of(suite: LoadedSuite, case: Case) -> Task:
     return Task.of(suite.written[case.id], suite.definitions.criteria_of(case.id))
 
 
-def setting_of(suite: LoadedSuite) -> Setting:
-    """The suite's part of it. `Setting.for_agent` adds the agent's."""
-    return Setting(
+def setting_of(suite: LoadedSuite) -> RunConfig:
+    """The suite's part of it. `RunConfig.for_agent` adds the agent's."""
+    return RunConfig(
         base=suite.base,
         models={},
         params={},

@@ -13,14 +13,14 @@ from pathlib import Path
 from giteval.execution.attempt_records import Call
 from giteval.execution.conversation import converse
 from giteval.execution.results import CallResult, answered, failed
-from giteval.execution.session import Session, Setting, current_session, recording_of, roles_used
+from giteval.execution.session import RunConfig, Session, current_session, recording_of, roles_used
 from giteval.execution.task import Task
 from giteval.execution.world import Fixture, in_world
 from giteval.records.agent_kinds import kinds_that
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.runtime.background import in_thread, on_loop
-from giteval.runtime.llm.caches import past_caches
+from giteval.runtime.llm.caches import bypassing_caches
 from giteval.runtime.llm.client import warm_litellm
 from giteval.runtime.usercode.footprint import Footprint, is_own_work
 from giteval.runtime.usercode.loading import CodeError
@@ -31,8 +31,8 @@ class AgentError(Exception):
 
 
 @dataclass(frozen=True)
-class Description:
-    """What only the loaded agent can tell of itself."""
+class AgentDescription:
+    """The parts of an agent's record that are known only once it is loaded."""
 
     prompts: dict[str, str] = field(default_factory=dict)
     graph: dict[str, Json] | None = None
@@ -40,7 +40,7 @@ class Description:
     clients: dict[str, Json] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, agent: Agent) -> "Description":
+    def of(cls, agent: Agent) -> "AgentDescription":
         return cls(agent.prompts, agent.graph, agent.tools, agent.clients)
 
     def added_to(self, agent: Agent) -> Agent:
@@ -59,7 +59,7 @@ class Observable(Enum):
 
 
 class Adapter:
-    """Building one imports and checks the agent, but never calls it."""
+    """Calls one kind of agent. Building an adapter imports and checks the agent, but never calls it."""
 
     observable = Observable.NOTHING
     is_async = False
@@ -68,9 +68,9 @@ class Adapter:
     # The most calls that it can have under way, whatever the policy allows.
     capacity: int | None = None
 
-    def __init__(self, agent: Agent, setting: Setting) -> None:
+    def __init__(self, agent: Agent, config: RunConfig) -> None:
         self.agent = agent
-        self.setting = setting
+        self.config = config
         # Set for an agent that is Python code of the project: what it has been seen to touch.
         self.footprint: Footprint | None = None
         # The file of its function or graph.
@@ -81,8 +81,8 @@ class Adapter:
         """A reply, or an awaitable of one."""
         raise NotImplementedError
 
-    def describe(self) -> Description:
-        return Description()
+    def describe(self) -> AgentDescription:
+        return AgentDescription()
 
     def check_input(self, case_input: Input) -> None:
         """Raises `AgentError` for an input that this agent could not be given."""
@@ -91,7 +91,7 @@ class Adapter:
         """Raises `AgentError` where a case's `context`, with the agent's own, does not fit the agent."""
 
     def check_task(self, case: str, task: Task) -> None:
-        """Raises `AgentError` for turns or a scene that this agent could not be given."""
+        """Raises `AgentError` for turns, a simulated user or a fixture that this agent cannot take."""
         if not self.agent.traits.can_interrupt and any(turn.user is None for turn in task.turns or ()):
             able = "` or `".join(kinds_that(lambda kind: kind.can_interrupt))
             raise AgentError(f"only a `{able}` agent can be interrupted, so no turn can `resume`. Write `user`.")
@@ -103,13 +103,13 @@ class Adapter:
     def _fixture(self, task: Task) -> Fixture | None:
         if task.fixture and task.fixture not in self._fixtures:
             try:
-                self._fixtures[task.fixture] = Fixture(self.setting.base, task.fixture)
+                self._fixtures[task.fixture] = Fixture(self.config.base, task.fixture)
             except CodeError as error:
                 raise AgentError(f"fixture: {error}") from None
         return self._fixtures.get(task.fixture or "")
 
     def prepare_for(self, task: Task) -> None:
-        """Like `prepare`, for the scene of one case."""
+        """Like `prepare`, for the fixture and the simulated user of one case."""
         self._fixture(task)
         if task.simulated_user:
             warm_litellm()
@@ -129,7 +129,8 @@ class Adapter:
 
     def start(self, call: Call, session: Session) -> Future[CallResult]:
         task = recording_of(session).task
-        # Turns and worlds are played from a thread, so that a plain fixture never holds up the loop.
+        # A thread for each call would cost an async agent a sixth more CPU time. Conversations and fixtures
+        # do get one, so that a synchronous fixture never blocks the event loop.
         if self.is_async and not (task.is_conversation or task.fixture):
             return on_loop(self._perform_async(_own_input(task), session))
         return in_thread(lambda: self.perform(session))
@@ -145,7 +146,7 @@ class Adapter:
             return self._ask(_own_input(task), session)
 
         fixture = self._fixture(task)
-        return self._noted(in_world(fixture, session, play) if fixture else play(), session)
+        return self._with_session_facts(in_world(fixture, session, play) if fixture else play(), session)
 
     def _ask(self, case_input: Input, session: Session) -> CallResult:
         recording = recording_of(session)
@@ -154,7 +155,7 @@ class Adapter:
             recording.is_calling = True
             if recording.is_abandoned:
                 raise TimeoutError("the attempt was abandoned")
-            with past_caches(recording.notes):
+            with bypassing_caches(recording.notes):
                 value = self.call(case_input, session)
                 value = recording.wait_for(value) if inspect.isawaitable(value) else value
         except BaseException as error:
@@ -168,21 +169,24 @@ class Adapter:
         is_own_work.set(False)
         began = time.perf_counter()
         try:
-            with past_caches(recording_of(session).notes):
+            with bypassing_caches(recording_of(session).notes):
                 value = await self.call(case_input, session)  # type: ignore[misc]
         except BaseException as error:
             if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
                 raise
-            return self._noted(failed(session, error, _since(began)), session)
-        return self._noted(answered(session, value, _since(began)), session)
+            return self._with_session_facts(failed(session, error, _since(began)), session)
+        return self._with_session_facts(answered(session, value, _since(began)), session)
 
-    def _noted(self, result: CallResult, session: Session) -> CallResult:
-        if self.tracks_roles and self.setting.models:
+    def _with_session_facts(self, result: CallResult, session: Session) -> CallResult:
+        if self.tracks_roles and self.config.models:
             result.fields["roles_used"] = roles_used(session)
         recording = recording_of(session)
         for note in dict.fromkeys(recording.notes):
             result.add_note(note)
-        result.scene_cost, result.scene_tokens = recording.scene_cost, recording.scene_tokens
+        result.user_cost, result.user_tokens = (
+            recording.user_cost,
+            recording.user_tokens,
+        )
         return result
 
 

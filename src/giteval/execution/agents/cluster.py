@@ -12,7 +12,7 @@ from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.registry import load_agent
 from giteval.execution.attempt_records import Call
 from giteval.execution.results import CallResult, FailedCallError, abandoned, failed
-from giteval.execution.session import TEARDOWN_SECONDS, Session, Setting, recording_of
+from giteval.execution.session import TEARDOWN_SECONDS, RunConfig, Session, recording_of
 from giteval.execution.task import Task
 from giteval.records.definitions import Agent
 from giteval.records.encoding.formats import hash_record
@@ -34,18 +34,18 @@ class _WorkerResult:
     secrets: dict[str, bool]
 
 
-def _attempt(agent: Agent, setting: Setting, task: Task, session_id: str) -> _WorkerResult:
+def _attempt(agent: Agent, config: RunConfig, task: Task, session_id: str) -> _WorkerResult:
     """Runs in a worker, whose working directory is Ray's copy of the suite's folder."""
     here = Path.cwd()
-    collection = setting.collection
-    if isinstance(collection, Path) and collection.is_relative_to(setting.base):
-        collection = here / collection.relative_to(setting.base)
-    setting = replace(setting, base=here, collection=collection)
-    session = Session(session_id, setting, task)
+    collection = config.collection
+    if isinstance(collection, Path) and collection.is_relative_to(config.base):
+        collection = here / collection.relative_to(config.base)
+    config = replace(config, base=here, collection=collection)
+    session = Session(session_id, config, task)
     key = (hash_record(agent), str(here))
     try:
         if key not in _loaded:
-            adapter = load_agent(agent, setting, {})
+            adapter = load_agent(agent, config, {})
             adapter.prepare()
             _loaded[key] = adapter
         _loaded[key].prepare_for(task)
@@ -62,7 +62,7 @@ def _with_secrets(result: CallResult) -> _WorkerResult:
 
 class RayAgent(Adapter):
     def __init__(self, inner: Adapter, address: str) -> None:
-        super().__init__(inner.agent, inner.setting)
+        super().__init__(inner.agent, inner.config)
         self.footprint, self.entry_file = inner.footprint, inner.entry_file
         if inner.agent.traits.is_recorded:
             raise AgentError("recorded answers need no cluster. Leave --ray out.")
@@ -71,7 +71,7 @@ class RayAgent(Adapter):
             self._ray: Any = import_module("ray")
         except ImportError:
             raise AgentError("--ray needs Ray. Install it with `pip install '.[ray]'` in a clone of giteval.") from None
-        environment = {"working_dir": str(inner.setting.base), "excludes": _NOT_SHIPPED}
+        environment = {"working_dir": str(inner.config.base), "excludes": _NOT_SHIPPED}
         own = {"include_dashboard": False} if address == LOCAL else {}
         try:
             self._ray.init(address, runtime_env=environment, logging_level=logging.ERROR, log_to_driver=False, **own)
@@ -79,7 +79,7 @@ class RayAgent(Adapter):
             raise AgentError(f"cannot use Ray at {address}: {error}") from None
         # Ray would otherwise repeat a paid call when its worker is lost.
         self._task = self._ray.remote(max_retries=0, num_cpus=1)(_attempt)
-        self._shared = self._ray.put(self.setting)
+        self._shared = self._ray.put(self.config)
         # A call that waited in Ray's queue would spend its deadline there.
         self.capacity = max(1, int(self._ray.cluster_resources().get("CPU", 1)))
 
@@ -106,7 +106,7 @@ class RayAgent(Adapter):
         else:
             recording.when_abandoned(lambda: self._ray.cancel(task, force=True))
 
-        def land(remote: Future[_WorkerResult]) -> None:
+        def deliver(remote: Future[_WorkerResult]) -> None:
             if error := remote.exception():
                 failure = Failure(type=type(error).__name__, message="the Ray worker was lost during this call")
                 future.set_result(abandoned(session, "outcome_unknown", failure, None))
@@ -114,5 +114,5 @@ class RayAgent(Adapter):
                 add_remote_secrets(remote.result().secrets)
                 future.set_result(remote.result().result)
 
-        task.future().add_done_callback(land)
+        task.future().add_done_callback(deliver)
         return future

@@ -10,8 +10,8 @@ from giteval.execution.agents.base import Adapter, AgentError, Observable
 from giteval.execution.agents.process import run_process
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, BadReplyError, too_large
 from giteval.execution.results import FailedCallError
-from giteval.execution.session import Session, Setting
-from giteval.execution.world import as_json
+from giteval.execution.session import RunConfig, Session
+from giteval.execution.world import world_as_json
 from giteval.records.base import Input
 from giteval.records.definitions import Agent
 from giteval.records.encoding.codec import as_text
@@ -26,28 +26,28 @@ _MAX_WORLD_BYTES = 30_000
 class CommandAgent(Adapter):
     observable = Observable.CHECKOUT
 
-    def __init__(self, agent: Agent, setting: Setting) -> None:
-        super().__init__(agent, setting)
+    def __init__(self, agent: Agent, config: RunConfig) -> None:
+        super().__init__(agent, config)
         program, *arguments = agent.settings["command"]
-        found = shutil.which(setting.base / program if os.path.dirname(program) else program)
+        found = shutil.which(config.base / program if os.path.dirname(program) else program)
         if found is None:
             fix = "Write the command as a list of words, and a script beside the suite as ./name."
             raise AgentError(f"cannot run {program!r}: it is not on PATH, or not executable. {fix}")
         self._argv = [os.path.abspath(found), *arguments]
 
     def _environment(self, session: Session) -> dict[str, str]:
-        setting = self.setting
-        roles = {"GITEVAL_MODEL_" + re.sub(r"\W", "_", role).upper(): name for role, name in setting.models.items()}
-        collection = {"GITEVAL_COLLECTION": str(setting.collection)} if setting.collection else {}
-        own = {"GITEVAL_SESSION_ID": session.id, "GITEVAL_PARAMS": as_text(setting.params)}
-        if session.world is not None and (world := as_json(session.world)) and len(world) <= _MAX_WORLD_BYTES:
+        config = self.config
+        roles = {"GITEVAL_MODEL_" + re.sub(r"\W", "_", role).upper(): name for role, name in config.models.items()}
+        collection = {"GITEVAL_COLLECTION": str(config.collection)} if config.collection else {}
+        own = {"GITEVAL_SESSION_ID": session.id, "GITEVAL_PARAMS": as_text(config.params)}
+        if session.world is not None and (world := world_as_json(session.world)) and len(world) <= _MAX_WORLD_BYTES:
             own["GITEVAL_WORLD"] = as_text(orjson.loads(world))
         return {"PYTHONUTF8": "1", **os.environ, **roles, **collection, **own}
 
     def call(self, case_input: Input, session: Session) -> object:
         data = as_text(case_input).encode()
-        ended = run_process(self._argv, data, self._environment(session), MAX_REPLY_BYTES, self.setting, session)
-        if ended.flooded:
+        ended = run_process(self._argv, data, self._environment(session), MAX_REPLY_BYTES, self.config, session)
+        if ended.is_too_large:
             raise too_large()
         if ended.code:
             failure = Failure(type="CommandFailed", message=f"the command {ended}")

@@ -1,4 +1,4 @@
-"""Joins server-sent events into one reply."""
+"""Joins server-sent events into one reply. httpx-sse parses the stream, and this reads what the events mean."""
 
 import time
 from collections.abc import AsyncIterator
@@ -17,7 +17,7 @@ from giteval.runtime.messages.chat import text_of
 
 EVENT_STREAM = "text/event-stream"
 _ENDINGS = ("done", "end", "close", "message_stop", "response.completed", "response.incomplete")
-# Anthropic's and OpenAI's Responses streams: one that opens so also says when it ends.
+# Anthropic's streams and OpenAI's Responses streams open with these, and always send a closing event too.
 _OPENINGS = ("message_start", "response.created")
 _WITHOUT_TEXT = ("ping", "heartbeat", "start", "status", *_ENDINGS)
 _ERRORS = ("error", "response.failed")
@@ -36,7 +36,7 @@ class StreamedError(Exception):
 
 
 class _ChatChunks:
-    """OpenAI's shape."""
+    """Collects the chunks of a chat completion, as OpenAI streams them."""
 
     def __init__(self) -> None:
         self.text: list[str] = []
@@ -141,7 +141,7 @@ class StreamedReply:
             self._began_at.setdefault("plain", time.perf_counter())
         if self._progress() > before:
             self._began_at.setdefault("structured", time.perf_counter())
-            # The service got over it, and went on answering.
+            # The answer went on after an error event, so the service has recovered.
             self._error = None
 
     def _progress(self) -> int:

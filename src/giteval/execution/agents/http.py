@@ -14,7 +14,7 @@ from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.event_stream import EVENT_STREAM, StreamedError, StreamedReply
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
 from giteval.execution.results import FailedCallError
-from giteval.execution.session import Session, Setting, recording_of
+from giteval.execution.session import RunConfig, Session, recording_of
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.records.encoding.codec import as_text
@@ -64,7 +64,7 @@ def _beside_content(reply: Json, path: list[str]) -> dict[str, Json]:
 
 
 def _is_null(reply: Json, path: list[str]) -> bool:
-    """Unlike a path that leads nowhere."""
+    """Whether the path leads to an explicit null, and not to a missing key."""
     holder = value_at(reply, path[:-1])
     return bool(path) and isinstance(holder, dict) and path[-1] in holder and holder[path[-1]] is None
 
@@ -72,8 +72,8 @@ def _is_null(reply: Json, path: list[str]) -> bool:
 class HttpAgent(Adapter):
     is_async = True
 
-    def __init__(self, agent: Agent, setting: Setting) -> None:
-        super().__init__(agent, setting)
+    def __init__(self, agent: Agent, config: RunConfig) -> None:
+        super().__init__(agent, config)
         spec = agent.settings["http"]
         self._method = spec.get("method", "POST")
         self._request = spec.get("request")
@@ -91,7 +91,7 @@ class HttpAgent(Adapter):
             raise AgentError(f"`reply` cannot map {key!r}. {nearest(key, REPLY_KEYS)}")
 
     def _body(self, case_input: Input, session_id: str, *, in_conversation: bool = False) -> Json:
-        pinned = {"models": self.setting.models, "params": self.setting.params}
+        pinned = {"models": self.config.models, "params": self.config.params}
         own: dict[str, Json] = {"input": case_input, "session_id": session_id}
         if in_conversation:
             messages = as_messages(case_input)
@@ -145,14 +145,14 @@ class HttpAgent(Adapter):
                     if len(data) > MAX_REPLY_BYTES:
                         raise too_large()
         except StreamedError as error:
-            refused = _refused(httpx.Response(error.status), str(error), as_text(case_input))
-            failure = refused.failure.model_copy(update={"type": "ErrorEvent"})
-            raise FailedCallError(failure, infrastructure=refused.infrastructure) from None
+            by_status = _http_failure(httpx.Response(error.status), str(error), as_text(case_input))
+            failure = by_status.failure.model_copy(update={"type": "ErrorEvent"})
+            raise FailedCallError(failure, infrastructure=by_status.infrastructure) from None
         except httpx.ConnectError as error:
             raise ConnectionError(f"could not connect to {self._written_url}: {error}") from error
         text = data.decode(response.encoding or "utf-8", errors="replace")
         if not response.is_success:
-            raise _refused(response, text, as_text(case_input))
+            raise _http_failure(response, text, as_text(case_input))
         return self._read(text, is_json="json" in response.headers.get("content-type", ""))
 
     def _read(self, text: str, *, is_json: bool) -> object:
@@ -181,7 +181,7 @@ class HttpAgent(Adapter):
         return mapped
 
 
-def _refused(response: httpx.Response, text: str, sent: str) -> FailedCallError:
+def _http_failure(response: httpx.Response, text: str, sent: str) -> FailedCallError:
     status = response.status_code
     setup = status in _SETUP_STATUSES or response.is_redirect or names_setup_fault(text[:MAX_SAID], sent=sent)
     message = f"redirected to {response.headers.get('location')}" if response.is_redirect else text.strip()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from giteval.execution.agents.base import Description
+from giteval.execution.agents.base import AgentDescription
 from giteval.runtime.jsonable import jsonable
 
 # Anything else on a client may be an address or a handle that differs from one process to the next.
@@ -17,7 +17,7 @@ def _is_a(value: object, *names: str) -> bool:
     return any(base.__name__ in names and base.__module__.startswith("langchain") for base in type(value).__mro__)
 
 
-def inventory(module: ModuleType, more_tools: Iterable[object] = ()) -> Description:
+def describe_module(module: ModuleType, more_tools: Iterable[object] = ()) -> AgentDescription:
     prompts = {}
     tools = {}
     clients = {}
@@ -38,4 +38,4 @@ def inventory(module: ModuleType, more_tools: Iterable[object] = ()) -> Descript
                 settings = {key: getattr(model, key, None) for key in _MODEL_SETTINGS}
                 known = {key: item for key, item in settings.items() if isinstance(item, str | int | float)}
                 clients[name] = {"class": type(model).__name__, **known}
-    return Description(prompts=jsonable(prompts), tools=jsonable(tools), clients=jsonable(clients))
+    return AgentDescription(prompts=jsonable(prompts), tools=jsonable(tools), clients=jsonable(clients))

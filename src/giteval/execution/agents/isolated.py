@@ -5,7 +5,7 @@ import pickle
 import sys
 from dataclasses import dataclass
 
-from giteval.execution.agents.base import Adapter, Description, Observable
+from giteval.execution.agents.base import Adapter, AgentDescription, Observable
 from giteval.execution.agents.process import run_process
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, too_large
 from giteval.execution.results import CallResult, FailedCallError, failed
@@ -30,11 +30,11 @@ class IsolatedAgent(Adapter):
     observable = Observable.CHECKOUT
 
     def __init__(self, inner: Adapter) -> None:
-        super().__init__(inner.agent, inner.setting)
+        super().__init__(inner.agent, inner.config)
         self._inner = inner
         self.footprint, self.entry_file = inner.footprint, inner.entry_file
 
-    def describe(self) -> Description:
+    def describe(self) -> AgentDescription:
         return self._inner.describe()
 
     def check_input(self, case_input: Input) -> None:
@@ -53,17 +53,17 @@ class IsolatedAgent(Adapter):
     def perform(self, session: Session) -> CallResult:
         task = recording_of(session).task
         launch = self.launch()
-        job = pickle.dumps((launch.folder, launch.agent, self.setting, task, session.id))
+        job = pickle.dumps((launch.folder, launch.agent, self.config, task, session.id))
         ended = run_process(
             launch.argv,
             job,
             launch.environment,
             _MAX_RESULT_BYTES,
-            self.setting,
+            self.config,
             session,
             holds_world=bool(task.fixture),
         )
-        if ended.flooded:
+        if ended.is_too_large:
             return failed(session, too_large(), None)
         if ended.code or not ended.output:
             failure = Failure(type="ProcessDied", message=f"the agent's process {ended}")

@@ -4,9 +4,9 @@ import os
 
 from jinja2 import TemplateError
 
-from giteval.execution.agents.base import Adapter, AgentError, Description, Observable
+from giteval.execution.agents.base import Adapter, AgentDescription, AgentError, Observable
 from giteval.execution.replies.reading import BadReplyError
-from giteval.execution.session import Session, Setting
+from giteval.execution.session import RunConfig, Session
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.runtime.llm.client import Endpoint, complete, warm_litellm
@@ -19,8 +19,8 @@ class ModelAgent(Adapter):
     is_async = True
     tracks_roles = True
 
-    def __init__(self, agent: Agent, setting: Setting) -> None:
-        super().__init__(agent, setting)
+    def __init__(self, agent: Agent, config: RunConfig) -> None:
+        super().__init__(agent, config)
         self._prompt: str | None = agent.settings.get("prompt")
         if (name := agent.settings.get("api_key_env")) and not os.environ.get(name):
             raise AgentError(f"the environment variable {name} is not set. Export it.")
@@ -42,8 +42,8 @@ class ModelAgent(Adapter):
     def can_use(self, role: str) -> bool:
         return role == "model"
 
-    def describe(self) -> Description:
-        return Description(prompts={"prompt": self._prompt} if self._prompt else {})
+    def describe(self) -> AgentDescription:
+        return AgentDescription(prompts={"prompt": self._prompt} if self._prompt else {})
 
     def prepare(self) -> None:
         warm_litellm()
@@ -52,11 +52,11 @@ class ModelAgent(Adapter):
         settings = self.agent.settings
         messages = self._messages(case_input)
         endpoint = Endpoint(
-            session.models["model"], settings.get("api_base"), settings.get("api_key_env"), self.setting.prices
+            session.models["model"], settings.get("api_base"), settings.get("api_key_env"), self.config.prices
         )
         with session.step("model", endpoint.model, input=messages) as step:
             # The driver's deadline comes first.
-            reply = await complete(endpoint, messages, session.params, self.setting.timeout + 1)
+            reply = await complete(endpoint, messages, session.params, self.config.timeout + 1)
             step.output = reply.text
             step.usage = reply.usage
             step.cost = reply.cost

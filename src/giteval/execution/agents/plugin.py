@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from giteval.errors import nearest
-from giteval.execution.agents.base import AgentError, Description
+from giteval.execution.agents.base import AgentDescription, AgentError
 from giteval.execution.agents.python import PythonAgent
 
 
@@ -24,6 +24,6 @@ class PluginAgent(PythonAgent):
             self.entry_file = Path(file).resolve()
         return function, ModuleType(target)
 
-    def describe(self) -> Description:
+    def describe(self) -> AgentDescription:
         package = self._entry.dist
-        return Description(clients={package.name: {"version": package.version}} if package else {})
+        return AgentDescription(clients={package.name: {"version": package.version}} if package else {})

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, cast
 
-from giteval.execution.session import TEARDOWN_SECONDS, Session, Setting, recording_of
+from giteval.execution.session import TEARDOWN_SECONDS, RunConfig, Session, recording_of
 from giteval.runtime.background import in_thread
 
 _ERROR_TAIL = 4000
@@ -16,11 +16,11 @@ _DRAIN_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Exit:
+class ProcessResult:
     code: int
     output: bytes
     errors: str
-    flooded: bool
+    is_too_large: bool
 
     def __str__(self) -> str:
         how = f"was killed by signal {-self.code}" if self.code < 0 else f"exited with {self.code}"
@@ -70,15 +70,15 @@ def run_process(
     data: bytes,
     environment: dict[str, str],
     limit: int,
-    setting: Setting,
+    config: RunConfig,
     session: Session,
     *,
     holds_world: bool = False,
-) -> Exit:
+) -> ProcessResult:
     pipe = subprocess.PIPE
     # In a session of its own it does not get our Ctrl-C, for which it would then take the blame.
     process = subprocess.Popen(
-        argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=setting.base, env=environment, start_new_session=True
+        argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=config.base, env=environment, start_new_session=True
     )
     recording = recording_of(session)
     if holds_world:
@@ -99,4 +99,4 @@ def run_process(
     code = process.wait()
     _kill(process)
     output = reading.result(_DRAIN_SECONDS)
-    return Exit(code, output, errors.result(_DRAIN_SECONDS), flooded=len(output) > limit)
+    return ProcessResult(code, output, errors.result(_DRAIN_SECONDS), is_too_large=len(output) > limit)

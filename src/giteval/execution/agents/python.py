@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable
 from types import ModuleType
 
-from giteval.execution.agents.base import Adapter, AgentError, Description, Observable
-from giteval.execution.agents.inventory import inventory
-from giteval.execution.session import Session, Setting
-from giteval.execution.traces.span_listener import listen
+from giteval.execution.agents.base import Adapter, AgentDescription, AgentError, Observable
+from giteval.execution.agents.inventory import describe_module
+from giteval.execution.session import RunConfig, Session
+from giteval.execution.traces.span_listener import collect_spans
 from giteval.records.base import Input
 from giteval.records.definitions import Agent
 from giteval.runtime.usercode.loading import load
@@ -32,8 +32,8 @@ class PythonAgent(Adapter):
     observable = Observable.PROCESS
     tracks_roles = True
 
-    def __init__(self, agent: Agent, setting: Setting) -> None:
-        super().__init__(agent, setting)
+    def __init__(self, agent: Agent, config: RunConfig) -> None:
+        super().__init__(agent, config)
         target = agent.settings[agent.type]
         function, self._module = self._load(target)
         if not callable(function):
@@ -44,14 +44,14 @@ class PythonAgent(Adapter):
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     def _load(self, target: str) -> tuple[object, ModuleType]:
-        return load(self.setting.base, target)
+        return load(self.config.base, target)
 
     def call(self, case_input: Input, session: Session) -> object:
-        listen(self._module)
+        collect_spans(self._module)
         return self._function(case_input, session) if self._takes_session else self._function(case_input)
 
     def can_use(self, role: str) -> bool:
         return self._takes_session
 
-    def describe(self) -> Description:
-        return inventory(self._module)
+    def describe(self) -> AgentDescription:
+        return describe_module(self._module)

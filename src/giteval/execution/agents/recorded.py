@@ -8,7 +8,7 @@ from giteval.execution.attempt_records import Call
 from giteval.execution.conversation import converse
 from giteval.execution.replies.reading import read_reply
 from giteval.execution.results import CallResult, FailedCallError, answered, failed
-from giteval.execution.session import Session, Setting, recording_of
+from giteval.execution.session import RunConfig, Session, recording_of
 from giteval.execution.task import Task
 from giteval.records.base import Json
 from giteval.records.definitions import Agent, Turn
@@ -17,10 +17,10 @@ from giteval.records.runs import Failure
 from giteval.runtime.messages.chat import read_messages
 
 _Line = dict[str, Json]
-_SAYING = {"answer", "error", "messages", "tool_calls", "turns"}
+_REPLY_KEYS = {"answer", "error", "messages", "tool_calls", "turns"}
 
 
-def _split(messages: list[Json]) -> list[_Line]:
+def _split_into_turns(messages: list[Json]) -> list[_Line]:
     turns: list[_Line] = []
     for message, read in zip(messages, read_messages(messages), strict=True):
         if read.is_from_user:
@@ -35,11 +35,11 @@ def _replies(line: _Line) -> list[_Line]:
     """One for each turn. A line that has neither `turns` nor `messages` is a single turn."""
     if isinstance(turns := line.get("turns"), list):
         return [dict(turn) if isinstance(turn, dict) else {"answer": turn} for turn in turns]
-    return _split(line["messages"]) if isinstance(line.get("messages"), list) else [dict(line)]
+    return _split_into_turns(line["messages"]) if isinstance(line.get("messages"), list) else [dict(line)]
 
 
 def _turns(task: Task, replies: list[_Line]) -> list[Turn]:
-    """The case's own, and then those that the line says a simulated user took."""
+    """The case's written turns, followed by the simulated user's turns that the line records."""
     scripted = task.turns or []
     return [*scripted, *(Turn(user=as_text(reply.get("user", ""))) for reply in replies[len(scripted) :])]
 
@@ -83,8 +83,8 @@ def _replay_conversation(session: Session, line: _Line) -> CallResult:
 class RecordedAgent(Adapter):
     observable = Observable.PROCESS
 
-    def __init__(self, agent: Agent, setting: Setting, lines: dict[str, list[_Line]]) -> None:
-        super().__init__(agent, setting)
+    def __init__(self, agent: Agent, config: RunConfig, lines: dict[str, list[_Line]]) -> None:
+        super().__init__(agent, config)
         self._lines = lines
 
     def can_answer(self, case: str, slot: int) -> bool:
@@ -94,11 +94,11 @@ class RecordedAgent(Adapter):
         return False
 
     def prepare_for(self, task: Task) -> None:
-        """The scene is not played again."""
+        """Recorded answers need no fixture and no simulated user."""
 
     def check_task(self, case: str, task: Task) -> None:
         wanted = len(task.turns or ())
-        only_turns = (line.keys() & _SAYING == {"turns"} for line in self._lines.get(case, ()))
+        only_turns = (line.keys() & _REPLY_KEYS == {"turns"} for line in self._lines.get(case, ()))
         if not task.is_conversation and any(only_turns):
             raise AgentError("a recorded line has only `turns`, and the case has none. Give the line `answer`.")
         for number, line in enumerate(self._lines.get(case, ()) if task.is_conversation else (), 1):
@@ -122,5 +122,5 @@ class RecordedAgent(Adapter):
         if isinstance(line.get("world"), dict | list):
             result.fields["world"] = {"state": line["world"]}
         future: Future[CallResult] = Future()
-        future.set_result(self._noted(result, session))
+        future.set_result(self._with_session_facts(result, session))
         return future

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from giteval.execution.agents.registry import load_in_process
 from giteval.execution.results import CallResult, failed
-from giteval.execution.session import Session, Setting, recording_of
+from giteval.execution.session import RunConfig, Session, recording_of
 from giteval.execution.task import Task
 from giteval.records.definitions import Agent
 from giteval.runtime.usercode.footprint import Footprint, watched
@@ -21,12 +21,12 @@ def _give_up(session: Session) -> None:
         raise KeyboardInterrupt
 
 
-def attempt_here(agent: Agent, setting: Setting, task: Task, session_id: str) -> CallResult:
-    session = Session(session_id, setting, task)
+def attempt_here(agent: Agent, config: RunConfig, task: Task, session_id: str) -> CallResult:
+    session = Session(session_id, config, task)
     if task.fixture:
         signal.signal(signal.SIGTERM, lambda *_: _give_up(session))
     try:
-        adapter = load_in_process(agent, setting)
+        adapter = load_in_process(agent, config)
         adapter.prepare()
         adapter.prepare_for(task)
     except Exception as error:

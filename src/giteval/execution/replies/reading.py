@@ -126,29 +126,29 @@ def _from_messages(value: Json, case_input: Input, in_conversation: bool) -> dic
 
 
 def _calls_and_answer(reply: dict[str, Json], case_input: Input, in_conversation: bool) -> dict[str, Json]:
-    """The calls that a reply tells of, and the answer that stands in where it has none."""
+    """The tool calls that a reply reports, and the text to use if the reply has no `answer`."""
     found: dict[str, Json] = {}
-    told = []
+    reported = []
     if reply.get("tool_calls") is not None:
         try:
-            told.append(read_calls(reply["tool_calls"]) + read_calls(reply.get("invalid_tool_calls") or []))
+            reported.append(read_calls(reply["tool_calls"]) + read_calls(reply.get("invalid_tool_calls") or []))
         except ValueError:
             return {"notes": [_NOT_READ.format("tool_calls")]}
-    if "tool_calls" in reply and (any(told) or reply.get("content")):
+    if "tool_calls" in reply and (any(reported) or reply.get("content")):
         found["answer"] = text_of(reply.get("content"))
     with suppress(ValueError):
         if said := _from_messages(reply.get("messages"), case_input, in_conversation):
             found["answer"] = found.get("answer") or said["answer"]
-            told.append(said["tool_calls"])
+            reported.append(said["tool_calls"])
     with suppress(ValueError):
-        told.append(read_calls(_each(reply.get("tools"))))
-        if any("args" in call for call in told[-1]):
+        reported.append(read_calls(_each(reply.get("tools"))))
+        if any("args" in call for call in reported[-1]):
             found.setdefault("answer", text_of(reply.get("content")))
-    return found | ({"tool_calls": next(filter(None, told), [])} if told else {})
+    return found | ({"tool_calls": next(filter(None, reported), [])} if reported else {})
 
 
 def read_reply(value: object, case_input: Input = "", *, in_conversation: bool = False) -> AttemptFields:
-    """What `messages` echoes of the input, or of earlier turns, is not this reply's."""
+    """Messages that only repeat the input or earlier turns are left out."""
     if isinstance(value, str):
         return {"answer": jsonable_text(value)}
     given = fields_of(value)

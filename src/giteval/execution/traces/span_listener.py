@@ -1,4 +1,4 @@
-"""Hears the OpenTelemetry spans that a Python agent emits in this process. It exports nothing."""
+"""Collects the OpenTelemetry spans that a Python agent emits in this process. It exports nothing."""
 
 import sys
 import threading
@@ -12,7 +12,7 @@ import orjson
 from giteval.execution.session import Recording, current_session, recording_of
 
 _lock = threading.Lock()
-_heard: WeakSet[Any] = WeakSet()
+_joined: WeakSet[Any] = WeakSet()
 
 
 @cache
@@ -38,13 +38,13 @@ def _listener() -> Any:
     return Listener()
 
 
-def listen(module: ModuleType) -> None:
+def collect_spans(module: ModuleType) -> None:
     """Joins the global tracer provider and any that the agent's module holds. It never sets one up."""
     sdk = sys.modules.get("opentelemetry.sdk.trace")
     if not hasattr(sdk, "TracerProvider") or sdk is None:
         return
     with _lock:
         for provider in (sys.modules["opentelemetry.trace"].get_tracer_provider(), *list(vars(module).values())):
-            if isinstance(provider, sdk.TracerProvider) and provider not in _heard:
+            if isinstance(provider, sdk.TracerProvider) and provider not in _joined:
                 provider.add_span_processor(_listener())
-                _heard.add(provider)
+                _joined.add(provider)

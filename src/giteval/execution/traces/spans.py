@@ -186,7 +186,7 @@ def _unwrapped_result(given: Json) -> Json:
 
 
 def _step(span: _Span, kind: StepKind, first: float, began: float, prices: Prices) -> Step:
-    """The trace's `first` start, by the clock of the spans, is put at `began`, by ours."""
+    """Spans have their own clock, so times are shifted to make the earliest start, `first`, fall on `began`."""
     tokens = {key: count for key in ("input_tokens", "output_tokens") if (count := span.part(key)) is not None}
     details = {key: value for key in ("model", "finish_reason") if (value := span.part(key))}
     if isinstance(details.get("finish_reason"), list):
@@ -225,7 +225,7 @@ def add_spans(recording: Recording, given: Json) -> str | None:
         by_id = {span.id: span for span in spans if span.id}
         first = min((span.start for span in spans if span.start), default=0)
         steps = [
-            (span, _step(span, span.kind, first, recording.began, recording.setting.prices))
+            (span, _step(span, span.kind, first, recording.began, recording.config.prices))
             for span in spans
             if span.kind
         ]

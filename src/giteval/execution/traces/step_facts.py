@@ -20,12 +20,12 @@ def jsonable_steps(recording: Recording) -> list[dict[str, Json]]:
     return [_step_fields(step, positions, recording) for step in live]
 
 
-def is_whole(recording: Recording) -> bool:
+def is_complete(recording: Recording) -> bool:
     return not (recording.copier.cut or recording.has_gaps or any(step.is_open for step in recording.steps))
 
 
-def facts_of(steps: list[dict[str, Json]], *, whole: bool) -> AttemptFields:
-    """What they do not establish is left out."""
+def fields_from_steps(steps: list[dict[str, Json]], *, whole: bool) -> AttemptFields:
+    """A field is left out unless the steps establish it. `whole` says that no step is missing."""
     facts = _totals(steps)
     tools = [step["name"] for step in steps if step["kind"] == "tool"]
     if tools or whole:

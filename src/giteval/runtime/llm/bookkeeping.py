@@ -1,4 +1,7 @@
-"""Saves litellm the search for a price that it has failed to find, and the logs that nobody reads."""
+"""Keeps litellm from searching again for a price that it did not find, and from writing logs that nobody reads.
+
+Without this, the `judging` benchmark takes about a tenth longer.
+"""
 
 import uuid
 from datetime import datetime
@@ -12,7 +15,7 @@ _unpriced: set[tuple[str, str | None, str | None]] = set()
 
 
 def _states_its_cost(response: Any) -> bool:
-    """As OpenRouter and litellm's proxy do."""
+    """OpenRouter and litellm's proxy send the cost with the response."""
     hidden = response._hidden_params
     names = [*(hidden.get("additional_headers") or ()), *dict(response.usage)]
     return hidden.get("response_cost") is not None or any("cost" in name for name in names)
@@ -42,6 +45,6 @@ def with_less_bookkeeping(litellm: Any, arguments: dict[str, Json]) -> dict[str,
         return found
 
     log.response_cost_calculator = cost
-    # Put off for good.
+    # Deferred logging runs only when litellm's proxy asks for it, so here it never does.
     log.defer_async_logging = True
     return {**arguments, "litellm_logging_obj": log}

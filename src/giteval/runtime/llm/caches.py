@@ -17,7 +17,7 @@ _attempts_under_way: set[object] = set()
 _bypassed: set[type] = set()
 
 
-def _missing(look_up: Callable[..., Any], miss: Callable[[], object]) -> Callable[..., Any]:
+def _made_to_miss(look_up: Callable[..., Any], miss: Callable[[], object]) -> Callable[..., Any]:
     @wraps(look_up)
     def plain(*args: Any, **kwargs: Any) -> Any:
         return miss() if _attempts_under_way else look_up(*args, **kwargs)
@@ -32,7 +32,7 @@ def _missing(look_up: Callable[..., Any], miss: Callable[[], object]) -> Callabl
 def _bypass(kind: type[object], methods: tuple[str, ...], miss: Callable[[], object]) -> None:
     if kind not in _bypassed:
         for name in vars(kind).keys() & methods:
-            setattr(kind, name, _missing(vars(kind)[name], miss))
+            setattr(kind, name, _made_to_miss(vars(kind)[name], miss))
         _bypassed.add(kind)
     for subclass in kind.__subclasses__():
         _bypass(subclass, methods, miss)
@@ -52,7 +52,7 @@ def _global_caches() -> list[object]:
 
 
 @contextmanager
-def past_caches(doubts: list[str]) -> Iterator[None]:
+def bypassing_caches(notes: list[str]) -> Iterator[None]:
     """Every look-up misses while any attempt is under way, in whichever thread the agent makes it."""
     _bypass_those_imported()
     attempt = object()
@@ -62,7 +62,7 @@ def past_caches(doubts: list[str]) -> Iterator[None]:
         yield
     finally:
         _attempts_under_way.discard(attempt)
-    doubts += [
+    notes += [
         f"The agent imported and turned on a {type(cache).__name__} during an attempt, so giteval could not make "
         "sure that every attempt reached the model. Import it at the top of the agent's file."
         for cache in _global_caches()

@@ -1,7 +1,8 @@
 """Where a judge's requests are made: in this process, or in one of their own.
 
 litellm takes seconds to import and milliseconds for each call, all with the interpreter's lock held. In the agent's
-process that would count as the agent's latency.
+process that would count as the agent's latency. The standard process pools do not serve here, since they can neither
+run many awaited calls in one worker nor cancel one that has started.
 """
 
 import asyncio
@@ -26,12 +27,12 @@ from giteval.runtime.llm.failures import classify
 from giteval.runtime.usercode.footprint import is_own_work
 
 T = TypeVar("T")
-# The number of the reply that says that the import is over.
+# The reply with this number says that litellm is imported.
 READY = 0
 
 
 class RelayedError(Exception):
-    """An error of the other process, which alone could read it."""
+    """An error in the other process. It holds what `classify` made of the error there."""
 
 
 def blame(error: Exception) -> tuple[bool, Failure]:
@@ -104,7 +105,7 @@ class _CallingProcess:
 
     async def call(self, function: Callable[..., Awaitable[T]], arguments: tuple[object, ...]) -> T:
         future: Future[T] = Future()
-        # An agent may load its keys late, and each suite lends its own.
+        # An agent may load its keys late, and each suite has its own `env_file`.
         environment = dict(os.environ)
         with self._lock:
             if self.has_ended:
@@ -120,7 +121,7 @@ class _CallingProcess:
                     self._send(number, None)
 
 
-class _CallerApart(Caller):
+class _RemoteCaller(Caller):
     """One process serves all the commands of a program. If it is killed, the next call starts another."""
 
     def __init__(self) -> None:
@@ -146,13 +147,13 @@ class _CallerApart(Caller):
 
 
 @cache
-def _caller_apart(owner: int) -> Caller:
+def _remote_caller(owner: int) -> Caller:
     """A forked program cannot share its parent's."""
-    return _CallerApart()
+    return _RemoteCaller()
 
 
 def caller_beside_agent() -> Caller:
-    """Starts on the import. Code that has imported litellm already may have given it providers or settings."""
-    caller = Caller() if "litellm" in sys.modules else _caller_apart(os.getpid())
+    """Uses another process, unless the user's code has imported litellm and so may have configured it in this one."""
+    caller = Caller() if "litellm" in sys.modules else _remote_caller(os.getpid())
     caller.prepare()
     return caller

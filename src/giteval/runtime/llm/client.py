@@ -58,7 +58,7 @@ def address_in_environment(provider: str) -> str:
 
 
 def keep_litellm_offline() -> None:
-    """Otherwise importing it fetches a price list and reads `.env`."""
+    """Without these settings, importing litellm fetches a price list and reads `.env`."""
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 

@@ -1,4 +1,7 @@
-"""How long a server asks us to wait, in each of the ways that providers have of saying it."""
+"""How long a server asks us to wait, in each of the ways that providers have of saying it.
+
+Libraries read one form each, such as `Retry-After` or `1m30s`, and none finds "try again in 2 minutes" in a body.
+"""
 
 import math
 import re

@@ -9,10 +9,10 @@ from giteval.runtime.masking.secret_shapes import disguise, with_secret_replaced
 
 # For one pattern on one text, in processor time. One that has run out once gets less from then on.
 _SECONDS = 1.0
-_SECONDS_AFTER_RUNNING_OUT = 0.02
+_SECONDS_AFTER_A_TIMEOUT = 0.02
 _SECONDS_PER_CHARACTER = 1e-6
 
-_SEALED = re.compile(
+_HASHED = re.compile(
     r"\(\?#literal of (?P<length>[1-9]\d{0,8}) characters(?P<any_case>, any case)?(?P<word>, whole word)?"
     r", sha256 (?P<digest>[0-9a-f]{64})\)"
 )
@@ -27,18 +27,18 @@ class BoundedPattern:
         import regex
 
         self.source = source
-        self.times_run_out = 0
+        self.timeouts = 0
         self._pattern: Any = regex.compile(source)
 
     def mask(self, text: str) -> str:
         """A text that cannot be searched in time is masked whole."""
-        seconds = _SECONDS_AFTER_RUNNING_OUT if self.times_run_out else _SECONDS
+        seconds = _SECONDS_AFTER_A_TIMEOUT if self.timeouts else _SECONDS
         timeout = seconds + len(text) * _SECONDS_PER_CHARACTER
         try:
             # It holds the interpreter's lock, so that other threads' work is not counted against it.
             return str(self._pattern.sub(_mask_match, text, timeout=timeout, concurrent=False))
         except TimeoutError:
-            self.times_run_out += 1
+            self.timeouts += 1
             return disguise(text, keep_prefix=False)
 
 
@@ -48,10 +48,10 @@ def _mask_match(match: re.Match[str]) -> str:
     return with_secret_replaced(match, disguise(match["secret"]))
 
 
-class SealedLiteral:
+class HashedLiteral:
     """A stored pattern that was plain text, and so may be the secret itself. It is known by length and hash."""
 
-    times_run_out = 0
+    timeouts = 0
 
     def __init__(self, stored: re.Match[str]) -> None:
         self.source = stored[0]
@@ -76,12 +76,12 @@ def _digest(literal: str, *, any_case: bool) -> str:
     return sha256(f"giteval redact {text}".encode(errors="surrogatepass")).hexdigest()
 
 
-def load_pattern(source: str) -> BoundedPattern | SealedLiteral | None:
+def load_pattern(source: str) -> BoundedPattern | HashedLiteral | None:
     """None for a stored pattern that its own mask has made invalid, as the first release could."""
     import regex
 
-    if sealed := _SEALED.fullmatch(source):
-        return SealedLiteral(sealed)
+    if hashed := _HASHED.fullmatch(source):
+        return HashedLiteral(hashed)
     try:
         re.compile(source)
         return BoundedPattern(source)
@@ -98,21 +98,21 @@ def stored_forms(source: str, mask_keys: Callable[[str], str]) -> list[str]:
     if group := _ONE_GROUP.fullmatch(body):
         body = group["inside"]
     alternatives = [body] if "(" in re.sub(r"\\.", "", body) else _ALTERNATIVE.findall(body)
-    sealed = [_sealed(part, any_case=any_case, whole_word=whole_word) for part in alternatives]
-    if not any(sealed):
+    hashed = [_hashed(part, any_case=any_case, whole_word=whole_word) for part in alternatives]
+    if not any(hashed):
         return [mask_keys(source)]
     flags = "(?i)" if any_case else ""
     edge = r"\b" if whole_word else ""
-    return [form or mask_keys(flags + edge + part + edge) for form, part in zip(sealed, alternatives, strict=True)]
+    return [form or mask_keys(flags + edge + part + edge) for form, part in zip(hashed, alternatives, strict=True)]
 
 
 def _is_whole_word(pattern: str) -> bool:
     return pattern.startswith(r"\b") and pattern.endswith(r"\b")
 
 
-def _sealed(pattern: str, *, any_case: bool, whole_word: bool) -> str | None:
+def _hashed(pattern: str, *, any_case: bool, whole_word: bool) -> str | None:
     if _is_whole_word(pattern):
-        return _sealed(pattern[2:-2], any_case=any_case, whole_word=True)
+        return _hashed(pattern[2:-2], any_case=any_case, whole_word=True)
     # One dot at a time is taken for a dot that nobody escaped. More are wildcards.
     if not _LITERAL.fullmatch(pattern) or ".." in pattern or pattern.endswith("."):
         return None

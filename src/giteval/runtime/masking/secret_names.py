@@ -54,7 +54,7 @@ def credential_variables(settings: Json) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Name:
+class _NameHints:
     """What a name suggests of its value."""
 
     credential: bool
@@ -64,10 +64,10 @@ class _Name:
     credential_header: bool
 
 
-def _read_name(name: str) -> _Name | None:
+def _read_name(name: str) -> _NameHints | None:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
     suspect = not _NO_CREDENTIAL.search(words)
-    read = _Name(
+    read = _NameHints(
         credential=bool(_CREDENTIAL_FIELD.search(name)),
         password=bool(_PASSWORD.search(words)),
         short_code=bool(_SHORT_CODE.search(words)),
@@ -109,7 +109,7 @@ class ValueMasker:
             return self.hide(str(value), keep_prefix="pass" not in key.lower())
         return self.json(value)
 
-    def _is_secret(self, key: str, name: _Name, value: Json, *, is_header: bool) -> bool:
+    def _is_secret(self, key: str, name: _NameHints, value: Json, *, is_header: bool) -> bool:
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             return False
         text = str(value)

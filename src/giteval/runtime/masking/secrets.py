@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 
 from giteval.records.base import Frozen, Json
 from giteval.records.definitions import Agent, Case, Criterion
-from giteval.runtime.environment import is_lent_token
+from giteval.runtime.environment import is_token_from_env_file
 from giteval.runtime.masking.redaction import load_pattern, stored_forms
 from giteval.runtime.masking.secret_names import Origin, ValueMasker, is_credential_variable
 from giteval.runtime.masking.secret_shapes import (
@@ -71,13 +71,14 @@ class Masker:
         for secret, keep_prefix in _remote_secrets.copy().items():
             if secret not in self._known:
                 self._remember(secret, keep_prefix=keep_prefix)
+        # Learning a secret again is slow, and could change whether its mask keeps the prefix.
         environment = dict(os.environ)
         if environment == self._environment:
             return
         self._environment = environment
         for name, value in environment.items():
             value = value.strip()
-            named = name in self._variables or is_credential_variable(name) or is_lent_token(name)
+            named = name in self._variables or is_credential_variable(name) or is_token_from_env_file(name)
             if len(value) >= MIN_LENGTH and named and not os.path.exists(value):
                 self._remember(value, keep_prefix="PASS" not in name.upper())
 
@@ -137,9 +138,9 @@ class Masker:
         return other
 
     @property
-    def times_run_out(self) -> int:
+    def timeouts(self) -> int:
         """How many texts were masked whole, because a pattern took too long on them."""
-        return sum(pattern.times_run_out for pattern in self._patterns)
+        return sum(pattern.timeouts for pattern in self._patterns)
 
     def stored_patterns(self, patterns: Iterable[str]) -> list[str]:
         """`redact` as a record holds it: still working, and with no secret spelt out."""

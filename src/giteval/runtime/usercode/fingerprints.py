@@ -163,7 +163,7 @@ def _attributes(name: str, statements: list[ast.stmt]) -> set[str]:
     return set(taken) if taken and len(taken) == uses else {_EVERYTHING}
 
 
-def _borrowed(source: _Source, statements: list[ast.stmt]) -> Iterator[tuple[str, set[str]]]:
+def _imported_names(source: _Source, statements: list[ast.stmt]) -> Iterator[tuple[str, set[str]]]:
     """Each module that they import, and the names that they need of it."""
     yield from ((name, {_EVERYTHING}) for name in source.imports_for_effect())
     for node in (node for statement in statements for node in ast.walk(statement)):
@@ -207,7 +207,7 @@ def code_version(base: Path, target: str) -> CodeVersion:
     for source, names in waiting:
         if names <= source.wanted:
             continue
-        for dotted, needed in _borrowed(source, source.widen(names)):
+        for dotted, needed in _imported_names(source, source.widen(names)):
             for module in (m for m in finder.along(dotted) if m.name == dotted):
                 # One that does not parse fails when the function is loaded or called.
                 with suppress(CodeError):

@@ -24,7 +24,7 @@ _NATIVE = frozenset({"ctypes.dlopen", "ctypes.dlsym"})
 _FILES = frozenset({"open", "exec", "os.rename", "os.listdir", "os.scandir", "sqlite3.connect"})
 _EVENTS = _PROGRAMS | _FORKS | _NATIVE | _FILES | {"import"}
 # These start programs to ask about the machine, as SDKs do for their user agent, and never about the project.
-_ASKING_THE_MACHINE = ("platform", "uuid", "ctypes.util", "distro", "distro.distro")
+_ASK_ABOUT_THE_MACHINE = ("platform", "uuid", "ctypes.util", "distro", "distro.distro")
 _LISTING_FOR_IMPORTS = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata")
 _STARTED_A_PROGRAM = "started another process"
 _CALLED_NATIVE_CODE = "called native code"
@@ -43,7 +43,7 @@ class Footprint:
     # Given to a program or a database, which may read or write them.
     handed_over: set[str] = field(default_factory=set)
     libraries: set[str] = field(default_factory=set)
-    # What it did that no event follows.
+    # What it did that audit events cannot follow, such as starting another process.
     blind_spots: set[str] = field(default_factory=set)
 
     def add(self, other: "Footprint") -> None:
@@ -64,7 +64,7 @@ by_module: dict[str, dict[int, Footprint]] = {}
 
 
 def _users_paths(path: object) -> set[str]:
-    """As it was named, and where its links lead."""
+    """The path as it was named and with its links resolved. A library's path gives nothing."""
     if not isinstance(path, str | bytes | os.PathLike):
         return set()
     absolute = os.path.abspath(os.fsdecode(path))
@@ -90,7 +90,7 @@ def _module_of(frame: FrameType) -> str:
 
 
 def _importing_line() -> list[Footprint]:
-    """That of the user's module which is being imported, if one is."""
+    """The footprint of the line at which a user's module is being imported, if one is."""
     modules = (f for f in _callers() if f.f_code.co_name == "<module>" and not is_library(f.f_code.co_filename))
     frame = next(modules, None)
     if frame is None or _module_of(frame) == "__main__":
@@ -100,7 +100,7 @@ def _importing_line() -> list[Footprint]:
 
 
 def _words(command: Any) -> list[str]:
-    """Also those of a shell's command line."""
+    """A command's arguments, and the words of any argument that is a shell's command line."""
     words = [os.fsdecode(word) for word in (command if isinstance(command, list | tuple) else [command])]
     for line in [word for word in words if " " in word]:
         with suppress(ValueError):
@@ -130,7 +130,7 @@ def _touched(event: str, arguments: tuple[Any, ...]) -> Iterator[tuple[str, obje
 
 def _blind_spot(event: str, arguments: tuple[Any, ...]) -> str | None:
     if event in _PROGRAMS or event in _FORKS:
-        return None if any(_module_of(frame) in _ASKING_THE_MACHINE for frame in _callers()) else _STARTED_A_PROGRAM
+        return None if any(_module_of(frame) in _ASK_ABOUT_THE_MACHINE for frame in _callers()) else _STARTED_A_PROGRAM
     if event == "open" and isinstance(arguments[0], int):
         # It spawns with no event of its own, and then opens a pipe to the child.
         return _STARTED_A_PROGRAM if _module_of(next(_callers())).startswith("multiprocessing.popen") else None
@@ -155,7 +155,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
             getattr(footprint, how).add(name)
 
 
-def _hear(event: str, arguments: tuple[Any, ...]) -> None:
+def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _EVENTS and _watching and not is_own_work.get():
         try:
             _note(event, arguments)
@@ -169,15 +169,15 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 @cache
-def _listen() -> None:
+def _install_hook() -> None:
     """A hook cannot be removed, so there is one, and only once some user's code is to be watched."""
-    sys.addaudithook(_hear)
+    sys.addaudithook(_on_audit_event)
 
 
 @contextmanager
 def watched(footprint: Footprint, *, this_thread: bool) -> Iterator[None]:
     """`this_thread` says whether what the caller itself does is the user's code."""
-    _listen()
+    _install_hook()
     token = is_own_work.set(not this_thread)
     _watching.append(footprint)
     try:

@@ -20,7 +20,7 @@ project: list[str] = []
 
 
 def is_library(path: str) -> bool:
-    """A folder that holds the project is none, whatever its name."""
+    """A `site-packages` folder that holds the project itself does not count as a library."""
     installed = _INSTALLED.match(path)
     return path.startswith(_NOT_THE_USERS) or bool(installed and not any(p.startswith(installed[0]) for p in project))
 

@@ -15,7 +15,7 @@ from giteval.suites.files.text import shown
 from giteval.wording import listed
 
 # Beside one of these, `answer` may be the gold or what a system said.
-_CASTS_DOUBT = ("label", "solution", "correct", "key", "contexts", "retrieved_contexts", "retrieval_context")
+_MAKES_ANSWER_AMBIGUOUS = ("label", "solution", "correct", "key", "contexts", "retrieved_contexts", "retrieval_context")
 
 
 def read_cases(path: Path, reading: ReadOptions, suite: Fields) -> Table:
@@ -27,7 +27,7 @@ def read_cases(path: Path, reading: ReadOptions, suite: Fields) -> Table:
     layout = _layout(shapes, needs_gold=_needs_gold(suite.get("criteria")))
     table = table_of(rows, shown(path), with_agent_columns(layout, rows, reading, suite), reading)
     if "expected" not in reading.columns:
-        table.notices += _doubts(shapes, shown(path))[:1]
+        table.notices += _ambiguity_notices(shapes, shown(path))[:1]
     for row in table.rows:
         if "expected" in row:
             row["expected"] = _without_offsets(row["expected"])
@@ -46,7 +46,7 @@ def _needs_gold(criteria: Any) -> bool:
 
 
 def _layout(shapes: list[tuple[str, ...]], *, needs_gold: bool) -> Layout:
-    """A name that only says gold counts where it displaces `answer`, or where the suite cannot do without it."""
+    """A column such as `truth` is read as the gold only if the file also has `answer`, or the criteria need a gold."""
     # One row that has both shows that `answer` is a system's, even in the rows that have no gold.
     is_recorded = any(_answers(shape) and gold_columns(shape) != _answers(shape) for shape in shapes)
     last_resort = {name: field for name, field in CASES.last_resort.items() if field != "expected" or not is_recorded}
@@ -59,14 +59,14 @@ def _answers(columns: tuple[str, ...]) -> list[str]:
     return [name for name in columns if plain_name(name) in ANSWER_NAMES]
 
 
-def _doubts(shapes: list[tuple[str, ...]], file: str) -> list[str]:
+def _ambiguity_notices(shapes: list[tuple[str, ...]], file: str) -> list[str]:
     return [
         f"{file}: `{gold[0]}` is read as the gold, though the file also has {listed(others)}. "
         "If it holds what a system said, name the gold with `columns: {expected: NAME}`."
         for shape in shapes
         if (gold := _answers(shape))
         and gold == gold_columns(shape)
-        and (others := [name for name in shape if plain_name(name) in _CASTS_DOUBT])
+        and (others := [name for name in shape if plain_name(name) in _MAKES_ANSWER_AMBIGUOUS])
     ]
 
 
@@ -78,7 +78,7 @@ def _without_offsets(gold: Any) -> Any:
 
 
 def _wrap_metadata(row: Fields) -> bool:
-    """Makes the row's metadata a mapping, and says whether that took a key of ours."""
+    """Makes the row's metadata a mapping. Returns True if it had to be wrapped under the key `metadata`."""
     value = row.get("metadata")
     if isinstance(value, str) and (parsed := parse_literal(value)) is not None:
         value = row["metadata"] = parsed

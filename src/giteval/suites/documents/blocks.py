@@ -35,7 +35,10 @@ class _Heading(NamedTuple):
 
 
 def split_document(text: str, suffix: str, cited: Collection[str] = ()) -> Split:
-    """`cited` are the blocks that the suite names. It may name those of the plain split, and then gets them."""
+    """`cited` are the blocks that the suite names.
+
+    The plain split knows only `#` headings and paragraphs. A suite that cites blocks of that split still gets them.
+    """
     plain_headings = _hash_headings(text) if suffix in _MARKDOWN else []
     plain = _split_source(text, plain_headings)
     if suffix not in _MARKDOWN + _HTML:

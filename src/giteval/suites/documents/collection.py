@@ -15,7 +15,7 @@ from giteval.runtime.usercode.file_hashes import hash_file
 from giteval.suites.documents.blocks import split_document
 from giteval.suites.files.json_reader import read_json_lines
 from giteval.suites.files.places import where
-from giteval.suites.files.text import read_text, reading, shown
+from giteval.suites.files.text import explaining_read_errors, read_text, shown
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Snapshot:
 
 
 def content_hash(path: Path) -> str:
-    with reading(path):
+    with explaining_read_errors(path):
         return hash_file(path)
 
 

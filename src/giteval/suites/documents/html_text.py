@@ -1,4 +1,8 @@
-"""The text and the headings of HTML, as a reader sees them."""
+"""The text and the headings of HTML, as a reader sees them.
+
+The standard library does the parsing. Extractors such as html-text give no heading's anchor or position, and space the
+text differently, which would change the names and the hashes of stored blocks.
+"""
 
 import re
 from dataclasses import dataclass, field

@@ -1,4 +1,7 @@
-"""Reads a list or a mapping out of a cell, as JSON, Python and numpy write them."""
+"""Reads a list or a mapping out of a cell, as JSON, Python and numpy write them.
+
+`ast.literal_eval` would join numpy's `['a' 'b']` into one text, and would turn `1.10` into `1.1`.
+"""
 
 import ast
 import io

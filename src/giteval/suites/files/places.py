@@ -1,4 +1,4 @@
-"""Values that remember where they were written, and scalars that remember how."""
+"""Mappings and lists that know their file and lines, and scalars that keep the text that was typed."""
 
 import re
 from typing import Any

@@ -46,7 +46,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The user's say in how a file is read."""
+    """The user's settings for reading a file."""
 
     encoding: str | None = None
     sheet: str | None = None

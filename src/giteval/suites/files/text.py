@@ -20,7 +20,7 @@ def shown(path: Path) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def explaining_read_errors(path: Path) -> Iterator[None]:
     """Turns what keeps a file from being read into a refusal."""
     try:
         if path.is_fifo() or path.is_char_device():
@@ -33,7 +33,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
-    with reading(path):
+    with explaining_read_errors(path):
         if path.stat().st_size > limit:
             raise invalid_plan(shown(path), f"this is over the limit of {limit // 2**20} MiB. Split it.")
         return path.read_bytes()

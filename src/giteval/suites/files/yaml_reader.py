@@ -1,4 +1,7 @@
-"""Reads YAML with no typing of scalars, with line numbers, and within the limits of size and nesting."""
+"""Reads YAML with no typing of scalars, with line numbers, and within the limits of size and nesting.
+
+It builds values from PyYAML's events, because PyYAML's own loader accepts a repeated key and sets no bound on aliases.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +14,7 @@ from giteval.suites.files.places import Fields, Items, Plain
 from giteval.suites.files.text import MAX_BYTES, MAX_DEPTH, MAX_VALUES, MAX_YAML_BYTES, TOO_DEEP, read_text, shown
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_SLIPS = {
+_COMMON_MISTAKES = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "There is a no-break space here or on the line above; type a plain one.",
     "```": "Remove the Markdown fence.",
@@ -37,7 +40,7 @@ def read_yaml(path: Path, encoding: str | None = None) -> Any:
         if "nesting" in str(error.problem):
             raise invalid_plan(f"{shown(path)}:{line + 1}", TOO_DEEP) from None
         near = "".join(text.split("\n")[max(0, line - 1) : line + 1])
-        fixes = (fix for sign, fix in _SLIPS.items() if sign in near)
+        fixes = (fix for sign, fix in _COMMON_MISTAKES.items() if sign in near)
         fix = next(fixes, "Check the indentation, and quote text that has `: `.")
         raise invalid_plan(f"{shown(path)}:{line + 1}", f"this is not YAML: {error.problem}. {fix}") from None
     except yaml.reader.ReaderError as error:

@@ -20,7 +20,7 @@ def place_of(node: Any, otherwise: str) -> str:
     return where(node) if isinstance(node, Fields) and node.line else otherwise
 
 
-def sketch(value: Any) -> str:
+def excerpt(value: Any) -> str:
     """Enough of a value to find it by. It ends up in the suite file, so it is masked."""
     if isinstance(value, dict):
         value = {key: "…" if key in ("provider", "config") else item for key, item in value.items()}

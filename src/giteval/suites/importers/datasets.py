@@ -19,14 +19,14 @@ from giteval.suites.importers import langsmith, trajectories
 from giteval.suites.importers.base import Imported, UntranslatableError
 from giteval.suites.importers.choices import split_choices, target_option, with_options
 from giteval.suites.importers.columns import Columns, assign, check_mapping
-from giteval.suites.importers.source_tools import DEEPEVAL, LANGSMITH, RAGAS, SCORED_BY, Peer, peer_with
+from giteval.suites.importers.source_tools import DEEPEVAL, LANGSMITH, RAGAS, SCORING_COLUMNS, SourceTool, tool_with
 from giteval.wording import listed
 
 _QUOTED_LIST = re.compile(r"""(?s)\s*\[\s*['"“‘].*\]\s*""")
 
 
 def _structured(value: Any) -> Json:
-    """A cell that holds a list or a mapping, as that."""
+    """Parses a cell that holds a list or a mapping, and leaves any other value as it is."""
     parsed = parse_literal(value) if isinstance(value, str) else None
     return as_json(parsed if parsed is not None else str(value) if isinstance(value, Cell) else value, exact=True)
 
@@ -39,7 +39,7 @@ def _is_set(value: Any) -> bool:
     return value is not None and not (isinstance(value, Cell) and not value.strip())
 
 
-def _lifted(row: Fields) -> Fields:
+def _unnested(row: Fields) -> Fields:
     """Ragas keeps an annotated sample's own fields one level down."""
     inner = row.get("metric_input")
     return row.like({**row, **inner, "metric_input": None}) if isinstance(inner, dict) else row
@@ -52,17 +52,17 @@ def _present(rows: list[Fields]) -> list[str]:
 def read(rows: list[Fields], mapped: Mapping[str, str], file: str) -> Imported:
     headers = list(dict.fromkeys(column for row in rows for column in row))
     is_langsmith = langsmith.recognises(headers)
-    rows = [with_paths(langsmith.flattened(row) if is_langsmith else _lifted(row), mapped.values()) for row in rows]
+    rows = [with_paths(langsmith.flattened(row) if is_langsmith else _unnested(row), mapped.values()) for row in rows]
     # A gold column counts even while it is empty: `answer` beside it is still what a system said.
     present = list(dict.fromkeys(column for row in rows for column in row))
     check_mapping(present, mapped, file)
-    peer = LANGSMITH if is_langsmith else peer_with(set(map(plain_name, _present(rows))))
-    imported = Imported(peer.name)
+    tool = LANGSMITH if is_langsmith else tool_with(set(map(plain_name, _present(rows))))
+    imported = Imported(tool.name)
     named = {target: [name] for target, name in mapped.items()}
     if is_langsmith:
         has_dots = any("." in header for header in headers)
         named |= langsmith.mapping(present, mapped, has_dots, file, imported)
-    reader = _RowReader(peer, assign(present, named, file, imported), imported)
+    reader = _RowReader(tool, assign(present, named, file, imported), imported)
     reader.expects_tools = any(_structured(row.get(c)) for c in reader.columns["expected_tools"] for row in rows)
     for row in rows:
         try:
@@ -76,7 +76,7 @@ def read(rows: list[Fields], mapped: Mapping[str, str], file: str) -> Imported:
 
 @dataclass
 class _RowReader:
-    peer: Peer
+    tool: SourceTool
     columns: Columns
     imported: Imported
     # The columns that went to `metadata`.
@@ -127,11 +127,11 @@ class _RowReader:
             self._leave_out(f"its `{name}` looks like a list but cannot be read as one, so it is kept as one text")
         elif name == "choices":
             return split_choices(value)
-        elif name == "contexts" and self.peer is DEEPEVAL and isinstance(value, Cell):
-            return self._at_bars(str(value))
+        elif name == "contexts" and self.tool is DEEPEVAL and isinstance(value, Cell):
+            return self._split_at_bars(str(value))
         return [str(value)]
 
-    def _at_bars(self, cell: str) -> list[Json]:
+    def _split_at_bars(self, cell: str) -> list[Json]:
         """DeepEval joins contexts with bars and escapes none, so a Markdown table has to be told by its shape."""
         parts = cell.split("|")
         if len(parts) == 1 or any(re.fullmatch(r"\s*(:?-{3,}:?\s*)?", part) for part in parts):
@@ -153,7 +153,7 @@ class _RowReader:
         has_input = any(column in self._rest for column in self.columns["input"])
         asked, turns = self._messages("input"), self._messages("turns")
         # Chat messages that end with the user's are one input. Ragas puts a whole conversation there.
-        if asked and asked[-1].role in ("assistant", "tool") and self.peer is RAGAS:
+        if asked and asked[-1].role in ("assistant", "tool") and self.tool is RAGAS:
             self._take("input")
             turns = asked
         elif has_input or not (self.columns["turns"] or self.columns["scenario"]):
@@ -187,18 +187,18 @@ class _RowReader:
 
     def _add_outcome(self, case: dict[str, Json]) -> None:
         """Of a conversation, Ragas's `reference` is the goal that it should reach, and no gold answer."""
-        if outcome := self._named("expected_outcome") or (self._take("expected") if self.peer is RAGAS else None):
+        if outcome := self._named("expected_outcome") or (self._take("expected") if self.tool is RAGAS else None):
             case["criteria"].append({"judge": f"The conversation reaches this outcome: {as_text(outcome)}"})
 
     def _add_expected_tools(self, case: dict[str, Json]) -> None:
-        match = {RAGAS.name: "exact", LANGSMITH.name: "in_order"}.get(self.peer.name, "includes")
+        match = {RAGAS.name: "exact", LANGSMITH.name: "in_order"}.get(self.tool.name, "includes")
         field = next((name for name in ("expected_tools", "expected") if self._messages(name)), None)
         if messages := self._messages(field) if field else None:
             self._take(str(field))
             wanted: list[Json] | None = trajectories.written_calls(messages)
             case["expected"] = trajectories.said_by("assistant", messages)[-1:] or None
             if not wanted and case["expected"]:
-                case["criteria"].append(dict(self.peer.criterion))
+                case["criteria"].append(dict(self.tool.criterion))
                 return
             match = "exact"
         elif not (wanted := self._items("expected_tools")) and (wanted is None or not self.expects_tools):
@@ -210,7 +210,7 @@ class _RowReader:
 
     def _input(self) -> Json:
         columns = self.columns["input"]
-        if self.peer is LANGSMITH and len(columns) > 1:
+        if self.tool is LANGSMITH and len(columns) > 1:
             parts = {langsmith.part_name(c): _text_or_json(self._rest.pop(c)) for c in columns if c in self._rest}
             asked = parts or None
         else:
@@ -249,10 +249,10 @@ class _RowReader:
         elif golds and all(isinstance(gold, dict) for gold in golds):
             case["criteria"].append({"check": "json_match"})
         elif golds is not None:
-            case["criteria"].append(dict(self.peer.criterion))
-            rule = self.peer.criterion.get("check") or self.peer.criterion["metric"]
+            case["criteria"].append(dict(self.tool.criterion))
+            rule = self.tool.criterion.get("check") or self.tool.criterion["metric"]
             held_to = f"The file does not say how it was scored, so gold answers are held to {rule}. Check that."
-            self.imported.note(f"{held_to} {self.peer.difference}".strip())
+            self.imported.note(f"{held_to} {self.tool.difference}".strip())
 
     def _reply(self, transcript: list[ChatMessage] | None) -> dict[str, Json] | None:
         """Without an answer nothing is recorded, and the contexts and tools are left for `metadata`."""
@@ -277,7 +277,7 @@ class _RowReader:
         metadata = own if isinstance(own, dict) else {} if own is None else {"metadata": own}
         for column, value in self._rest.items():
             name = plain_name(column)
-            if name in SCORED_BY and value:
+            if name in SCORING_COLUMNS and value:
                 self._leave_out(f"its `{name}`, which is only kept in `metadata`")
             while name in metadata:
                 name += "_"

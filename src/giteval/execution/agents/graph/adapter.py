@@ -13,14 +13,14 @@ from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel, ValidationError
 
-from giteval.execution.agents.base import Adapter, AgentError, Description, Observable
+from giteval.execution.agents.base import Adapter, AgentDescription, AgentError, Observable
 from giteval.execution.agents.graph.hooks import awaitable_nodes
 from giteval.execution.agents.graph.replies import reply_in
 from giteval.execution.agents.graph.thread import GraphThread, KeepingSerializer
 from giteval.execution.agents.graph.tracer import GraphTracer
-from giteval.execution.agents.inventory import inventory
+from giteval.execution.agents.inventory import describe_module
 from giteval.execution.replies.reading import BadReplyError
-from giteval.execution.session import Session, Setting, recording_of
+from giteval.execution.session import RunConfig, Session, recording_of
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.runtime.background import on_loop
@@ -52,15 +52,15 @@ class GraphAgent(Adapter):
     is_async = True
     tracks_roles = True
 
-    def __init__(self, agent: Agent, setting: Setting) -> None:
-        super().__init__(agent, setting)
+    def __init__(self, agent: Agent, config: RunConfig) -> None:
+        super().__init__(agent, config)
         self._name = agent.settings["langgraph"]
         self._keys: dict[str, str] = agent.settings.get("state", {})
-        self._target, self._module = load(setting.base, self._name)
+        self._target, self._module = load(config.base, self._name)
         try:
-            built = self._build(self._configuration(Session("preflight", setting)))
+            built = self._build(self._configuration(Session("preflight", config)))
             self._sample = self._compiled(
-                on_loop(built).result(setting.timeout) if inspect.isawaitable(built) else built
+                on_loop(built).result(config.timeout) if inspect.isawaitable(built) else built
             )
         except AgentError:
             raise
@@ -124,7 +124,7 @@ class GraphAgent(Adapter):
     def _configuration(self, session: Session) -> dict[str, Any]:
         return {
             # LangGraph counts the step that finds nothing left to do.
-            "recursion_limit": (self.setting.max_steps or DEFAULT_MAX_STEPS) + 1,
+            "recursion_limit": (self.config.max_steps or DEFAULT_MAX_STEPS) + 1,
             "configurable": {
                 "thread_id": session.id,
                 "models": session.models,
@@ -187,26 +187,26 @@ class GraphAgent(Adapter):
             given = self._next_state(case_input, recording.turn.user)
         recording.stop_reason = None
         try:
-            progress = await thread.advance(given, GraphTracer(recording), recording)
+            result = await thread.advance(given, GraphTracer(recording), recording)
         except GraphRecursionError:
-            steps = self.setting.max_steps or DEFAULT_MAX_STEPS
+            steps = self.config.max_steps or DEFAULT_MAX_STEPS
             raise StepBudgetError(f"the graph was still running after {steps} steps (`policy.max_steps`)") from None
-        recording.observed["interrupts"] = progress.interrupts
-        if progress.interrupts:
+        recording.observed["interrupts"] = result.interrupts
+        if result.interrupts:
             recording.stop_reason = "interrupt"
             if not recording.task.may_interrupt:
                 fix = "If it should, add `check: interrupted`, or give the case `turns` with a `resume`"
                 raise BadReplyError(f"the graph stopped at an interrupt. {fix}")
-        if progress.written is None and not progress.interrupts:
-            return progress.output
+        if result.written is None and not result.interrupts:
+            return result.output
         key = self._keys.get("answer", "messages" if "messages" in thread.state else "answer")
-        return reply_in(progress.written or {}, self._keys, key, resumed=resumed, stopped=bool(progress.interrupts))
+        return reply_in(result.written or {}, self._keys, key, resumed=resumed, stopped=bool(result.interrupts))
 
-    def describe(self) -> Description:
+    def describe(self) -> AgentDescription:
         nodes = [node.bound for graph in _with_subgraphs(self._sample) for node in getattr(graph, "nodes", {}).values()]
         tools = [tool for node in nodes for tool in getattr(node, "tools_by_name", {}).values()]
         drawn = self._sample.get_graph(xray=True)
         edges = (f"{edge.source} {'?>' if edge.conditional else '->'} {edge.target}" for edge in drawn.edges)
         return replace(
-            inventory(self._module, tools), graph=jsonable({"nodes": sorted(drawn.nodes), "edges": sorted(edges)})
+            describe_module(self._module, tools), graph=jsonable({"nodes": sorted(drawn.nodes), "edges": sorted(edges)})
         )

@@ -10,8 +10,8 @@ from typing import Any
 from langchain_core.runnables.config import run_in_executor
 from langgraph.pregel import Pregel
 
-# What such middleware inherits: methods that only raise. Named, because `langchain` need not be installed.
-_UNWRITTEN = ("AgentMiddleware.awrap_model_call", "AgentMiddleware.awrap_tool_call")
+# Such middleware inherits these methods, which only raise. They are given by name, as `langchain` may be absent.
+_STUB_HOOKS = ("AgentMiddleware.awrap_model_call", "AgentMiddleware.awrap_tool_call")
 
 
 def _enclosed(function: Any) -> Iterator[Any]:
@@ -28,7 +28,7 @@ def _lacks_async_hook(node: Any) -> bool:
         function = waiting.pop()
         if inspect.isfunction(function) and function not in seen:
             seen.add(function)
-            if function.__qualname__ in _UNWRITTEN:
+            if function.__qualname__ in _STUB_HOOKS:
                 return True
             if function.__module__ == "langchain.agents.factory":
                 waiting.extend(_enclosed(function))

@@ -34,7 +34,7 @@ def _answer_to(question: Any, value: Json, position: int) -> Json:
 
 
 class KeepingSerializer(JsonPlusSerializer):
-    """A graph that was not written to be saved may hold any object. Only its own attempt reads them back."""
+    """Keeps in memory what cannot be serialized, since a graph that has no checkpointer may hold any object."""
 
     def __init__(self) -> None:
         super().__init__(allowed_msgpack_modules=True)
@@ -53,7 +53,7 @@ class KeepingSerializer(JsonPlusSerializer):
 
 
 @dataclass
-class Progress:
+class TurnResult:
     """What one turn did."""
 
     output: Any
@@ -81,7 +81,7 @@ class GraphThread:
         # By id, since LangGraph takes a bare None or {} for no answer, and refuses a bare value for several.
         return Command(resume={q.id: _answer_to(q.value, value, index) for index, q in enumerate(self._questions)})
 
-    async def advance(self, given: Any, tracer: Any, recording: Recording) -> Progress:
+    async def advance(self, given: Any, tracer: Any, recording: Recording) -> TurnResult:
         output = await self._graph.ainvoke(given, {**self._configuration, "callbacks": [tracer]}, context=self._context)
         fields = fields_of(output)
         self.state = dict(fields or {})
@@ -99,4 +99,4 @@ class GraphThread:
             written = {k: v for k, v in written.items() if k not in before or before[k] != self._versions.get(k)}
         self._questions, self._is_at_breakpoint = list(asked.values()), bool(waiting)
         interrupts = [{"next": waiting}] if waiting else [recording.copier.copy(q.value) for q in self._questions]
-        return Progress(output, None if fields is None else written, interrupts)
+        return TurnResult(output, None if fields is None else written, interrupts)

@@ -53,7 +53,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
 
 
 def _tool_message(output: Any) -> Any:
-    """A tool that steers the graph puts what the model reads in its command's update."""
+    """A tool that returns a `Command` puts its result for the model in the command's update."""
     if isinstance(output, Command) and isinstance(output.update, dict):
         for message in reversed(items_of(output.update.get("messages"))):
             if isinstance(message, ToolMessage):
@@ -149,4 +149,4 @@ class GraphTracer(BaseCallbackHandler):
             step.details["refusal"] = cause
         step.usage = getattr(message, "usage_metadata", None) or (response.llm_output or {}).get("token_usage") or None
         models = [about.get("model_name"), step.details.get("model")]
-        step.cost = price(models, self._providers.get(run_id), self._copy(step.usage), self._recording.setting.prices)
+        step.cost = price(models, self._providers.get(run_id), self._copy(step.usage), self._recording.config.prices)

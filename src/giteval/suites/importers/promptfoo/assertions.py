@@ -7,7 +7,7 @@ from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import items_of
 from giteval.suites.files.places import as_json
-from giteval.suites.importers.base import Imported, UntranslatableError, place_of, sketch
+from giteval.suites.importers.base import Imported, UntranslatableError, excerpt, place_of
 from giteval.suites.importers.promptfoo.table import split_commas
 from giteval.suites.importers.trajectories import expected_call
 
@@ -24,7 +24,7 @@ def criteria_for(assertions: list[Any], variables: dict[str, Json], place: str, 
     for assertion in assertions:
         here = place_of(assertion, place)
         try:
-            _admit(assertion)
+            _check_translatable(assertion)
             kind = assertion.get("type")
             if kind == "assert-set" and isinstance(assertion.get("assert"), list):
                 if _number(assertion.get("threshold")) not in (None, 1):
@@ -35,7 +35,7 @@ def criteria_for(assertions: list[Any], variables: dict[str, Json], place: str, 
                 criteria += _criteria(assertion, variables)
                 read = {"value", "threshold"} if kind in (*_RUBRICS, *_LIMITS, _GOAL, _TOOL_SET) else {"value"}
         except UntranslatableError as error:
-            imported.leave_out(here, f"{sketch(assertion)}: {error}")
+            imported.leave_out(here, f"{excerpt(assertion)}: {error}")
         else:
             imported.leave_out_keys(assertion, {"type", *read}, here, f"the {kind} assertion's")
     return criteria
@@ -45,7 +45,7 @@ def _number(value: Any) -> float | None:
     return float(value) if re.fullmatch(r"\d{0,12}\.?\d+(e-\d+)?", str(value)) else None
 
 
-def _admit(assertion: Any) -> None:
+def _check_translatable(assertion: Any) -> None:
     if not isinstance(assertion, dict):
         raise UntranslatableError("it is not a mapping with a `type`")
     if "$ref" in assertion:

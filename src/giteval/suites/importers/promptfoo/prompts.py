@@ -15,7 +15,7 @@ from giteval.runtime.templating import template, variables_of
 from giteval.suites.files.json_reader import parse_json
 from giteval.suites.files.tables import DOCUMENTS, read_document
 from giteval.suites.files.text import read_text
-from giteval.suites.importers.base import Imported, UntranslatableError, place_of, sketch
+from giteval.suites.importers.base import Imported, UntranslatableError, excerpt, place_of
 from giteval.suites.importers.promptfoo.references import References
 
 _ENDINGS = (".txt", ".md", ".j2", *DOCUMENTS)
@@ -93,7 +93,7 @@ def prompt_for(prompts: Any, place: str, references: References, imported: Impor
         try:
             bodies = _bodies(source, references)
         except UntranslatableError as error:
-            imported.leave_out(here, f"the prompt {sketch(source)}: {error}")
+            imported.leave_out(here, f"the prompt {excerpt(source)}: {error}")
             continue
         for body in bodies:
             try:
@@ -102,5 +102,5 @@ def prompt_for(prompts: Any, place: str, references: References, imported: Impor
                 chosen = _prompt(body)
             except UntranslatableError as error:
                 origin = "" if body is source else f" in {source}"
-                imported.leave_out(here, f"the prompt {sketch(body)}{origin}: {error}")
+                imported.leave_out(here, f"the prompt {excerpt(body)}{origin}: {error}")
     return chosen

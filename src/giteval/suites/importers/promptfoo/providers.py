@@ -7,7 +7,7 @@ from giteval.records.base import Json
 from giteval.runtime.json_paths import items_of
 from giteval.runtime.masking.secrets import Masker
 from giteval.suites.files.places import as_json
-from giteval.suites.importers.base import Imported, place_of, sketch
+from giteval.suites.importers.base import Imported, excerpt, place_of
 
 # promptfoo's prefix, then litellm's.
 _PREFIXES = {
@@ -67,7 +67,7 @@ def agent_for(providers: Any, place: str, imported: Imported) -> dict[str, Json]
         model = _model(name)
         if agent or not model:
             why = f"a suite has one agent, so try it with `--model {model}`" if model else "connect it as the `agent`"
-            imported.leave_out(here, f"the provider {sketch(name)}: {why}")
+            imported.leave_out(here, f"the provider {excerpt(name)}: {why}")
             continue
         written = as_json(options.get("config") or {}, exact=False)
         config = written if isinstance(written, dict) else {}

@@ -12,7 +12,7 @@ from giteval.runtime.json_paths import items_of
 from giteval.suites.files.places import Fields, as_json, where
 from giteval.suites.files.tables import DOCUMENTS, ENDINGS, ReadOptions, read_document, read_rows
 from giteval.suites.files.text import shown
-from giteval.suites.importers.base import Imported, UntranslatableError, place_of, sketch
+from giteval.suites.importers.base import Imported, UntranslatableError, excerpt, place_of
 from giteval.suites.importers.promptfoo.assertions import criteria_for
 from giteval.suites.importers.promptfoo.conversations import as_turn, is_simulated_user, simulated_user
 from giteval.suites.importers.promptfoo.prompts import ImportedPrompt, prompt_for
@@ -103,14 +103,14 @@ class _ConfigReader:
                 if any("$ref" in item for item in found):
                     raise UntranslatableError("its `$ref` names nothing in this file")
             except UntranslatableError as error:
-                self.imported.leave_out(where(owner, key), f"{sketch(entry)} in `{key}`: {error}")
+                self.imported.leave_out(where(owner, key), f"{excerpt(entry)} in `{key}`: {error}")
             else:
                 yield from found
 
     def _tests(self, owner: Fields, key: str) -> Iterator[Fields]:
         for row in self._entries(owner, key):
             if "path" in row and row.keys() <= {"path", "config"} and str(row["path"]).startswith("file://"):
-                self.imported.leave_out(where(row), f"the tests that {sketch(row['path'])} makes")
+                self.imported.leave_out(where(row), f"the tests that {excerpt(row['path'])} makes")
                 continue
             is_test = key == "defaultTest" or row.keys() & {"vars", "assert", "options"} or row.keys() <= _TEST_KEYS
             test = row if is_test else as_test(row)
@@ -161,7 +161,7 @@ class _ConfigReader:
                 imported.leave_out(place, f"the variable {name!r} is passed as it is, not loaded or expanded")
         users = [layer["provider"] for layer in (*defaults, *own) if "provider" in layer]
         try:
-            told = (
+            scripted = (
                 {"simulated_user": simulated_user(users[-1], variables)} if users else {"input": self._input(variables)}
             )
         except UntranslatableError as error:
@@ -172,7 +172,7 @@ class _ConfigReader:
             metadata = {"vars": variables, **metadata}
         names = [str(layer["description"]) for layer in own if layer.get("description")]
         case = {
-            **told,
+            **scripted,
             "metadata": metadata,
             "criteria": criteria_for(assertions, variables, place, imported),
         }
