@@ -1,7 +1,7 @@
 """What came of one call, as plain data that can cross a process boundary."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import orjson
 
@@ -29,6 +29,8 @@ class CallResult:
     trace: TraceFields | None = None
     # What the agent touched, where it ran in another process.
     footprint: Footprint | None = None
+    # The keys of a Ray worker that the result spells out. The driver may never have seen them.
+    secrets: dict[str, bool] = field(default_factory=dict, repr=False)
     # What a simulated user spent.
     user_cost: float = 0
     user_tokens: int = 0

@@ -6,6 +6,8 @@ missing key for an attribute. Both also drop the items that lack a key after `*`
 
 import re
 
+import orjson
+
 from giteval.records.base import Json
 
 
@@ -16,6 +18,14 @@ def first_given(fields: dict[str, Json], *keys: str) -> Json:
 def items_of(value: Json) -> list[Json]:
     """For a place that takes one item or a list of them."""
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def json_in(text: str) -> Json:
+    """None if the text is not JSON."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
 
 
 def path_keys(path: str) -> list[str]:

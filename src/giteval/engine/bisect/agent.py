@@ -66,9 +66,7 @@ def _plan_at(suite: LoadedSuite, commit: str, move: Redirection) -> Plan:
     environment = _environment(suite, env_file_of(document, file.parent))
     job = pickle.dumps((here, document, setting, {case.id: task_of(suite, case) for case in cases}))
     session = Session(commit, setting, task_of(suite, cases[0]))
-    loading = in_thread(
-        lambda: run_process([*argv, "inspect"], job, environment, 16 * MAX_REPLY_BYTES, setting, session)
-    )
+    loading = in_thread(lambda: run_process([*argv, "inspect"], job, environment, 16 * MAX_REPLY_BYTES, session))
     try:
         ended = loading.result(max(setting.timeout, _LEAST_SECONDS_TO_LOAD))
     except TimeoutError:

@@ -3,7 +3,7 @@
 import logging
 import os
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -26,15 +26,7 @@ _NOT_SHIPPED = [".?*", "eval-data", "giteval-report", "node_modules", "venv"]
 _loaded: dict[tuple[str, str], Adapter] = {}
 
 
-@dataclass
-class _WorkerResult:
-    # Not masked: checks must see what the agent really said.
-    result: CallResult
-    # The worker's own keys that are in the result. The driver may never have seen them.
-    secrets: dict[str, bool]
-
-
-def _attempt(agent: Agent, config: RunConfig, task: Task, session_id: str) -> _WorkerResult:
+def _attempt(agent: Agent, config: RunConfig, task: Task, session_id: str) -> CallResult:
     """Runs in a worker, whose working directory is Ray's copy of the suite's folder."""
     here = Path.cwd()
     collection = config.collection
@@ -56,8 +48,9 @@ def _attempt(agent: Agent, config: RunConfig, task: Task, session_id: str) -> _W
     return _with_secrets(_loaded[key].perform(session))
 
 
-def _with_secrets(result: CallResult) -> _WorkerResult:
-    return _WorkerResult(result, Masker().secrets_in([result.fields, result.trace]))
+def _with_secrets(result: CallResult) -> CallResult:
+    """The result is not masked here, because checks must see what the agent really said."""
+    return replace(result, secrets=Masker().secrets_in([result.fields, result.trace]))
 
 
 class RayAgent(Adapter):
@@ -106,13 +99,13 @@ class RayAgent(Adapter):
         else:
             recording.when_abandoned(lambda: self._ray.cancel(task, force=True))
 
-        def deliver(remote: Future[_WorkerResult]) -> None:
+        def deliver(remote: Future[CallResult]) -> None:
             if error := remote.exception():
                 failure = Failure(type=type(error).__name__, message="the Ray worker was lost during this call")
                 future.set_result(abandoned(session, "outcome_unknown", failure, None))
             else:
                 add_remote_secrets(remote.result().secrets)
-                future.set_result(remote.result().result)
+                future.set_result(remote.result())
 
         task.future().add_done_callback(deliver)
         return future

@@ -46,7 +46,7 @@ class CommandAgent(Adapter):
 
     def call(self, case_input: Input, session: Session) -> object:
         data = as_text(case_input).encode()
-        ended = run_process(self._argv, data, self._environment(session), MAX_REPLY_BYTES, self.config, session)
+        ended = run_process(self._argv, data, self._environment(session), MAX_REPLY_BYTES, session)
         if ended.is_too_large:
             raise too_large()
         if ended.code:

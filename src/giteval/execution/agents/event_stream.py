@@ -2,16 +2,14 @@
 
 import time
 from collections.abc import AsyncIterator
-from contextlib import suppress
 
 import httpx
-import orjson
 from httpx_sse import EventSource
 
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
-from giteval.runtime.json_paths import first_given, items_of, path_keys, value_at
+from giteval.runtime.json_paths import first_given, items_of, json_in, path_keys, value_at
 from giteval.runtime.llm.refusals import refusal_cause
 from giteval.runtime.messages.chat import text_of
 
@@ -101,7 +99,7 @@ class StreamedReply:
             if event.data.strip() == "[DONE]":
                 self._ended = True
                 break
-            value = _parsed(event.data)
+            value = json_in(event.data)
             if self._drained and not (is_framed and isinstance(value, dict)):
                 raise ConnectionError("the stream was cut in the middle of an event")
             self._add(event.event, event.data, value)
@@ -172,7 +170,7 @@ class StreamedReply:
         if self._pieces:
             return reply | {"answer": "".join(self._pieces)}
         if self._plain and not self._last_object and "answer" not in self._written:
-            quoted = [_parsed(piece) for piece in self._plain]
+            quoted = [json_in(piece) for piece in self._plain]
             is_json = all(isinstance(piece, str) for piece in quoted)
             return reply | {"answer": "".join(quoted if is_json else self._plain)}
         if first_given(reply, "answer", "tool_calls", "messages") is not None:
@@ -182,9 +180,3 @@ class StreamedReply:
         path = self._written.get("answer", "answer")
         last = self._last_object or "".join(self._plain[-1:])
         raise BadReplyError(f"no event has anything at `{path}`; map it with `reply: {{answer: PATH}}`: {last}")
-
-
-def _parsed(data: str) -> Json:
-    with suppress(orjson.JSONDecodeError):
-        return orjson.loads(data)
-    return None

@@ -55,13 +55,7 @@ class IsolatedAgent(Adapter):
         launch = self.launch()
         job = pickle.dumps((launch.folder, launch.agent, self.config, task, session.id))
         ended = run_process(
-            launch.argv,
-            job,
-            launch.environment,
-            _MAX_RESULT_BYTES,
-            self.config,
-            session,
-            holds_world=bool(task.fixture),
+            launch.argv, job, launch.environment, _MAX_RESULT_BYTES, session, holds_world=bool(task.fixture)
         )
         if ended.is_too_large:
             return failed(session, too_large(), None)

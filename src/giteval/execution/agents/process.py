@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, cast
 
-from giteval.execution.session import TEARDOWN_SECONDS, RunConfig, Session, recording_of
+from giteval.execution.session import TEARDOWN_SECONDS, Session, recording_of
 from giteval.runtime.background import in_thread
 
 _ERROR_TAIL = 4000
@@ -70,17 +70,16 @@ def run_process(
     data: bytes,
     environment: dict[str, str],
     limit: int,
-    config: RunConfig,
     session: Session,
     *,
     holds_world: bool = False,
 ) -> ProcessResult:
+    recording = recording_of(session)
     pipe = subprocess.PIPE
     # In a session of its own it does not get our Ctrl-C, for which it would then take the blame.
     process = subprocess.Popen(
-        argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=config.base, env=environment, start_new_session=True
+        argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=recording.config.base, env=environment, start_new_session=True
     )
-    recording = recording_of(session)
     if holds_world:
         recording.when_abandoned(lambda: recording.teardowns.append(in_thread(lambda: _stop(process))))
     else:

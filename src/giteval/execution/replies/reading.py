@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import Annotated, Any, cast
 
 from pydantic import Field, TypeAdapter
@@ -27,6 +26,8 @@ MAX_REPLY_BYTES = 16 * 2**20
 _NOT_READ = "The reply's `{}` is not in the documented form, so it is kept under metadata."
 
 _Amount = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False)]
+_AMOUNT: TypeAdapter[float] = TypeAdapter(_Amount)
+_AMOUNTS = TypeAdapter(dict[str, _Amount])
 
 
 class BadReplyError(Exception):
@@ -81,13 +82,8 @@ def read_usage(value: Json) -> dict[str, Json]:
     return Usage(input_tokens=sent, output_tokens=got, total_tokens=total).model_dump(exclude_none=True)
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
 def read_amount(value: Json) -> float:
-    return float(_adapter(_Amount).validate_python(value))
+    return float(_AMOUNT.validate_python(value))
 
 
 def _tool(value: Json) -> str:
@@ -105,10 +101,10 @@ _READERS: dict[str, Callable[[Json], Json]] = {
     "tools": lambda value: [_tool(item) for item in _each(value)],
     "usage": read_usage,
     "cost": read_amount,
-    "timings": lambda value: _adapter(dict[str, _Amount]).validate_python(value),
-    "counters": lambda value: _adapter(dict[str, _Amount]).validate_python(value),
+    "timings": _AMOUNTS.validate_python,
+    "counters": _AMOUNTS.validate_python,
     "trace_id": as_text,
-    "metadata": lambda value: _adapter(dict[str, Any]).validate_python(value),
+    "metadata": TypeAdapter(dict[str, Any]).validate_python,
 }
 REPLY_KEYS = ("answer", *_READERS, "tool_calls", "messages", "spans")
 

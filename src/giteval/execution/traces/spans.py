@@ -1,7 +1,6 @@
 """Turns OpenTelemetry spans, in the GenAI, OpenInference and OpenLLMetry conventions, into the steps of a trace."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,7 +9,7 @@ import orjson
 from giteval.execution.session import Recording, Step
 from giteval.records.base import Json
 from giteval.records.runs import StepKind
-from giteval.runtime.json_paths import value_at
+from giteval.runtime.json_paths import json_in, value_at
 from giteval.runtime.llm.prices import Prices, price
 from giteval.runtime.llm.refusals import refusal_cause
 
@@ -106,10 +105,8 @@ class _Span:
 
 
 def _parsed(value: Json) -> Json:
-    if isinstance(value, str) and value.startswith(("[", "{")):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(value)
-    return value
+    parsed = json_in(value) if isinstance(value, str) and value.startswith(("[", "{")) else None
+    return value if parsed is None else parsed
 
 
 def _any_value(value: dict[str, Json]) -> Json:

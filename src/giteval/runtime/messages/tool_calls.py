@@ -1,12 +1,8 @@
 """Reads one tool call, as OpenAI, Anthropic, LangChain, OpenTelemetry, DeepEval and Inspect write it."""
 
-from contextlib import suppress
-
-import orjson
-
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
-from giteval.runtime.json_paths import first_given
+from giteval.runtime.json_paths import first_given, json_in
 from giteval.runtime.jsonable import jsonable
 
 
@@ -14,11 +10,9 @@ def read_arguments(value: Json) -> Json:
     """A mapping, or the text itself where it is malformed."""
     if value is None or isinstance(value, dict):
         return value
-    if isinstance(value, str):
-        with suppress(orjson.JSONDecodeError):
-            # Some providers send no text at all for a tool that takes nothing.
-            if isinstance(parsed := orjson.loads(value.strip() or "{}"), dict):
-                return jsonable(parsed)
+    # Some providers send no text at all for a tool that takes nothing.
+    if isinstance(value, str) and isinstance(parsed := json_in(value.strip() or "{}"), dict):
+        return jsonable(parsed)
     return as_text(value)
 
 

@@ -13,7 +13,7 @@ from giteval.records.encoding.codec import digest
 from giteval.records.encoding.file_names import recorded_name
 from giteval.runtime.usercode.file_hashes import hash_file
 from giteval.runtime.usercode.footprint import Footprint, by_module, watched
-from giteval.runtime.usercode.imports import is_library, package_root, project
+from giteval.runtime.usercode.imports import SourceModule, is_library, package_root, project
 from giteval.runtime.usercode.targets import FoundModule, find_module, is_module_name
 
 
@@ -185,13 +185,12 @@ def _import(path: Path, base: Path) -> ModuleType:
 def _module_name(path: Path) -> str:
     """The dotted name for a file in a package, so that its relative imports work."""
     root = package_root(path)
-    parts = path.relative_to(root).with_suffix("").parts
-    if len(parts) == 1:
+    if root == path.parent:
         return f"giteval_user_{digest(recorded_name(str(path)))[:12]}"
     if str(root) not in sys.path:
         sys.path.insert(0, str(root))
         _put_on_path.add(str(root))
-    return ".".join(parts)
+    return SourceModule.at(path).name
 
 
 def _note_imports() -> None:

@@ -14,16 +14,12 @@ from giteval.suites.files.text import MAX_DEPTH, TOO_DEEP, read_text, shown
 _GAP = re.compile(r"[\s,]*")
 
 
-class _UnreadableError(ValueError):
-    pass
-
-
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         keys = [key for key, _ in pairs]
         twice = next(key for key in keys if keys.count(key) > 1)
-        raise _UnreadableError(f"the key {twice!r} appears twice. Remove one.")
+        raise ValueError(f"the key {twice!r} appears twice. Remove one.")
     return fields
 
 
@@ -32,7 +28,7 @@ _DECODER = json.JSONDecoder(parse_int=Plain, parse_float=Plain, parse_constant=P
 
 def _clean(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
-        raise _UnreadableError(TOO_DEEP)
+        raise ValueError(TOO_DEEP)
     if isinstance(value, dict):
         return {jsonable_text(key): _clean(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
@@ -53,7 +49,7 @@ def _decode(text: str, start: int, file: str, line: int) -> tuple[Any, int]:
         raise invalid_plan(f"{file}:{line}", f"this is not JSON: {error.msg} at column {error.colno}. {fix}") from None
     except RecursionError:
         raise invalid_plan(f"{file}:{line}", TOO_DEEP) from None
-    except _UnreadableError as error:
+    except ValueError as error:
         raise invalid_plan(f"{file}:{line}", str(error)) from None
     return (Fields(file, line).like(value) if isinstance(value, dict) else value), end
 
