@@ -1,6 +1,6 @@
 """Keeps litellm from searching again for a price that it did not find, and from writing logs that nobody reads.
 
-Without this, the `judging` benchmark takes about a tenth longer.
+Without this, the `judging` benchmark takes at least 8% longer.
 """
 
 import uuid

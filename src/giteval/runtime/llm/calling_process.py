@@ -1,7 +1,6 @@
 """The process in which `callers` has its requests made. Deadlines, retries and records stay with its parent."""
 
 import asyncio
-import gc
 import os
 import pickle
 import sys
@@ -53,12 +52,7 @@ def _take_over(environment: dict[str, str]) -> None:
 
 
 async def _load() -> None:
-    # The import makes no garbage to speak of, and the collector would walk its objects again and again.
-    gc.disable()
     await asyncio.wrap_future(in_thread(warm_litellm))
-    gc.freeze()
-    gc.set_threshold(50_000)
-    gc.enable()
 
 
 def main() -> None:
