@@ -135,7 +135,7 @@ def test_langchain_keeps_middleware_in_the_closures_of_its_nodes(hook, node):
 
     middleware = type("Plain", (AgentMiddleware,), {hook: lambda self, request, handler: handler(request)})
     graph = create_agent(GenericFakeChatModel(messages=iter([])), [search], middleware=[middleware()])
-    assert [name for name, copy in awaitable_nodes(graph).items() if copy is not graph.nodes[name]] == [node]
+    assert awaitable_nodes(graph)[node].bound.afunc is not graph.nodes[node].bound.afunc
 
 
 def test_gitpython_gives_the_process_that_it_started():
