@@ -283,18 +283,23 @@ def test_commits_are_signed_when_the_user_signs(ready, isolated):
     assert "SSH SIGNATURE" in ready.store_repo.git("cat-file", "commit", ready.run()["commit"])
 
 
-def test_an_index_lock_is_never_deleted(ready, monkeypatch):
+@pytest.mark.parametrize(("layout", "git_dir"), [("ready", "eval-data/.git"), ("beside", ".git")])
+def test_an_index_lock_is_never_deleted(request, monkeypatch, layout, git_dir):
+    ready = request.getfixturevalue(layout)
     monkeypatch.setattr(commits, "_INDEX_PATIENCE", 0.2)
-    lock = ready.write("eval-data/.git/index.lock", "")
+    lock = ready.write(f"{git_dir}/index.lock", "")
     assert "index.lock" in ready.run()["notices"][0]
     assert lock.exists()
 
 
-def test_twenty_runs_at_once_all_commit(ready):
-    processes = [ready.spawn("run", "suite.yaml", "--json") for _ in range(20)]
+@pytest.mark.parametrize(("layout", "count"), [("ready", 20), ("beside", 5)])
+def test_runs_at_once_all_commit(request, layout, count):
+    ready = request.getfixturevalue(layout)
+    processes = [ready.spawn("run", "suite.yaml", "--json") for _ in range(count)]
     results = [json.loads(process.communicate(timeout=200)[0]) for process in processes]
-    assert len({result["commit"] for result in results} - {None}) == 20
+    assert len({result["commit"] for result in results} - {None}) == count
     assert (ready.store_repo.git("status", "--porcelain"), ready.verifies()) == ("", True)
+    assert ready.git("status", "--porcelain") == ""
 
 
 def test_git_eval_is_giteval(ready, installed_commands):

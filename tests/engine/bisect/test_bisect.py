@@ -49,7 +49,7 @@ def test_a_commit_on_a_merged_branch_is_placed_and_leaves_no_trace(project, good
     assert "+WORD = 'no'" in found["diff"]
     assert found["calls"] == len(project.attempts()) - 8
     assert project.json("log") == log
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain") == project.store_repo.git("status", "--porcelain") == ""
     assert len(project.git("worktree", "list").splitlines()) == 1
     assert project.verifies()
     again = bisect(project)

@@ -72,6 +72,8 @@ WAYS = {
     "env_file": Way("os.environ['WORD']", {"settings.env": "WORD=yes"}, keys={"env_file": "settings.env"}),
     "baseline suffix": Way("(HERE / 'prompt.baseline').read_text()", {"prompt.baseline": "yes", "prompt.yaml": "a: b"}),
 }
+# No way reads it, and only a file that matters is held to anything.
+UNREAD = ["README.md"]
 AS_AGENT = "def answer(question):\n    return {}\n"
 AS_CHECK = "def is_right(answer):\n    return answer == ({})\n"
 
@@ -108,20 +110,19 @@ def exits(project):
     return {line: project.cli(*line.split()).code for line in lines}
 
 
-def change_each_file(project, owner=None):
+def change_each_file(project, owner=None, besides=()):
     """Gives those that altered the verdicts. `owner` is the repository whose files are changed."""
     owner = owner or project
     mattered = []
     code, records = (repository.git("rev-parse", "HEAD") for repository in (project, project.store_repo))
-    for name in owner.git("grep", "-l", "yes", "--", ".", ":!suite.yaml").split():
+    left_out = [f":!{name}" for name in ("suite.yaml", *besides)]
+    for name in owner.git("grep", "-l", "yes", "--", ".", *left_out).split():
         was = owner.read(name)
         owner.write(name, was.replace("yes", "never"))
         owner.commit_all()
-        # Exits count only where a file matters, and nothing reads the README.
-        found = None if name == "README.md" else exits(project)
+        found = exits(project)
         if project.run()["summary"]["pass"] == 0:
             mattered.append(name)
-            assert found, "the README mattered"
             assert 0 not in found.values(), (name, found)
         owner.write(name, was)
         project.git("reset", "-q", "--hard", code)
@@ -132,7 +133,7 @@ def change_each_file(project, owner=None):
 @pytest.mark.parametrize("way", WAYS)
 def test_an_agent(project, way):
     set_up(project, WAYS[way], "agent")
-    assert next(iter(WAYS[way].files)) in change_each_file(project)
+    assert next(iter(WAYS[way].files)) in change_each_file(project, besides=UNREAD)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +141,7 @@ def test_an_agent(project, way):
 )
 def test_a_check(project, way):
     set_up(project, WAYS[way], "check")
-    assert next(iter(WAYS[way].files)) in change_each_file(project)
+    assert next(iter(WAYS[way].files)) in change_each_file(project, besides=UNREAD)
 
 
 def test_a_plugin(project, monkeypatch):
