@@ -346,7 +346,3 @@ class Store:
                 judge=self.get(Judge, record.judge) if record.judge else None,
             )
         return self._definitions[suite]
-
-    def remember(self, definitions: Definitions) -> None:
-        """Saves reading back what was just written."""
-        self._definitions[definitions.hash] = definitions

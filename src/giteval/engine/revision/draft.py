@@ -114,7 +114,6 @@ def store_revision(draft: Draft) -> tuple[Evaluation, list[str]]:
     attempts = {digest: draft.attempts[digest] for case in revision.cases for digest in case.attempts}
     withheld, notices = keep_failing_traces(store, attempts, draft.bindings)
     revision = revision.model_copy(update={"withheld_traces": sorted(set(withheld))})
-    store.remember(draft.definitions)
     name = store.put(to_store(revision, parent.revision), parent.run.id, durable=True)
     evaluation = Evaluation(store, parent.run_hash, parent.run, name, revision)
     evaluation.include(attempts)

@@ -93,7 +93,6 @@ def start(store: Store, plan: Plan, origin: RunOrigin, *, replace_unknown: bool 
         ledger.stage(pins)
         ledger.sync([])
         ledger.publish()
-        store.remember(suite.definitions)
         return execute(store, journal, plan, evaluation, dict(origin.carried), "run", replace_unknown=replace_unknown)
 
 

@@ -101,18 +101,18 @@ def _commit(store: Store, message: str, folders: Iterable[str], measured: bool =
     store.home.mkdir(parents=True, exist_ok=True)
     size = repository.kibibytes() if measured else 0
     store.flush()
-    store.packer.wind_up()
     folders = list(folders)
     with commit_lock(repository):
         groups = [group for group in store.backups.groups() if {group, group.partition("/")[0]} & set(folders)]
         _put_back_definitions(store)
+        restoring.from_backups(store, restoring.unlike_their_backups(store, groups))
+        # git would store again whatever is not yet in a finished pack.
+        store.packer.finish()
         if obstacle := repository.obstacle():
-            restoring.from_backups(store, restoring.unlike_their_backups(store, groups))
-            store.packer.finish()
             return Commit(problem=obstacle)
         message = _CONTROLS.sub(" ", message)
         try:
-            made = _commit_folders(store, message, folders, groups)
+            made = _commit_folders(store, message, folders)
         except GitError as error:
             # Left staged, they would slip into the user's next commit.
             repository.ask("reset", "--quiet", "--", *_literal(_present(store, folders)))
@@ -157,19 +157,9 @@ def _widen_checkout(repository: Repository, runs: list[str]) -> None:
         repository.ask("sparse-checkout", "add", *runs)
 
 
-def _commit_folders(store: Store, message: str, folders: list[str], groups: list[str]) -> Commit:
-    selection = _select(store, folders)
-    # Files are seldom missing, so git adds them while they are looked over.
-    adding = None if selection.is_refused else store.repository.start(*_ADD, *selection.pathspecs)
+def _commit_folders(store: Store, message: str, folders: list[str]) -> Commit:
     try:
-        suspects = restoring.unlike_their_backups(store, groups)
-    finally:
-        if adding:
-            adding.proc.communicate()
-    if restoring.from_backups(store, suspects) or (adding and adding.proc.returncode):
-        selection = _stage(store, folders)
-    try:
-        return _commit_staged(store, message, selection)
+        return _commit_staged(store, message, _stage(store, folders))
     except _FixedFilesError:
         # The hook may pass now, with its changes to pages kept and formatters told to stay away.
         scaffold.write_missing(store)
@@ -190,8 +180,6 @@ def _select(store: Store, folders: list[str]) -> _Selection:
     differing = [path for state, path in states if state not in _NOT_COMMITTED and is_record(path)]
     new = [path for state, path in states if state in _UNTRACKED]
     strays = [path for path in new if "/" in path and not (is_record(path) or path.endswith((".md", ".txt")))]
-    # git would store again whatever is not yet in a finished pack.
-    store.packer.finish()
     return _Selection(names, [path for path in differing if restoring.is_damaged(store, path)], strays)
 
 

@@ -23,7 +23,6 @@ class Packer:
         self._repository = repository
         self._waiting: list[bytes] = []
         self._process: Any = None
-        self._ending: list[Any] = []
 
     def add(self, blobs: Iterable[bytes]) -> None:
         self._waiting += [b"blob\ndata %d\n%b\n" % (len(data), data) for data in blobs]
@@ -43,22 +42,11 @@ class Packer:
             self._process.stdin.write(batch)
             self._process.stdin.flush()
 
-    def wind_up(self) -> None:
-        """Lets git complete its pack while other work goes on."""
+    def finish(self) -> None:
         if self._process is not None:
             self._flush()
             with suppress(OSError):
                 # The command, since a process that an agent forked may hold the pipe open.
-                self._process.stdin.write(b"done\n")
-                self._process.stdin.flush()
-            self._ending.append(self._process)
+                self._process.proc.communicate(b"done\n")
         self._process = None
         self._waiting = []
-
-    def finish(self) -> None:
-        self.wind_up()
-        while self._ending:
-            # GitPython kills a process whose handle is dropped.
-            process = self._ending.pop()
-            with suppress(OSError):
-                process.proc.communicate()
