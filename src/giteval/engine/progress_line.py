@@ -61,7 +61,7 @@ def announce(text: str) -> None:
 
 @contextmanager
 def showing_progress(label: str) -> Iterator[None]:
-    """Shows the work of each sender, scorer and panel that is made inside it."""
+    """Shows the work of each sender, scorer and scheduler that is made inside it."""
     if not sys.stderr.isatty():
         yield
         return

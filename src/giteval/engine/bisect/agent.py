@@ -8,7 +8,7 @@ from pathlib import Path
 
 from giteval.analysis.across_runs.bisection import UntestableError
 from giteval.engine.bisect.worker import Redirection
-from giteval.engine.run.preflight import Plan, setting_of, task_of
+from giteval.engine.run.preflight import Plan, run_config_of, task_of
 from giteval.errors import GitevalError
 from giteval.execution.agents.base import Adapter
 from giteval.execution.agents.isolated import IsolatedAgent, Launch
@@ -30,9 +30,9 @@ _LEAST_SECONDS_TO_LOAD = 120
 
 
 class _CommittedAgent(IsolatedAgent):
-    def __init__(self, launch: Launch, setting: RunConfig) -> None:
+    def __init__(self, launch: Launch, config: RunConfig) -> None:
         # It shows no target, or the files that the target names in the checkout would be pinned as its own.
-        super().__init__(Adapter(Agent(type="plugin", settings={}), setting))
+        super().__init__(Adapter(Agent(type="plugin", settings={}), config))
         self._launch = launch
 
     def launch(self) -> Launch:
@@ -60,15 +60,15 @@ def _plan_at(suite: LoadedSuite, commit: str, move: Redirection) -> Plan:
     collection = move.moved(suite.collection_path) if suite.collection_path else None
     if collection and collection != suite.collection_path and collection.exists():
         suite = replace(suite, collection_path=collection, snapshot=suite.snapshot_of(collection))
-    setting = replace(setting_of(suite), base=file.parent)
+    config = replace(run_config_of(suite), base=file.parent)
     cases = list(suite.definitions.cases.values())
     argv = [sys.executable, "-P", "-m", Redirection.__module__, str(move.checkout), str(move.worktree)]
     environment = _environment(suite, env_file_of(document, file.parent))
-    job = pickle.dumps((here, document, setting, {case.id: task_of(suite, case) for case in cases}))
-    session = Session(commit, setting, task_of(suite, cases[0]))
+    job = pickle.dumps((here, document, config, {case.id: task_of(suite, case) for case in cases}))
+    session = Session(commit, config, task_of(suite, cases[0]))
     loading = in_thread(lambda: run_process([*argv, "inspect"], job, environment, 16 * MAX_REPLY_BYTES, session))
     try:
-        ended = loading.result(max(setting.timeout, _LEAST_SECONDS_TO_LOAD))
+        ended = loading.result(max(config.timeout, _LEAST_SECONDS_TO_LOAD))
     except TimeoutError:
         raise UntestableError("importing it did not end.") from None
     finally:
@@ -77,9 +77,9 @@ def _plan_at(suite: LoadedSuite, commit: str, move: Redirection) -> Plan:
     answer = f"its process {ended}" if ended.code or not ended.output else pickle.loads(ended.output)
     if isinstance(answer, str):
         raise UntestableError(answer)
-    agent, description, setting = answer
+    agent, description, config = answer
     suite.masker.learn([agent.settings, agent.models, agent.params])
-    adapter = _CommittedAgent(Launch([*argv, "attempt"], environment, str(here), agent), setting)
+    adapter = _CommittedAgent(Launch([*argv, "attempt"], environment, str(here), agent), config)
     tree = CodeTree(commit=commit, digest=digest(commit), agent_digest=digest(commit))
     return Plan(suite, cases, adapter, suite.masker.record(description.added_to(agent)), {}, tree=tree)
 

@@ -49,26 +49,26 @@ class Redirection:
 
 
 def _inspect() -> None:
-    """Answers with the agent and its setting, or with why it does not load."""
+    """Answers with the agent and its config, or with why it does not load."""
     from giteval.errors import GitevalError, Problem
     from giteval.execution.agents.registry import load_in_process
     from giteval.suites.agents import declare_agent
 
-    folder, document, setting, tasks = pickle.load(sys.stdin.buffer)
+    folder, document, config, tasks = pickle.load(sys.stdin.buffer)
     os.chdir(folder)
     with os.fdopen(os.dup(1), "wb") as results:
         os.dup2(2, 1)
         try:
             problems: list[Problem] = []
-            if (declared := declare_agent(document, setting.base, problems)) is None:
+            if (declared := declare_agent(document, config.base, problems)) is None:
                 raise GitevalError("invalid_plan", [Problem("", problem.message) for problem in problems])
             agent = declared.record
-            setting = setting.for_agent(agent)
-            adapter = load_in_process(agent, setting)
+            config = config.for_agent(agent)
+            adapter = load_in_process(agent, config)
             for name, task in tasks.items():
                 adapter.check_input(task.first_input)
                 adapter.check_task(name, task)
-            pickle.dump((agent, adapter.describe(), setting), results)
+            pickle.dump((agent, adapter.describe(), config), results)
         except Exception as error:
             pickle.dump(str(error), results)
     os._exit(0)

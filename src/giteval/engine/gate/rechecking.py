@@ -88,9 +88,11 @@ def _rechecked(evaluation: Evaluation, rules: list[str]) -> Evaluation:
     memory.learn_bound_calls(evaluation)
     keeper = _MemoryKeeper()
     graders = Graders(definitions, Path(), Masker(), evaluation.titles)
-    panel = CallScheduler({}, memory, keeper, threading.Event())
+    scheduler = CallScheduler({}, memory, keeper, threading.Event())
     unmasker = Unmasker(definitions, graders, Masker(), WrittenGold(definitions, {}), Originals(evaluation))
-    engine = GradingEngine(definitions, graders, memory, panel, keeper, bindings, GradingLimits(rules=rules), unmasker)
+    engine = GradingEngine(
+        definitions, graders, memory, scheduler, keeper, bindings, GradingLimits(rules=rules), unmasker
+    )
     cases = []
     for case in evaluation.cases.values():
         attempts = {name: evaluation.attempt(name) for name in case.attempts}

@@ -148,10 +148,10 @@ class DraftScorer:
         # What an earlier process or run answered.
         self._inherited = deque(draft.attempts.items() if self._judge else ())
         self._works_early = True
-        self._panel = CallScheduler(backends, memory, keeper, stop, Budget(definitions.judge))
+        self._scheduler = CallScheduler(backends, memory, keeper, stop, Budget(definitions.judge))
         unmasker = Unmasker(definitions, graders, options.masker, gold, Originals(previous, draft.parent))
         self._engine = GradingEngine(
-            definitions, graders, memory, self._panel, keeper, draft.bindings, limits, unmasker
+            definitions, graders, memory, self._scheduler, keeper, draft.bindings, limits, unmasker
         )
 
     def take_early(self, name: str, attempt: Attempt) -> None:
@@ -174,7 +174,7 @@ class DraftScorer:
     def _early(self, work: Callable[[], None]) -> None:
         """An error here must not cost the agent's calls in flight. `finish` does the same work, and raises it."""
         if self._works_early:
-            self._panel.make_way_for_agent()
+            self._scheduler.make_way_for_agent()
             try:
                 work()
             except Exception:
@@ -182,12 +182,12 @@ class DraftScorer:
                 self._engine.forget_unfinished()
 
     def close(self) -> None:
-        self._panel.cancel()
+        self._scheduler.cancel()
 
     def finish(self) -> None:
         draft = self._draft
         self._inherited.clear()
-        self._panel.catch_up()
+        self._scheduler.catch_up()
         attempts_by_case = by_case(draft.attempts)
         try:
             for case in draft.cases:
@@ -197,7 +197,7 @@ class DraftScorer:
             self._engine.finish()
         finally:
             self.close()
-        draft.calls = self._panel.made
+        draft.calls = self._scheduler.made
         draft.versions = versions_used(draft.definitions)
         draft.reads = self._sources.reads_after(self._graders.in_use)
 

@@ -146,7 +146,7 @@ def task_of(suite: LoadedSuite, case: Case) -> Task:
     return Task.of(suite.written[case.id], suite.definitions.criteria_of(case.id))
 
 
-def setting_of(suite: LoadedSuite) -> RunConfig:
+def run_config_of(suite: LoadedSuite) -> RunConfig:
     """The suite's part of it. `RunConfig.for_agent` adds the agent's."""
     return RunConfig(
         base=suite.base,
@@ -168,10 +168,10 @@ def _load_agent(suite: LoadedSuite, cases: list[Case], overrides: dict[str, str]
         message = f"`agent.models` has no role {role!r}. {nearest(role, declared.record.models)}"
         suite.problems.append(Problem("--model", message))
     agent = declared.record.model_copy(update={"models": declared.record.models | overrides})
-    setting = setting_of(suite).for_agent(agent)
+    config = run_config_of(suite).for_agent(agent)
     label = "agent"
     try:
-        adapter = load_agent(agent, setting, declared.recorded)
+        adapter = load_agent(agent, config, declared.recorded)
         for case in cases:
             label = f"agent, given case {case.id!r}"
             adapter.check_context(suite.written[case.id].context)

@@ -1,7 +1,7 @@
 """What an LLM judge is shown, and how the rounds of its answer become one score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from statistics import median
 
 from giteval.analysis.sample import JUDGE_READS, Sample
@@ -68,7 +68,7 @@ class JudgeInput:
         return replace(self, contexts=shortened, fused_context=fused and fused[:limit], cut=True)
 
 
-_SHOWN = frozenset({*JudgeInput.__dataclass_fields__, "sentences"})
+_SHOWN = frozenset({*(field.name for field in fields(JudgeInput)), "sentences"})
 PROMPT_VARIABLES = _SHOWN | {"data"}
 
 
