@@ -4,12 +4,12 @@ import importlib.util
 import multiprocessing
 import os
 import subprocess
-from dataclasses import dataclass
 from datetime import datetime
 from html.parser import HTMLParser
 from types import SimpleNamespace
 
 import git
+import jinja2
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
@@ -22,6 +22,7 @@ from langgraph.types import CachePolicy
 from xdist.workermanage import WorkerController
 
 from giteval.execution.agents.graph.hooks import awaitable_nodes
+from giteval.reports.site.templating import QuickEnvironment
 from giteval.runtime.background import on_loop
 from giteval.runtime.llm import bookkeeping
 from giteval.runtime.llm.client import Endpoint, complete, load_litellm
@@ -188,9 +189,16 @@ def test_multiprocessing_spawns_from_the_module_that_a_footprint_knows():
     assert footprint.blind_spots == {"started another process"}
 
 
-def test_a_dataclass_names_its_fields():
-    @dataclass
-    class Example:
-        name: str
+def test_jinja_hands_a_call_the_variables_of_its_loop_and_block_under_these_names():
+    template = "{% block b %}{{ f() }}{% for n in [1] %}{{ f() }}{% endfor %}{% endblock %}"
+    given = []
 
-    assert list(Example.__dataclass_fields__) == ["name"]
+    class Noting(jinja2.runtime.Context):
+        def call(self, function, /, **named):
+            given.extend(named)
+
+    environment = jinja2.Environment()
+    environment.context_class = Noting
+    environment.from_string(template).render(f=None)
+    assert set(given) == {"_block_vars", "_loop_vars"}
+    assert QuickEnvironment().from_string(template).render(f=lambda: "x") == "xx"
