@@ -46,6 +46,12 @@ def _checkout(folder: Path) -> tuple[Path, tuple[object, ...]] | None:
     return None
 
 
+def may_be_in_repository(folder: Path) -> bool:
+    """False where git would find neither a checkout nor a bare repository, and so need not be asked."""
+    folder = Path(os.path.realpath(folder))
+    return any(os.path.lexists(parent / name) for parent in (folder, *folder.parents) for name in (".git", "HEAD"))
+
+
 def _shared_configuration() -> list[Path]:
     home = os.path.expanduser("~")
     return [

@@ -6,14 +6,14 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 from giteval.errors import GitevalError, refusal
-from giteval.store.git.config_cache import GitMemory, memory_of
+from giteval.store.git.config_cache import GitMemory, may_be_in_repository, memory_of
 
 # A hook inherits these, and they would point every command at the repository that ran the hook.
 _INHERITED = (
@@ -145,6 +145,9 @@ class Repository:
 
     def _locate(self, memory: GitMemory) -> _Location | None:
         if "location" not in memory.answers:
+            if not may_be_in_repository(self.folder):
+                self._complaint = _NO_REPOSITORY
+                return None
             try:
                 places = self.run("rev-parse", "--absolute-git-dir", "--show-toplevel", "--git-common-dir")
             except GitError as error:
@@ -316,7 +319,17 @@ class Repository:
                 commit = line
         return commits
 
+    def _branch(self) -> str | None:
+        """Where the file HEAD names it. With reftable, that file is a stub."""
+        named = re.fullmatch(rb"ref: (refs/heads/[^.].*)\n", (self.git_dir / "HEAD").read_bytes())
+        return os.fsdecode(named[1]) if named else None
+
     def head(self) -> str:
+        """A branch that was just committed to has a file of its own, which saves asking."""
+        with suppress(OSError):
+            named = (branch := self._branch()) and (self.common_dir / branch).read_text(encoding="latin-1")
+            if named and re.fullmatch(r"[0-9a-f]+\n", named):
+                return named.strip()
         return self.run("rev-parse", "HEAD")
 
     def obstacle(self) -> str | None:
@@ -325,7 +338,7 @@ class Repository:
         for marker, operation in _OPERATIONS.items():
             if (self.git_dir / marker).exists() or (has_reftable and marker in _IN_REFTABLE and self.resolve(marker)):
                 return f"{operation} is under way"
-        if self.ask("symbolic-ref", "--quiet", "HEAD") is None:
+        if not self._branch() and self.ask("symbolic-ref", "--quiet", "HEAD") is None:
             return "HEAD is detached"
         index = os.environ.get("GIT_INDEX_FILE")
         if index and self.git_dir.resolve() == Path(index).resolve().parent:
