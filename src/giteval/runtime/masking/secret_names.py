@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 
 from giteval.records.base import Json
 from giteval.runtime.masking.secret_shapes import Hide, disguise, is_placeholder, looks_random
@@ -64,6 +65,8 @@ class _NameHints:
     credential_header: bool
 
 
+# A reply's rows repeat their keys. Without this, masking them takes three times as long.
+@lru_cache(maxsize=4096)
 def _read_name(name: str) -> _NameHints | None:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
     suspect = not _NO_CREDENTIAL.search(words)
