@@ -202,3 +202,10 @@ def test_jinja_hands_a_call_the_variables_of_its_loop_and_block_under_these_name
     environment.from_string(template).render(f=None)
     assert set(given) == {"_block_vars", "_loop_vars"}
     assert QuickEnvironment().from_string(template).render(f=lambda: "x") == "xx"
+
+
+def test_jinjas_generated_code_escapes_through_a_name_that_can_be_replaced(monkeypatch):
+    environment = QuickEnvironment(autoescape=True)
+    assert environment.from_string("{{ text }}").render(text="<b>") == "&lt;b&gt;"
+    monkeypatch.setattr(environment, "escaped", str.upper)
+    assert environment.from_string("{{ text }}").render(text="ours") == "OURS"

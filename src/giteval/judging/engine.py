@@ -91,6 +91,7 @@ class GradingEngine:
         self._bindings = bindings
         self._limits = limits
         self._unmasker = unmasker
+        self._keys = {digest: identity.topic_key(criterion) for digest, criterion in definitions.criteria.items()}
         # By case, until it is closed.
         self._targets: dict[str, list[_Target]] = {}
         self._shared: dict[str, dict[tuple[str, str], _Work]] = {}
@@ -144,10 +145,9 @@ class GradingEngine:
         definitions = self._definitions
         for digest in case.criteria:
             if self._applies(criterion := definitions.criteria[digest]):
-                key = identity.topic_key(criterion)
                 grader = self._graders.for_criterion(criterion, case)
                 is_quick, asks_early = is_built_in_check(criterion), self._asks_early(criterion)
-                yield _Target(criterion, digest, key, grader, case.attempts, is_quick, asks_early)
+                yield _Target(criterion, digest, self._keys[digest], grader, case.attempts, is_quick, asks_early)
         for name in filter(self._applies, definitions.suite.scorecard.metrics):
             slots = judged_attempts(definitions, name, case)
             yield _Target(name, None, name, self._graders.for_metric(name), slots, False, self._asks_early(name))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -94,7 +94,9 @@ def _environment() -> Environment:
         optimized=False,
     )
     environment.globals.update({module.__name__.rpartition(".")[2]: module for module in _MODULES_FOR_TEMPLATES})
-    environment.globals.update(scorecard_rows=scorecard_rows, case_name=case_name, code_words=code)
+    environment.globals.update(
+        scorecard_rows=scorecard_rows, case_name=case_name, code_words=code, remembered=lru_cache
+    )
     environment.filters.update(as_text=as_text, printable=printable, readable=details.readable, when=wording.when)
     return environment
 
