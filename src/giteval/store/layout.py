@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from giteval.records.base import Record
@@ -118,6 +119,12 @@ def is_whole(path: str, data: bytes) -> bool:
 
 def page_of(scope: str, name: str) -> str:
     return f"{_PAGES}/{scope}/{name}.md"
+
+
+def page_beside(kind: type[Record], digest: str) -> tuple[str, str]:
+    """The page's path, and the record's as seen from there."""
+    path = PurePosixPath(path_of(kind, digest))
+    return str(path.with_suffix(".md")), path.name
 
 
 def baseline_listing_of(scope: str) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -169,6 +169,11 @@ class Store:
     def put_page(self, scope: str, name: str, text: str) -> None:
         """Markdown for a pull request."""
         self.add(layout.page_of(scope, name), text.encode())
+
+    def put_page_beside(self, kind: type[Record], digest: str, write: Callable[[str], str]) -> None:
+        """Markdown about one record. `write` is given the address by which the page links to it."""
+        page, link = layout.page_beside(kind, digest)
+        self.add(page, write(link).encode())
 
     def add(self, path: str, data: bytes, *, durable: bool = False) -> None:
         """Never overwrites, except the empty file that a power cut can leave behind a rename."""

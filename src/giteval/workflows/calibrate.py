@@ -1,6 +1,7 @@
 """`giteval calibrate`: runs the suite's judge on examples whose right verdict is known, and stores how it did."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -93,8 +94,7 @@ def calibrate(
         created_at=now(),
     )
     digest = store.put(record, durable=True)
-    page = Path(store.path_of(Calibration, digest))
-    store.add(page.with_suffix(".md").as_posix(), markdown.calibration(record, page.name).encode())
+    store.put_page_beside(Calibration, digest, partial(markdown.calibration, record))
     result = record.agreement
     subject = f"Calibrate {model.name} on {scope}/{criterion_id}: kappa {show_kappa(result.kappa)}"
     body = " ".join([f"{result.examples} examples from {record.gold}.", *result.reasons])

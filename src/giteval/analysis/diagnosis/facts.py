@@ -1,6 +1,6 @@
 """What is known of one attempt, in the terms that the rules ask about."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +8,7 @@ from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.text import question_in, words
 from giteval.records.base import Json
 from giteval.records.definitions import Case, Criterion
+from giteval.records.encoding.codec import leaves
 from giteval.records.judgments import Judgment
 from giteval.records.runs import Attempt, Context, Trace, TraceStep
 
@@ -18,16 +19,8 @@ _ABOUT_CONDUCT = ("tool_called", "max_cost", "max_latency")
 _ABOUT_ACTIONS = ("tool_calls", "not_tool_called", "interrupted")
 
 
-def _strings(value: Json) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-    elif value is not None:
-        yield str(value)
-
-
 def raw_text(value: Json) -> str:
-    return "\n".join(_strings(value))
+    return "\n".join(leaves(value))
 
 
 def flat(value: Json) -> str:

@@ -1,5 +1,6 @@
 """Values as text and as hashes."""
 
+from collections.abc import Iterator
 from hashlib import sha256
 
 import orjson
@@ -19,3 +20,12 @@ def digest(value: Json) -> str:
 def as_text(value: Json) -> str:
     """Text as it is, anything else as JSON."""
     return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def leaves(value: Json) -> Iterator[str]:
+    """Each value inside it as text, without the keys."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    elif value is not None:
+        yield str(value)

@@ -5,15 +5,8 @@ from collections.abc import Iterator
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.tool_calls import calls_of
 from giteval.records.base import Json
+from giteval.records.encoding.codec import leaves
 from giteval.reports.site import lazy_values
-
-
-def _leaves(value: Json) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif value is not None:
-        yield str(value)
 
 
 def _texts(evaluation: Evaluation, case_id: str) -> Iterator[tuple[str, Json]]:
@@ -43,7 +36,7 @@ def index(evaluation: Evaluation) -> str:
     for case_id in evaluation.cases:
         places: dict[int, str] = {}
         for place, value in _texts(evaluation, case_id):
-            for text in _leaves(value):
+            for text in leaves(value):
                 places.setdefault(numbers.setdefault(text, len(numbers)), place)
         cases.append([case_id, list(places.items())])
     texts = [{"key": lazy_values.put_text(text)} if len(text) > lazy_values.LONG_TEXT else text for text in numbers]
