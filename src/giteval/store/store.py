@@ -170,10 +170,11 @@ class Store:
         """Markdown for a pull request."""
         self.add(layout.page_of(scope, name), text.encode())
 
-    def put_page_beside(self, kind: type[Record], digest: str, write: Callable[[str], str]) -> None:
-        """Markdown about one record. `write` is given the address by which the page links to it."""
+    def put_page_beside(self, kind: type[Record], digest: str, write: Callable[[str], str]) -> str:
+        """Stores Markdown about one record, and returns its path. `write` is given the link to the record."""
         page, link = layout.page_beside(kind, digest)
         self.add(page, write(link).encode())
+        return page
 
     def add(self, path: str, data: bytes, *, durable: bool = False) -> None:
         """Never overwrites, except the empty file that a power cut can leave behind a rename."""

@@ -94,7 +94,7 @@ def calibrate(
         created_at=now(),
     )
     digest = store.put(record, durable=True)
-    store.put_page_beside(Calibration, digest, partial(markdown.calibration, record))
+    page = store.put_page_beside(Calibration, digest, partial(markdown.calibration, record))
     result = record.agreement
     subject = f"Calibrate {model.name} on {scope}/{criterion_id}: kappa {show_kappa(result.kappa)}"
     body = " ".join([f"{result.examples} examples from {record.gold}.", *result.reasons])
