@@ -105,7 +105,7 @@ def calibrate(
     )
     proposals = review_queue.proposals(items, {example.digest for example in examples})
     notices = [*suite.notices, *uncounted(judge, record.spend), *commit_notices(store, committed)]
-    report = store.root / page.with_suffix(".md")
+    report = store.root / page
     return Calibrated(digest, record, report, committed, proposals, review_queue.spot_checks(items), notices)
 
 
