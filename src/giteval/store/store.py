@@ -195,7 +195,7 @@ class Store:
             else:
                 self.write(path, data, durable=durable)
                 self._copy({path: data})
-        if path.startswith(layout.DEFINITIONS):
+        if path.startswith(f"{layout.DEFINITIONS}/"):
             self.definition_files[path] = data
 
     def _copy(self, files: dict[str, bytes]) -> None:

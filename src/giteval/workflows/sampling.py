@@ -114,7 +114,9 @@ def label(name: str, given: Sequence[GivenLabel], store_path: StorePath = None, 
         for other in unseen_by(one.seen, ask.labels)
         if other.verdict != one.verdict
     ]
-    refuse_clashes(clashes, {"labels": " ".join(name for ask, _ in new for name in ask.labels)})
+    clashed = {found.place for found in clashes}
+    shown = [name for ask, one in new if one.place in clashed for name in ask.labels]
+    refuse_clashes(clashes, {"labels": " ".join(shown)})
     masker = masker_for(evaluation)
     labelled_at = now()
     for ask, one in new:

@@ -176,10 +176,6 @@ class Unmasker:
         return None
 
 
-def _turn_of(topic: Topic) -> int | None:
-    return None if isinstance(topic, str) else topic.turn
-
-
 def _pending(grading: Grading, reason: str) -> Grading:
     return replace(grading, grader=FixedGrader(grading.grader.fingerprint, grading.grader.reads, Pending(reason)))
 
