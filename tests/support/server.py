@@ -4,6 +4,7 @@ import json
 import re
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -69,14 +70,33 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         reply = reply if isinstance(reply, Reply) else Reply(reply)
+        if isinstance(reply.body, Iterator):
+            self.send_in_chunks(reply)
+            return
         is_text = isinstance(reply.body, str)
-        payload = (reply.body if is_text else json.dumps(reply.body)).encode()
+        payload = (
+            reply.body
+            if isinstance(reply.body, bytes)
+            else (reply.body if is_text else json.dumps(reply.body)).encode()
+        )
         self.send_response(reply.status)
         headers = {"Content-Type": "text/plain" if is_text else "application/json", "Content-Length": len(payload)}
         for name, value in (headers | reply.headers).items():
             self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
         self.wfile.write(payload)
+
+    def send_in_chunks(self, reply):
+        self.send_response(reply.status)
+        for name, value in (reply.headers | {"Transfer-Encoding": "chunked"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        for chunk in reply.body:
+            if chunk is DROP:
+                self.close_connection = True
+                return
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n")
 
     do_GET = do_POST
 

@@ -28,7 +28,7 @@ _FROM_ATTEMPT = (
     *("latency", "cost", "usage", "timings", "counters", "metadata"),
 )
 # Stored digests lack these, so each counts only when it is set, and `**kwargs` does not ask for them.
-NAMED_ONLY = ("expected_tools", "setup", "tool_calls", "turns", "interrupts", "world")
+NAMED_ONLY = ("expected_tools", "setup", "tool_calls", "unconfirmed_calls", "turns", "interrupts", "world")
 FIELDS = tuple(name for name in (*FROM_CASE, *_FROM_ATTEMPT) if name not in NAMED_ONLY)
 # Why a grader that needs one of these is pending without it.
 UNKNOWN = {
@@ -40,7 +40,8 @@ JUDGE_READS = ("answer", "contexts", "fused_context", "entities", "citations", "
 
 
 def judge_reads(criterion: Criterion) -> tuple[str, ...]:
-    return (*JUDGE_READS, *(identity.seen_by(criterion) or ()))
+    seen = identity.seen_by(criterion) or []
+    return (*JUDGE_READS, *seen, *["unconfirmed_calls"] * ("tool_calls" in seen))
 
 
 @dataclass(frozen=True)

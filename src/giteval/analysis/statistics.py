@@ -62,6 +62,7 @@ def spend(calls: Iterable[Attempt | JudgeCall]) -> Spend:
         cost=math.fsum(costs) if costs else None,
         tokens=sum(tokens) if tokens else None,
         latency={name: quantile(times, share) for name, share in shares.items()},
+        models=sorted({name for c in calls if isinstance(c, Attempt) for name in c.models or ()}) or None,
     )
 
 

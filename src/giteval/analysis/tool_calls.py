@@ -8,7 +8,7 @@ from giteval.analysis.answers.json_values import json_differences, same_json
 from giteval.records.base import Json
 from giteval.records.definitions import ToolMatch
 from giteval.records.encoding.codec import as_text
-from giteval.records.runs import Attempt, ToolCall
+from giteval.records.runs import ANY_CALL, Attempt, ToolCall
 from giteval.wording import listed, preview
 
 # A name, and the arguments that must be equal.
@@ -21,6 +21,21 @@ def calls_of(attempt: Attempt) -> list[ToolCall] | None:
     if attempt.tool_calls is not None or attempt.tools is None:
         return attempt.tool_calls
     return [ToolCall(name=name) for name in attempt.tools]
+
+
+def may_lack_calls(attempt: Attempt) -> bool:
+    """Whether any call at all may have been made beside those that are known."""
+    return any(call.name == ANY_CALL for call in attempt.unconfirmed_calls or ())
+
+
+def with_unconfirmed_made(attempt: Attempt) -> Attempt:
+    """As it would be if every call that its model asked for was made."""
+    more = [call for call in attempt.unconfirmed_calls or () if call.name != ANY_CALL]
+    fields = {
+        "tools": [*(attempt.tools or ()), *(call.name for call in more)],
+        "tool_calls": [*(calls_of(attempt) or ()), *more],
+    }
+    return attempt.model_copy(update=fields | {"unconfirmed_calls": None})
 
 
 def as_calls(value: Json) -> list[Expected]:
@@ -51,6 +66,11 @@ def show_call(name: str, args: Json = None, *, whole: bool = False) -> str:
     if not whole:
         name, shown = preview(name, 60), preview(shown, 120)
     return f"{name}({shown})" if args else name
+
+
+def show_unconfirmed(calls: Sequence[ToolCall] | None) -> list[str]:
+    anything = "other calls may have been made"
+    return [anything if c.name == ANY_CALL else f"{show_recorded_call(c)}, with no result seen" for c in calls or ()]
 
 
 def show_recorded_call(call: ToolCall) -> str:

@@ -3,7 +3,7 @@
 from giteval.records.base import Json
 from giteval.records.runs import Attempt, Exchange, LiveAttempt
 
-_TEXTS_OF_A_TURN = ("answer", "interrupts", "tool_calls", "contexts", "citations", "metadata")
+_TEXTS_OF_A_TURN = ("answer", "interrupts", "tool_calls", "unconfirmed_calls", "contexts", "citations", "metadata")
 _OF_THE_WHOLE = ("fused_context", "entities", "usage", "timings", "counters", "trace_summary")
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import cast
 
 from giteval.execution.fields import AttemptFields, TraceFields
+from giteval.execution.replies.reading import unknown_calls
 from giteval.execution.results import CallResult
 from giteval.execution.session import MAX_STEPS, Recording
 from giteval.execution.traces.step_facts import distinct, total_usage
 from giteval.records.base import Json
 from giteval.records.definitions import Turn
-from giteval.records.runs import Exchange
+from giteval.records.runs import ANY_CALL, Exchange
 
 _Fields = dict[str, Json]
 _OF_THE_LAST = ("outcome", "error", "answer", "interrupts")
@@ -26,7 +27,7 @@ def _summed(amounts: Iterable[Mapping[str, Json]]) -> _Fields:
 
 
 _JOINS: dict[str, Json] = {
-    **dict.fromkeys(("contexts", "citations", "entities", "notes"), distinct),
+    **dict.fromkeys(("contexts", "citations", "entities", "notes", "models"), distinct),
     **dict.fromkeys(("timings", "counters", "trace_summary", "step_totals"), _summed),
     **dict.fromkeys(("tools", "tool_calls"), lambda lists: [item for items in lists for item in items]),
     **dict.fromkeys(("first_token", "trace_id"), lambda values: values[0]),
@@ -41,12 +42,18 @@ _JOINS: dict[str, Json] = {
 
 def _combine_calls(answered: list[_Fields], whole: _Fields) -> None:
     """If other turns report calls, a turn that reports none made none, unless its trace is incomplete."""
-    for key in ("tools", "tool_calls"):
-        for turn in answered if key in whole else ():
-            if turn.get(key) is None and ("trace_status" in turn or turn.get("tools")):
-                whole.pop(key, None)
-            elif turn.get(key) is None:
-                turn[key] = []
+    is_unknown = False
+    for turn in answered if whole.keys() & {"tools", "tool_calls"} else ():
+        if not turn.keys() & {"trace_status", "tools", "tool_calls", "unconfirmed_calls"}:
+            turn |= {"tools": [], "tool_calls": []}
+        is_unknown |= "tools" not in turn
+        if "tool_calls" not in turn:
+            whole.pop("tool_calls", None)
+    # A turn repeats those of earlier turns that are still in doubt.
+    if answered and answered[-1].get("unconfirmed_calls"):
+        whole["unconfirmed_calls"] = answered[-1]["unconfirmed_calls"]
+    if is_unknown or any({"name": ANY_CALL} in turn.get("unconfirmed_calls", ()) for turn in answered):
+        whole |= unknown_calls(whole.pop("tools", []))
 
 
 def _is_unpriced(turn: _Fields) -> bool:

@@ -16,6 +16,7 @@ class AttemptFields(TypedDict, total=False):
     entities: list[str]
     tools: list[str]
     tool_calls: list[dict[str, Json]]
+    unconfirmed_calls: list[dict[str, Json]]
     turns: list[dict[str, Json]]
     interrupts: list[Json]
     world: dict[str, Json]
@@ -26,12 +27,15 @@ class AttemptFields(TypedDict, total=False):
     timings: dict[str, float]
     counters: dict[str, float]
     metadata: dict[str, Json]
+    models: list[str]
     roles_used: list[str]
     notes: list[str]
     trace_status: TraceStatus
     trace_summary: dict[str, int]
     step_totals: dict[str, dict[str, float]]
     trace_id: str | None
+    # The calls were read from messages, which leave out what a sub-agent did. It is never stored.
+    calls_may_lack: bool
 
 
 class TraceFields(TypedDict):

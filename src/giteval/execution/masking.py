@@ -33,7 +33,7 @@ def _masked_field(masker: Masker, name: str, value: Json) -> Json:
         return value
     if name in ("error", "world"):
         return _masked_values(masker, value)
-    if name in ("contexts", "tool_calls"):
+    if name in ("contexts", "tool_calls", "unconfirmed_calls"):
         return [_masked_values(masker, item) for item in value]
     if name == "turns":
         return [{key: _masked_field(masker, key, item) for key, item in turn.items()} for turn in value]

@@ -1,11 +1,11 @@
 """What came of one call, as plain data that can cross a process boundary."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 import orjson
 
 from giteval.execution.fields import AttemptFields, TraceFields
+from giteval.execution.replies.framework_results import read_framework_result
 from giteval.execution.replies.reading import (
     MAX_REPLY_BYTES,
     BadReplyError,
@@ -14,12 +14,11 @@ from giteval.execution.replies.reading import (
 )
 from giteval.execution.replies.thinking import with_thinking_handled
 from giteval.execution.session import Recording, Session, recording_of
-from giteval.execution.traces.spans import add_spans
-from giteval.execution.traces.step_facts import fields_from_steps, is_complete, jsonable_steps
-from giteval.execution.traces.traced_calls import calls_asked
+from giteval.execution.traces.assembly import assemble
+from giteval.execution.traces.witnesses import best_account
 from giteval.records.runs import AttemptOutcome, Failure
 from giteval.runtime.jsonable import fields_of
-from giteval.runtime.llm.failures import StepBudgetError, classify
+from giteval.runtime.llm.failures import StepBudgetError, classify, is_outage
 from giteval.runtime.usercode.footprint import Footprint
 
 
@@ -51,7 +50,9 @@ class FailedCallError(Exception):
 def answered(session: Session, value: object, latency: float | None) -> CallResult:
     recording = recording_of(session)
     try:
-        reply = read_reply(value, recording.task.input, in_conversation=recording.turn is not None)
+        reply = read_framework_result(value, recording) or read_reply(
+            value, recording.task.input, in_conversation=recording.turn is not None
+        )
         fields = with_thinking_handled(reply, drop=recording.config.drop_thinking)
         # The calls repeat what `metadata` holds.
         if len(orjson.dumps({**fields, "tool_calls": None})) > MAX_REPLY_BYTES:
@@ -61,7 +62,7 @@ def answered(session: Session, value: object, latency: float | None) -> CallResu
     if spans := (fields_of(value) or {}).get("spans"):
         recording.spans = [recording.copier.copy(spans)]
     return _with_trace(
-        recording, {**fields, **recording.observed, "outcome": "answered", "latency": latency}, "finished"
+        recording, {**fields, "outcome": "answered", "latency": latency, **recording.observed}, "finished"
     )
 
 
@@ -81,7 +82,7 @@ def failed(session: Session, error: BaseException, latency: float | None) -> Cal
 
 
 def as_infrastructure_failure(result: CallResult, failure: Failure) -> CallResult:
-    """Turns an attempt into an infrastructure failure, because its fixture failed. What it cost still counts."""
+    """For an attempt whose fixture or model failed. What it cost still counts."""
     result.fields.pop("answer", None)
     result.fields.update({"outcome": "infrastructure", "error": failure.model_dump(exclude_none=True)})
     return result
@@ -95,50 +96,26 @@ def abandoned(session: Session, outcome: AttemptOutcome, failure: Failure, laten
     return _with_trace(recording, fields, "timeout" if outcome == "infrastructure" else "interrupted")
 
 
+def _is_the_models_fault(failure: Failure, fields: AttemptFields) -> bool:
+    """For the last request that was heard. In this process, an error under its own status comes as an exception."""
+    if fields["outcome"] not in ("answered", "agent_error") or not is_outage(failure):
+        return False
+    # Clients make anything of an error inside a stream, or nothing. A program can only exit.
+    return failure.type == "ErrorEvent" or fields.get("error", {}).get("type") == "CommandFailed"
+
+
 def _with_trace(recording: Recording, fields: AttemptFields, stop_reason: str) -> CallResult:
-    if recording.spans:
-        recording.has_gaps |= bool(recording.open_spans)
-        try:
-            fields = {"trace_id": add_spans(recording, list(recording.spans)), **fields}
-        except ValueError:
-            recording.has_gaps = True
-            fields["notes"] = [*fields.get("notes", ()), "The reply's `spans` are not OpenTelemetry spans as JSON."]
-    whole = is_complete(recording)
-    steps = jsonable_steps(recording)
-    if not steps:
-        return CallResult(_merged(fields, {}))
-    whole = whole and not recording.copier.cut
-    derived: AttemptFields = {
-        "trace_status": "complete" if whole else "partial",
-        "trace_summary": dict(Counter(step["kind"] for step in steps)),
-        **fields_from_steps(steps, whole=whole),
-    }
-    if recording.spans and not derived.get("tools") and any(map(calls_asked, steps)):
-        # Only the model's client is instrumented, so nothing says which of the calls were made.
-        derived.pop("tool_calls", None)
-    last_model = next((step for step in reversed(steps) if step["kind"] == "model"), {})
-    details = last_model.get("details")
-    if fields["outcome"] == "answered" and isinstance(details, dict) and (cause := details.get("refusal")):
-        fields["metadata"] = {"refusal": cause, **fields.get("metadata", {})}
-        fields["notes"] = [*fields.get("notes", ()), f"The model refused ({cause}), and that is scored as its answer."]
-    trace: TraceFields = {
-        "steps": steps,
-        "stop_reason": recording.stop_reason or stop_reason,
-        "cut": recording.copier.cut,
-    }
-    return CallResult(_merged(fields, derived), trace)
-
-
-def _merged(reported: AttemptFields, traced: AttemptFields) -> AttemptFields:
-    """What the agent reported wins, unless it gave only the names of calls that the trace has in full."""
-    fields = traced | reported
-    calls = reported.get("tool_calls")
-    if calls is None:
-        return fields
-    names = [call["name"] for call in calls]
-    seen = traced.get("tools", [])
-    only_names = all(call.keys() == {"name"} for call in calls)
-    if seen and only_names and not Counter(names) - Counter(seen):
-        del fields["tool_calls"]
-        return traced | fields
-    return {**fields, "tools": reported.get("tools", names)}
+    found = assemble(recording)
+    result = CallResult(best_account(fields, found, recording))
+    if found.last_failure and _is_the_models_fault(found.last_failure, fields):
+        as_infrastructure_failure(result, found.last_failure)
+        stop_reason = "error"
+    if not found.steps:
+        return result
+    last_model = next((step for step in reversed(found.steps) if step["kind"] == "model"), {})
+    if result.fields["outcome"] == "answered" and (cause := (last_model.get("details") or {}).get("refusal")):
+        result.fields["metadata"] = {"refusal": cause, **fields.get("metadata", {})}
+        result.add_note(f"The model refused ({cause}), and that is scored as its answer.")
+    stop_reason = recording.stop_reason or stop_reason
+    result.trace = {"steps": found.steps, "stop_reason": stop_reason, "cut": recording.copier.cut}
+    return result

@@ -6,15 +6,17 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from pathlib import Path
 from types import TracebackType
 from typing import Any, TypeVar, get_args
 
 from giteval.execution.fields import AttemptFields, TraceFields
 from giteval.execution.task import Task
+from giteval.execution.wire.heard import HeardCall
 from giteval.records.base import Json
 from giteval.records.definitions import Agent, Turn
-from giteval.records.runs import Context, StepKind
+from giteval.records.runs import Context, Failure, StepKind
 from giteval.runtime.background import on_loop
 from giteval.runtime.jsonable import JsonCopier
 from giteval.runtime.llm.failures import StepBudgetError
@@ -23,6 +25,8 @@ from giteval.runtime.llm.prices import Prices
 T = TypeVar("T")
 
 MAX_STEPS = 10_000
+# Each request repeats the ones before it, and they are held until the agent has answered.
+_MAX_REQUEST_BYTES = 256 * 2**20
 # How long an abandoned attempt is given to tear its world down.
 TEARDOWN_SECONDS = 5.0
 
@@ -50,7 +54,7 @@ class RunConfig:
 
 
 class _Models(dict[str, str]):
-    """Notes which roles the agent looks at, so that `swap` can refuse one that it never used."""
+    """Notes which roles the agent looks at, so that a model which it never used can be refused."""
 
     def __init__(self, models: dict[str, str]) -> None:
         super().__init__(models)
@@ -75,6 +79,15 @@ class _Models(dict[str, str]):
         return {role: self[role] for role in self}.values()
 
 
+class Witness(Enum):
+    """Who told of a step."""
+
+    AGENT = auto()
+    CALLBACKS = auto()
+    SPANS = auto()
+    WIRE = auto()
+
+
 @dataclass
 class Step:
     """One step of a trace. Used in a `with`, it is timed, and steps made inside become its children."""
@@ -91,6 +104,13 @@ class Step:
     began: float | None = field(default=None, repr=False)
     duration: float | None = None
     is_open: bool = field(default=False, repr=False)
+    # The rest serves to put the trace together, and is not stored.
+    witness: Witness = field(default=Witness.AGENT, repr=False)
+    library: str | None = field(default=None, repr=False)
+    provider: Json = field(default=None, repr=False)
+    reply_id: Json = field(default=None, repr=False)
+    call_id: Json = field(default=None, repr=False)
+    failure: Failure | None = field(default=None, repr=False)
 
     def __enter__(self) -> "Step":
         self.is_open = True
@@ -163,6 +183,17 @@ class Recording:
         # OpenTelemetry spans that have ended, and the ids of those that have not.
         self.spans: list[Json] = []
         self.open_spans: set[int] = set()
+        # Requests that may be to a model, and the models that such requests have named in any turn.
+        self.heard: list[HeardCall] = []
+        self.models_asked: set[str] = set()
+        # A call to a model went unseen, so the cost is unknown.
+        self.has_unseen_calls = False
+        # Calls that a model asked for in an earlier turn, and whose results may yet come.
+        self.open_asks: list[Any] = []
+        # Tools that leave a step whenever they run.
+        self.traced_tools: set[str] = set()
+        # The ids of calls that ran no tool: one that was denied, or a model's way to give structured output.
+        self.not_calls: set[str] = set()
         self.stop_reason: str | None = None
         # The turns that were answered.
         self.played: list[tuple[Turn, AttemptFields, TraceFields | None]] = []
@@ -174,13 +205,33 @@ class Recording:
         # Teardowns under way, for which the driver waits a short time before it returns.
         self.teardowns: list[Future[Any]] = []
         self._steps_left = config.max_steps
+        self._heard_bytes = 0
 
     def end_turn(self, fields: AttemptFields, trace: TraceFields | None) -> None:
         """The next turn's fields come from its own steps alone."""
         assert self.turn is not None
         self.played.append((self.turn, fields, trace))
         self.turn = self.stop_reason = None
-        self.steps, self.spans, self.observed = [], [], {}
+        self.steps, self.spans, self.heard, self.observed, self._heard_bytes = [], [], [], {}, 0
+
+    def note_gap(self, note: str) -> None:
+        """Something went unseen or was not understood."""
+        self.has_gaps = True
+        self.notes.append(note)
+
+    def note_unseen_call(self, note: str) -> None:
+        if not self.has_unseen_calls:
+            self.has_unseen_calls = True
+            self.add(Step("note", "unseen call", output=note, began=time.perf_counter(), witness=Witness.WIRE))
+        self.note_gap(note)
+
+    def hear(self, call: HeardCall) -> HeardCall | None:
+        self._heard_bytes += len(call.body or "")
+        if len(self.heard) >= MAX_STEPS or self._heard_bytes > _MAX_REQUEST_BYTES:
+            self.copier.cut = self.has_unseen_calls = True
+            return None
+        self.heard.append(call)
+        return call
 
     def abandon(self) -> None:
         self.is_abandoned = True
@@ -216,9 +267,13 @@ class Recording:
         return step
 
 
+def open_step() -> Step | None:
+    return _open_step.get()
+
+
 def recording_of(session: Session) -> Recording:
     return session._recording
 
 
-def roles_used(session: Session) -> list[str]:
-    return sorted(getattr(session.models, "used", session.models))
+def roles_read(session: Session) -> set[str]:
+    return set(getattr(session.models, "used", session.models))

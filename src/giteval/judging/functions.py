@@ -13,7 +13,7 @@ from giteval.judging.checks.base import CheckError
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion, CustomMetric
 from giteval.records.encoding.gaps import same_modules
-from giteval.runtime.background import in_thread, on_loop
+from giteval.runtime.background import in_thread, is_grading, on_loop
 from giteval.runtime.jsonable import jsonable
 from giteval.runtime.usercode.fingerprints import code_version
 from giteval.runtime.usercode.footprint import Footprint, by_module, follow_imports, watched
@@ -51,6 +51,8 @@ class UserFunction:
         named = [p.name for p in parameters if p.name in known and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         self._names = list(dict.fromkeys([*FIELDS, *self._extra, *named])) if takes_all else named
         self._optional = {p.name for p in parameters if p.name in NAMED_ONLY and p.default is not p.empty}
+        # It takes the calls that were made for all that there are.
+        self.trusts_calls = "unconfirmed_calls" not in named and not {"tools", "tool_calls"}.isdisjoint(named)
         self.reads = tuple(name for name in self._names if name not in self._extra)
 
     def __call__(self, sample: Sample) -> tuple[Json, str | None]:
@@ -67,6 +69,7 @@ class UserFunction:
         own = self.by_case.setdefault(sample.case.id, Footprint())
 
         def call() -> object:
+            is_grading.set(True)
             with watched(self.footprint, this_thread=True), watched(own, this_thread=True):
                 value = self._function(**arguments)
                 return on_loop(value).result() if inspect.isawaitable(value) else value
@@ -84,7 +87,7 @@ class UserFunction:
 
 def _argument(sample: Sample, name: str) -> Json:
     """A call or a turn has all its keys, also those that are null."""
-    if name in ("tool_calls", "turns") and (records := getattr(sample.attempt, name)):
+    if name in ("tool_calls", "unconfirmed_calls", "turns") and (records := getattr(sample.attempt, name)):
         return [record.model_dump() for record in records]
     return sample.field(name)
 

@@ -182,6 +182,8 @@ class Spend(Frozen):
     cost: float | None = None
     tokens: int | None = None
     latency: dict[str, float] = {}
+    # The models that answered an agent.
+    models: list[str] | None = None
 
 
 class Reads(Frozen):

@@ -85,6 +85,10 @@ class Usage(Frozen):
     input_tokens: int | None = Field(None, ge=0, lt=2**48)
     output_tokens: int | None = Field(None, ge=0, lt=2**48)
     total_tokens: int = Field(ge=0, lt=2**50)
+    # Parts of the input and of the output, where any were reported.
+    cached_tokens: int | None = Field(None, ge=0, lt=2**48)
+    cache_write_tokens: int | None = Field(None, ge=0, lt=2**48)
+    reasoning_tokens: int | None = Field(None, ge=0, lt=2**48)
 
 
 class Failure(Frozen):
@@ -147,6 +151,10 @@ class ToolCall(Frozen):
     error: str | None = None
 
 
+# As the name of an unconfirmed call: something was not seen or not understood, so any call may have been made.
+ANY_CALL = "*"
+
+
 class Exchange(Frozen):
     """One turn of a conversation, as it went. It has `user`, or else it resumed an interrupt."""
 
@@ -157,6 +165,7 @@ class Exchange(Frozen):
     # What the agent stopped to ask. None means that it cannot say; an empty list that it did not stop.
     interrupts: list[Json] | None = None
     tool_calls: list[ToolCall] | None = None
+    unconfirmed_calls: list[ToolCall] | None = None
     contexts: list[Context] | None = None
     citations: list[str] | None = None
     latency: float | None = None
@@ -190,6 +199,8 @@ class Attempt(Record):
     entities: list[str] | None = None
     tools: list[str] | None = None
     tool_calls: list[ToolCall] | None = None
+    # What the model asked for, where nothing shows whether it was done.
+    unconfirmed_calls: list[ToolCall] | None = None
     # Of a conversation, `answer` and `interrupts` are the last turn's, and the other fields cover every turn.
     turns: list[Exchange] | None = None
     interrupts: list[Json] | None = None
@@ -202,6 +213,8 @@ class Attempt(Record):
     timings: dict[str, float] | None = None
     counters: dict[str, float] | None = None
     metadata: dict[str, Json] | None = None
+    # The models that answered, as they named themselves.
+    models: list[str] | None = None
     roles_used: list[str] | None = None
     notes: list[str] | None = None
     trace: Hash | None = None

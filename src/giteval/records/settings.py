@@ -25,6 +25,12 @@ class Policy(Frozen):
 class Price(Frozen):
     input: float = Field(ge=0, le=1_000_000, description="Dollars for a million input tokens.")
     output: float = Field(ge=0, le=1_000_000, description="Dollars for a million output tokens; 0 for an embedding.")
+    cached: float | None = Field(
+        None, ge=0, le=1_000_000, description="For a million input tokens read from a cache. Unset: as `input`."
+    )
+    cache_write: float | None = Field(
+        None, ge=0, le=1_000_000, description="For a million input tokens written to a cache. Unset: as `input`."
+    )
 
 
 class GateSettings(Frozen):

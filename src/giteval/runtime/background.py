@@ -19,6 +19,8 @@ T = TypeVar("T")
 _STALL_SECONDS = 0.25
 _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
+# True in a judge's or a check's work, whose requests to a model are not the agent's.
+is_grading = contextvars.ContextVar("giteval_grading", default=False)
 
 
 class _DaemonExecutor(ThreadPoolExecutor):
@@ -50,7 +52,9 @@ def on_loop(awaitable: Awaitable[T]) -> Future[T]:
 def on_judges_loop(awaitable: Awaitable[T]) -> Future[T]:
     with _lock:
         loop = _judges_loop()
-    return _submit(awaitable, loop)
+    grading = contextvars.copy_context()
+    grading.run(is_grading.set, True)
+    return grading.run(_submit, awaitable, loop)
 
 
 def _submit(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop) -> Future[T]:

@@ -20,7 +20,7 @@ def items_of(value: Json) -> list[Json]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def json_in(text: str) -> Json:
+def json_in(text: str | bytes) -> Json:
     """None if the text is not JSON."""
     try:
         return orjson.loads(text)

@@ -68,6 +68,11 @@ def _jsonable_integer(value: int) -> int | str:
     return str(value) if value.bit_length() < 14_000 else hex(value)
 
 
+def is_a(value: object, package: str, *names: str) -> bool:
+    """By the names of its classes, so that no framework has to be imported, or even installed."""
+    return any(base.__name__ in names and base.__module__.startswith(package) for base in type(value).__mro__)
+
+
 def fields_of(value: object) -> Mapping[Json, object] | None:
     if isinstance(value, Mapping):
         return value

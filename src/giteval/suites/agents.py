@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,9 +53,7 @@ def declare_agent(document: Fields, base: Path, problems: list[Problem]) -> Decl
             problems.append(Problem(place, f"`agent` needs exactly one of: {', '.join(AGENT_KINDS)}."))
         return None
     kind = kinds[0]
-    for key, value in spec:
-        if value and (allowed := kinds_taking(key)) and kind not in allowed:
-            problems.append(Problem(where(fields, key), f"`{key}` is for a {' or '.join(allowed)} agent."))
+    problems += _misplaced_keys(spec, kind, fields)
     try:
         files = _own_files(spec, base)
     except CodeError as error:
@@ -84,6 +82,16 @@ def declare_agent(document: Fields, base: Path, problems: list[Problem]) -> Decl
     models = {"model": settings.pop("model"), **spec.models} if AGENT_KINDS[kind].is_one_model_call else spec.models
     record = Agent(type=kind, settings=settings, models=models, params=spec.params, pins=pins)
     return DeclaredAgent(record, where(fields, kind), [*files, *(base / pin for pin in spec.pins)], spec.ignore)
+
+
+def _misplaced_keys(spec: AgentSpec, kind: str, fields: Fields) -> Iterator[Problem]:
+    for key, value in spec:
+        if value and (allowed := kinds_taking(key)) and kind not in allowed:
+            yield Problem(where(fields, key), f"`{key}` is for a {' or '.join(allowed)} agent.")
+    is_imported = AGENT_KINDS[kind].is_imported
+    if kind in kinds_taking("capture") and spec.capture == ("proxy" if is_imported else "on"):
+        fix = "Remove it, since this agent is heard as it is." if is_imported else "Write `capture: proxy`."
+        yield Problem(where(fields, "capture"), f"`capture: {spec.capture}` is not for a {kind} agent. {fix}")
 
 
 def shared_text(document: Fields, key: str) -> str | None:

@@ -199,6 +199,9 @@ class HttpSpec(Frozen):
     headers: dict[str, str] = Field({}, description="`${NAME}` is filled from the environment.")
     request: Typed | None = Field(None, description="The JSON body, with {{ input }} and {{ session_id }}.")
     reply: dict[str, str] = Field({}, description="Where each reply key is, as in `choices.0.text`.")
+    carry: dict[str, str] | None = Field(
+        None, description="What later turns send back: by name, a path in the reply, or `header:NAME`."
+    )
 
 
 class StateKeys(Frozen):
@@ -209,6 +212,13 @@ class StateKeys(Frozen):
     citations: str | None = Field(None, description="If unset, the state's `citations`.")
     entities: str | None = Field(None, description="The state key that holds the entities of the chunks.")
     metadata: str | None = Field(None, description="The state key that holds a mapping for python checks.")
+
+
+Capture = Literal["on", "off", "proxy"]
+
+
+def _on_or_off(value: Any) -> Any:
+    return {"true": "on", "yes": "on", "false": "off", "no": "off"}.get(word := str(value).lower(), value and word)
 
 
 class AgentSpec(Frozen):
@@ -227,6 +237,13 @@ class AgentSpec(Frozen):
     ignore: Texts = Field([], description="Globs, as in .gitignore, of files that are no part of this agent.")
     drop_thinking: bool = Field(False, description="Score what follows a leading <think> block, without it.")
     isolate: bool = Field(False, description="python and langgraph: a process for each attempt.")
+    capture: Annotated[Capture | None, BeforeValidator(_on_or_off, json_schema_input_type=Capture | bool | None)] = (
+        Field(
+            None,
+            description="`off` stops giteval from hearing requests to models. A command needs `proxy` to be heard.",
+        )
+    )
+    otlp_port: int | None = Field(None, ge=1, le=65_535, description="http: the port on loopback that takes its spans.")
     state: StateKeys | None = Field(None, description="langgraph: state keys other than `messages`.")
     context: Typed | None = Field(None, description="langgraph: the graph's `runtime.context`.")
     env_file: str | None = Field(None, description="A .env file to load. The real environment wins.")

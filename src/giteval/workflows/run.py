@@ -10,6 +10,7 @@ from giteval.engine.outcome import Outcome, StorePath
 from giteval.engine.run.carried_attempts import carrying
 from giteval.engine.run.preflight import on_cluster, preflight
 from giteval.engine.run.running import RunOrigin, start
+from giteval.engine.run.unused_models import refuse_unreachable, refuse_unused
 from giteval.errors import refusal
 from giteval.records.settings import GateSettings, with_flags
 from giteval.store import catalog
@@ -37,6 +38,7 @@ def run(
     """
     store = find_store(store_path)
     plan = preflight(store, suite, cases, models, choice, tags)
+    refuse_unreachable(plan, "--model")
     rules = plan.suite.definitions.suite
     if until_sure is None:
         until_sure = bool(rules.gate.until_sure and catalog.in_force(store, rules.name).current)
@@ -50,4 +52,6 @@ def run(
         if changes := list(dict.fromkeys(harness_changes(Worktree(plan.suite, store), source, plan.harness))):
             plan.suite.notices.append(f"Nothing of run {source.short} could be reused: {'; '.join(changes)}.")
         origin = RunOrigin(reuse_of=source.run.id) if changes else carrying(plan, source)
-    return start(store, on_cluster(plan, ray), origin)
+    outcome = start(store, on_cluster(plan, ray), origin)
+    outcome.notices += refuse_unused(outcome.evaluation, "--model")
+    return outcome

@@ -8,6 +8,7 @@ from giteval.analysis.across_runs.swap import SwapReading, read_swap
 from giteval.engine.outcome import StorePath
 from giteval.engine.run.preflight import preflight
 from giteval.engine.run.running import RunOrigin, start
+from giteval.engine.run.unused_models import refuse_unreachable, refuse_unused
 from giteval.errors import refusal
 from giteval.records.runs import Swap
 from giteval.store.location import find_store
@@ -30,8 +31,7 @@ def swap(
     runs = []
     notices: list[str] = []
     plans = [preflight(store, suite, cases, {role: model}, tags=tags) for model in models]
-    if not plans[0].adapter.can_use(role):
-        raise refusal("refused", "--role", f"this agent is never told the model for {role!r}, so no swap could matter.")
+    refuse_unreachable(plans[0], "--role")
     for position, plan in enumerate(plans):
         outcome = start(store, plan, RunOrigin(swap=Swap(id=swap_id, role=role, position=position)))
         evaluation = outcome.evaluation
@@ -40,10 +40,5 @@ def swap(
         if evaluation.revision and evaluation.revision.stopped:
             fix = f"`giteval resume {evaluation.short}` continues it."
             raise refusal("stopped", f"the run with {models[position]}", f"{evaluation.revision.stopped} {fix}")
-        used = [judged.attempt.roles_used for judged in evaluation if judged.attempt.valid]
-        if used and all(roles is not None and role not in roles for roles in used):
-            fix = f"Have it read `models[{role!r}]` from its session or configuration."
-            raise refusal("refused", "--role", f"in run {evaluation.short} the agent never used {role!r}. {fix}")
-    if None in used:
-        notices.append(f"giteval cannot see whether this agent used the model that it was sent for {role!r}.")
+        notices += refuse_unused(evaluation, "--role")
     return read_swap(role, runs), list(dict.fromkeys(notices))

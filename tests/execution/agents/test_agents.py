@@ -40,7 +40,7 @@ def test_gold_never_reaches_the_agent(project):
                     seen.add(id(item))
                     texts += [item] if isinstance(item, str) else []
                     waiting += gc.get_referents(item)
-            return " ".join(texts)
+            return " ".join([*texts, session.models["reason"]])
     """)
     case = {"id": "GOLD-id", "input": "asked", "expected": "GOLD", "sources": ["GOLD.md"], "tags": ["GOLD"]}
     project.suite([case], agent={"python": "agent.py:answer", "models": {"reason": "small"}})

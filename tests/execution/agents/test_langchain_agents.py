@@ -276,4 +276,4 @@ def test_a_tool_that_is_run_as_a_plain_function_is_still_a_call(project):
 ask = lambda state: {"messages": [model.invoke(state["messages"])]}
 graph = chain(ask, lambda state: {"messages": [ToolMessage("done", tool_call_id="1-0")]}, ask)
 """
-    assert attempt_of(project, source)["tool_calls"] == [{"name": "refund", "args": {"order": "A"}}]
+    assert attempt_of(project, source)["tool_calls"] == [{"name": "refund", "args": {"order": "A"}, "result": "done"}]

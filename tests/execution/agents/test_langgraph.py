@@ -80,7 +80,7 @@ def test_a_graph_is_traced_and_pinned_with_no_change_to_it(project, warm_workers
         *(("node", None), ("model", 0), ("node", None), ("tool", 2), ("retrieval", 3), ("node", None), ("model", 5))
     ]
     assert steps[1]["input"] == [{"role": "system", "content": "Use the tools."}, {"role": "user", "content": "a"}]
-    assert steps[1]["output"]["tool_calls"] == [{"name": "search", "args": {"query": "returns"}}]
+    assert steps[1]["output"]["tool_calls"] == [{"id": "1", "name": "search", "args": {"query": "returns"}}]
     assert (steps[3]["input"], steps[3]["output"]) == ({"query": "returns"}, "30 days")
     assert attempt["contexts"] == [{"text": "30 days", "source": "returns.md", "block": "top"}]
     assert (attempt["usage"]["total_tokens"], attempt["trace_status"], attempt["roles_used"]) == (

@@ -98,7 +98,8 @@ def test_spans_of_each_convention_give_calls(project):
         {case: [{"answer": "yes", "spans": [{"name": "s", "attributes": a}]}] for case, a in spans.items()}
     )
     calls = {attempt["case"]: attempt.get("tool_calls") for attempt in project.attempts()}
-    assert calls == {case: None if case == "only-asked" else [ASKED] for case in spans}
+    assert calls == {case: [] if case == "only-asked" else [ASKED] for case in spans}
+    assert [a["unconfirmed_calls"] for a in project.attempts() if a["case"] == "only-asked"] == [[{"name": "refund"}]]
 
 
 def test_a_recorded_table_may_hold_only_messages(project):

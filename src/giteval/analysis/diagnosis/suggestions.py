@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import get_args
 
 from giteval.analysis.diagnosis import conduct, inside, outside
 from giteval.analysis.diagnosis.facts import Facts, flat
-from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.diagnosis.parting import Parting, parting
+from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.lineage import not_superseded
 from giteval.records.diagnoses import Conclusion, Finding, Layer, Suggestion
-from giteval.records.encoding.codec import as_text
-from giteval.records.runs import Context, TraceStep
+from giteval.records.runs import Context
 from giteval.wording import preview
 
 # Raised whenever the rules would say something else of an attempt that a release could have stored.
@@ -74,47 +73,6 @@ def suggest(evaluation: Evaluation, blocks: Sequence[Context] | None = None) -> 
                     attempt=judged.hash, revision=revision, rules=RULES, layer=found[0].layer, findings=found
                 )
     return suggestions
-
-
-@dataclass(frozen=True)
-class Parting:
-    """The first step, from 1, at which a failing attempt's trace leaves a passing one's."""
-
-    case: str
-    passed: int
-    failed: int
-    step: int
-    text: str
-
-
-def _difference(good: TraceStep | None, bad: TraceStep | None) -> str | None:
-    if good is None or bad is None or (good.kind, good.name) != (bad.kind, bad.name):
-        was, now = (f"{step.kind} {step.name}" if step else "the end" for step in (good, bad))
-        return f"{now}, where the passing attempt had {was}"
-    # A node's output repeats its children's, which say more exactly where it went wrong.
-    for part in () if good.kind == "node" else ("input", "error", "output"):
-        if (old := as_text(getattr(good, part))) != (new := as_text(getattr(bad, part))):
-            first = next(at for at, (a, b) in enumerate(zip_longest(old, new)) if a != b)
-            start = max(0, first - 20)
-            was, now = preview(old[start:], 70), preview(new[start:], 70)
-            return f"the {part} of {bad.kind} {bad.name} has …{now} for …{was}"
-    return None
-
-
-def parting(evaluation: Evaluation, case: str) -> Parting | None:
-    def first(verdict: str) -> tuple[JudgedAttempt, list[TraceStep]] | None:
-        fitting = (
-            a for a in evaluation.attempts_at(case) if a.verdict == verdict and a.attempt.trace_status == "complete"
-        )
-        return next(((a, trace.steps) for a in fitting if (trace := evaluation.records.trace(a.attempt))), None)
-
-    result = evaluation.cases[case]
-    if not (result.passes and result.fails and (good := first("pass")) and (bad := first("fail"))):
-        return None
-    differences = ((n, _difference(*pair)) for n, pair in enumerate(zip_longest(good[1], bad[1]), 1))
-    last = (len(bad[1]), "no step differs, so what differs came after the last one")
-    number, text = next(((n, text) for n, text in differences if text), last)
-    return Parting(case, good[0].attempt.slot, bad[0].attempt.slot, number, text)
 
 
 @dataclass(frozen=True)

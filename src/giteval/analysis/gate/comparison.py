@@ -216,7 +216,15 @@ class RunComparison:
     @cached_property
     def agent_changes(self) -> list[str]:
         declared = agent_changes(self.before.agent, self.after.agent)
-        return list(dict.fromkeys([*declared, *pin_changes(self.before.pins, self.after.pins)]))
+        return list(dict.fromkeys([*self.model_changes, *declared, *pin_changes(self.before.pins, self.after.pins)]))
+
+    @property
+    def model_changes(self) -> list[str]:
+        """A provider may move a name to another model while the suite stays as it is."""
+        was, now = (spend.models for spend in self.spends)
+        if not (was and now) or was == now:
+            return []
+        return [f"the model that answered: {', '.join(was)} → {', '.join(now)}"]
 
     @cached_property
     def judge_changes(self) -> list[str]:

@@ -106,9 +106,9 @@ class Sender:
         earlier = self._attempts.values()
         driver = Driver(self._ledger.run, adapter, tasks, suite.policy, suite.masker, self._ledger, earlier)
         adapter.prepare()
+        self._driver = driver
         for task in tasks.values():
             adapter.prepare_for(task)
-        self._driver = driver
         return driver
 
     def close(self) -> None:

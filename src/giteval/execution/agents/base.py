@@ -5,6 +5,7 @@ import inspect
 import os
 import time
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -13,8 +14,11 @@ from pathlib import Path
 from giteval.execution.attempt_records import Call
 from giteval.execution.conversation import converse
 from giteval.execution.results import CallResult, answered, failed
-from giteval.execution.session import RunConfig, Session, current_session, recording_of, roles_used
+from giteval.execution.roles import roles_used
+from giteval.execution.session import RunConfig, Session, current_session, recording_of
 from giteval.execution.task import Task
+from giteval.execution.wire.listening import listening
+from giteval.execution.wire.taps import install_taps, remove_taps
 from giteval.execution.world import Fixture, in_world
 from giteval.records.agent_kinds import kinds_that
 from giteval.records.base import Input, Json
@@ -76,6 +80,7 @@ class Adapter:
         # The file of its function or graph.
         self.entry_file: Path | None = None
         self._fixtures: dict[str, Fixture] = {}
+        self._is_tapped = agent.traits.is_imported and agent.settings.get("capture") != "off"
 
     def call(self, case_input: Input, session: Session) -> object:
         """A reply, or an awaitable of one."""
@@ -123,9 +128,15 @@ class Adapter:
 
     def prepare(self) -> None:
         """Slow set-up, done before any deadline starts."""
+        if self._is_tapped:
+            install_taps(self)
 
     def close(self) -> None:
         """Frees what `prepare` took."""
+        remove_taps(self)
+
+    def _listening(self, session: Session) -> AbstractContextManager[None]:
+        return listening(recording_of(session)) if self._is_tapped else nullcontext()
 
     def start(self, call: Call, session: Session) -> Future[CallResult]:
         task = recording_of(session).task
@@ -155,7 +166,7 @@ class Adapter:
             recording.is_calling = True
             if recording.is_abandoned:
                 raise TimeoutError("the attempt was abandoned")
-            with bypassing_caches(recording.notes):
+            with bypassing_caches(recording.notes), self._listening(session):
                 value = self.call(case_input, session)
                 value = recording.wait_for(value) if inspect.isawaitable(value) else value
         except BaseException as error:
@@ -169,7 +180,7 @@ class Adapter:
         is_own_work.set(False)
         began = time.perf_counter()
         try:
-            with bypassing_caches(recording_of(session).notes):
+            with bypassing_caches(recording_of(session).notes), self._listening(session):
                 value = await self.call(case_input, session)  # type: ignore[misc]
         except BaseException as error:
             if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
@@ -178,8 +189,8 @@ class Adapter:
         return self._with_session_facts(answered(session, value, _since(began)), session)
 
     def _with_session_facts(self, result: CallResult, session: Session) -> CallResult:
-        if self.tracks_roles and self.config.models:
-            result.fields["roles_used"] = roles_used(session)
+        if self.config.models and (used := roles_used(session, is_watched=self.tracks_roles)) is not None:
+            result.fields["roles_used"] = used
         recording = recording_of(session)
         for note in dict.fromkeys(recording.notes):
             result.add_note(note)

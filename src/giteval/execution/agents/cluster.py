@@ -59,6 +59,8 @@ class RayAgent(Adapter):
         self.footprint, self.entry_file = inner.footprint, inner.entry_file
         if inner.agent.traits.is_recorded:
             raise AgentError("recorded answers need no cluster. Leave --ray out.")
+        if inner.agent.settings.get("otlp_port"):
+            raise AgentError("the service's spans would reach only one worker. Leave --ray or `otlp_port` out.")
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             self._ray: Any = import_module("ray")
@@ -75,6 +77,9 @@ class RayAgent(Adapter):
         self._shared = self._ray.put(self.config)
         # A call that waited in Ray's queue would spend its deadline there.
         self.capacity = max(1, int(self._ray.cluster_resources().get("CPU", 1)))
+
+    def prepare(self) -> None:
+        """The workers do it."""
 
     def prepare_for(self, task: Task) -> None:
         """The workers do it."""

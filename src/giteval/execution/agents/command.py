@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from contextlib import ExitStack
 
 import orjson
 
@@ -10,7 +11,7 @@ from giteval.execution.agents.base import Adapter, AgentError, Observable
 from giteval.execution.agents.process import run_process
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, BadReplyError, too_large
 from giteval.execution.results import FailedCallError
-from giteval.execution.session import RunConfig, Session
+from giteval.execution.session import RunConfig, Session, recording_of
 from giteval.execution.world import world_as_json
 from giteval.records.base import Input
 from giteval.records.definitions import Agent
@@ -21,6 +22,10 @@ from giteval.records.runs import Failure
 INFRASTRUCTURE_EXIT = 75
 # Systems limit the size of a variable.
 _MAX_WORLD_BYTES = 30_000
+_NOTHING_HEARD = (
+    "No request to a model came through `capture: proxy`, so the tool calls are unknown. "
+    "Have the program's client take its address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+)
 
 
 class CommandAgent(Adapter):
@@ -34,6 +39,22 @@ class CommandAgent(Adapter):
             fix = "Write the command as a list of words, and a script beside the suite as ./name."
             raise AgentError(f"cannot run {program!r}: it is not on PATH, or not executable. {fix}")
         self._argv = [os.path.abspath(found), *arguments]
+        self._proxy = None
+        if agent.settings.get("capture") == "proxy":
+            from giteval.execution.wire.proxy import ModelProxy
+
+            try:
+                self._proxy = ModelProxy(os.environ)
+            except ValueError as error:
+                raise AgentError(str(error)) from None
+
+    def prepare(self) -> None:
+        if self._proxy:
+            self._proxy.open()
+
+    def close(self) -> None:
+        if self._proxy:
+            self._proxy.close()
 
     def _environment(self, session: Session) -> dict[str, str]:
         config = self.config
@@ -46,7 +67,12 @@ class CommandAgent(Adapter):
 
     def call(self, case_input: Input, session: Session) -> object:
         data = as_text(case_input).encode()
-        ended = run_process(self._argv, data, self._environment(session), MAX_REPLY_BYTES, session)
+        recording = recording_of(session)
+        with ExitStack() as stack:
+            addresses = stack.enter_context(self._proxy.serving(recording)) if self._proxy else {}
+            ended = run_process(self._argv, data, self._environment(session) | addresses, MAX_REPLY_BYTES, session)
+        if self._proxy and not (recording.heard or ended.code):
+            recording.note_gap(_NOTHING_HEARD)
         if ended.is_too_large:
             raise too_large()
         if ended.code:

@@ -1,4 +1,4 @@
-"""Joins server-sent events into one reply. httpx-sse parses the stream, and this reads what the events mean."""
+"""Joins an HTTP agent's server-sent events into one reply: by their protocol, or else by the suite's paths."""
 
 import time
 from collections.abc import AsyncIterator
@@ -6,86 +6,38 @@ from collections.abc import AsyncIterator
 import httpx
 from httpx_sse import EventSource
 
+from giteval.execution.protocols.events import WITHOUT_TEXT, EventReader
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import first_given, items_of, json_in, path_keys, value_at
-from giteval.runtime.llm.refusals import refusal_cause
 from giteval.runtime.messages.chat import text_of
+from giteval.runtime.messages.transcripts import transcript_of
 
 EVENT_STREAM = "text/event-stream"
-_ENDINGS = ("done", "end", "close", "message_stop", "response.completed", "response.incomplete")
-# Anthropic's streams and OpenAI's Responses streams open with these, and always send a closing event too.
-_OPENINGS = ("message_start", "response.created")
-_WITHOUT_TEXT = ("ping", "heartbeat", "start", "status", *_ENDINGS)
-_ERRORS = ("error", "response.failed")
-_BAD_REQUESTS = ("invalid_request_error", "context_length_exceeded")
-
-
-class StreamedError(Exception):
-    """The stream ended in an error event. `status` is the one that it names, or else a server error's."""
-
-    def __init__(self, text: str, event: Json) -> None:
-        super().__init__(text)
-        places = [place for place in (value_at(event, ["error"]), event) if isinstance(place, dict)]
-        codes = [str(place.get(key)) for place in places for key in ("status", "status_code", "code", "type")]
-        named = (int(code) for code in codes if len(code) == 3 and code.isdecimal() and 400 <= int(code) < 600)
-        self.status = next(named, 400 if set(codes) & set(_BAD_REQUESTS) else 500)
-
-
-class _ChatChunks:
-    """Collects the chunks of a chat completion, as OpenAI streams them."""
-
-    def __init__(self) -> None:
-        self.text: list[str] = []
-        self.refusal: list[str] = []
-        self.calls: list[dict[str, Json]] = []
-        self.finish_reason: Json = None
-        self._by_index: dict[str, dict[str, Json]] = {}
-
-    def add(self, choice: dict[str, Json]) -> None:
-        self.finish_reason = choice.get("finish_reason") or self.finish_reason
-        if text := text_of(value_at(choice, ["delta", "content"]) or choice.get("text")):
-            self.text.append(text)
-        if refusal := text_of(value_at(choice, ["delta", "refusal"])):
-            self.refusal.append(refusal)
-        for piece in value_at(choice, ["delta", "tool_calls", "*"]) or ():
-            index, call_id = as_text(value_at(piece, ["index"])), value_at(piece, ["id"])
-            call = self._by_index.get(index)
-            # Some servers give every call the same index.
-            if call is None or (call_id and call["id"] and call_id != call["id"]):
-                call = self._by_index[index] = {"id": call_id, "name": "", "arguments": []}
-                self.calls.append(call)
-            if (name := text_of(value_at(piece, ["function", "name"]))) != call["name"]:
-                call["name"] += name
-            if (arguments := value_at(piece, ["function", "arguments"])) is not None:
-                call["arguments"].append(as_text(arguments))
-
-    def reply(self) -> dict[str, Json]:
-        reply: dict[str, Json] = {"answer": "".join(self.refusal or self.text)}
-        if self.calls:
-            reply["tool_calls"] = [{**call, "arguments": "".join(call["arguments"])} for call in self.calls]
-        if cause := refusal_cause(self.finish_reason, "".join(self.refusal)):
-            reply["refusal"] = cause
-        return reply
 
 
 class StreamedReply:
-    """`paths` say where in an event each reply key is."""
+    """`paths` say where in an event each reply key is, and `others` what else is wanted of the events."""
 
-    def __init__(self, paths: dict[str, str]) -> None:
+    def __init__(self, paths: dict[str, str], others: dict[str, list[str]]) -> None:
         self._written = paths
         self._paths = {key: path_keys(paths.get(key, key)) for key in REPLY_KEYS}
         self._answer_path = self._paths.pop("answer")
-        self._chat = _ChatChunks()
+        self._others = others
+        self._events = EventReader()
+        # The answer by its path: in events that a protocol leaves open, and in those of no known protocol.
+        self._chosen: list[str] = []
         self._pieces: list[str] = []
         self._plain: list[str] = []
         self._fields: dict[str, Json] = {}
         self._latest: dict[str, Json] = {}
         self._last_object = ""
-        self._error: StreamedError | None = None
-        self._is_chat = self._must_end = self._ended = self._drained = False
+        self._drained = False
         self._began_at: dict[str, float] = {}
+        self.found: dict[str, Json] = {}
+        # What the stream held that may have been a call.
+        self.unread: list[str] = []
 
     @property
     def first_token_at(self) -> float | None:
@@ -97,15 +49,15 @@ class StreamedReply:
         limited.encoding = "utf-8-sig"
         async for event in EventSource(limited).aiter_sse():
             if event.data.strip() == "[DONE]":
-                self._ended = True
+                self._events.was_closed = True
                 break
             value = json_in(event.data)
             if self._drained and not (is_framed and isinstance(value, dict)):
                 raise ConnectionError("the stream was cut in the middle of an event")
             self._add(event.event, event.data, value)
-        if self._error:
-            raise self._error
-        if self._must_end and not (self._ended or self._chat.finish_reason):
+        if self._events.error:
+            raise self._events.error
+        if self._events.dialect and self._events.dialect.has_begun and not self._events.has_ended:
             raise ConnectionError("the stream was cut before its last event")
         return self._reply()
 
@@ -121,41 +73,38 @@ class StreamedReply:
         yield b"\n\n"
 
     def _add(self, name: str, data: str, value: Json) -> None:
-        kinds = (name, value_at(value, ["type"]), value_at(value, ["event"]))
-        self._must_end |= any(kind in _OPENINGS for kind in kinds)
-        self._ended |= any(kind in _ENDINGS for kind in kinds)
-        failed = value_at(value, ["error"]) or value_at(value, ["choices", "0", "finish_reason"]) == "error"
-        if failed or any(kind in _ERRORS for kind in kinds):
-            self._error = StreamedError(data, value)
+        before, error, unread = self._progress(), self._events.error, len(self._events.unread)
+        kind = self._events.add(name, data, value)
+        if self._events.error not in (None, error):
             return
-        before = self._progress()
+        dialect = self._events.dialect
         if isinstance(value, dict) or (isinstance(value, list) and self._written):
-            self._add_object(value)
-            self._last_object = data if name not in _WITHOUT_TEXT else self._last_object
-        elif data and name not in _WITHOUT_TEXT:
-            if self._is_chat and data.startswith("{"):
+            is_open = kind and dialect and dialect.open_events and dialect.open_events.fullmatch(kind)
+            if self._add_object(value, self._chosen if is_open else [] if kind else self._pieces):
+                # The suite's paths, or the reply's own keys, say what this event is.
+                del self._events.unread[unread:]
+            self._last_object = data if name not in WITHOUT_TEXT else self._last_object
+        elif data and name not in WITHOUT_TEXT:
+            if dialect and data.startswith("{"):
                 raise ConnectionError("the stream was cut in the middle of an event")
             self._plain.append(data)
             self._began_at.setdefault("plain", time.perf_counter())
         if self._progress() > before:
             self._began_at.setdefault("structured", time.perf_counter())
             # The answer went on after an error event, so the service has recovered.
-            self._error = None
+            self._events.error = None
 
     def _progress(self) -> int:
-        return len(self._pieces) + len(self._chat.text) + len(self._chat.refusal) + len(self._chat.calls)
+        return len(self._chosen) + len(self._pieces) + (self._events.dialect.pieces if self._events.dialect else 0)
 
-    def _add_object(self, event: Json) -> None:
-        for choice in value_at(event, ["choices", "*"]) or ():
-            if isinstance(choice, dict) and not choice.get("index") and choice.keys() & {"delta", "finish_reason"}:
-                self._is_chat = self._must_end = True
-                self._chat.add(choice)
+    def _add_object(self, event: Json, pieces: list[str]) -> bool:
+        """Whether it held any key of a reply."""
+        self.found |= {name: value for name, path in self._others.items() if (value := value_at(event, path))}
         if (piece := value_at(event, self._answer_path)) is not None:
             self._fields["answer"] = ""
-            self._pieces += filter(None, [text_of(piece) if isinstance(piece, list) else as_text(piece)])
-        for key, path in self._paths.items():
-            if (value := value_at(event, path)) is None:
-                continue
+            pieces += filter(None, [text_of(piece) if isinstance(piece, list) else as_text(piece)])
+        held = {key: value for key, path in self._paths.items() if (value := value_at(event, path)) is not None}
+        for key, value in held.items():
             if key in ("tool_calls", "tools"):
                 self._fields.setdefault(key, []).extend(items_of(value))
             elif not (isinstance(value, list) and isinstance(before := self._latest.get(key), list)):
@@ -164,18 +113,37 @@ class StreamedReply:
                 # A list may come in parts, or again and again as it grows.
                 self._fields[key] += value[len(before) :] if value[: len(before)] == before else value
             self._latest[key] = value
+        return bool(held) or (piece is not None and pieces is self._pieces and not self._has_own_text())
+
+    def _has_own_text(self) -> bool:
+        return bool(self._events.dialect and self._events.dialect.pieces)
+
+    def _by_protocol(self) -> dict[str, Json]:
+        if (dialect := self._events.dialect) is None:
+            return {}
+        messages = dialect.messages()
+        transcript = transcript_of(messages)
+        self.unread = self._events.unread + transcript.unread
+        reply: dict[str, Json] = {"usage": dialect.usage, "refusal": dialect.refusal}
+        if transcript.calls or (dialect.tells_every_call and not self._fields.keys() & {"tool_calls", "tools"}):
+            reply["tool_calls"] = transcript.made
+        text = "".join(message.text for message in messages if message.role == "assistant")
+        if text or transcript.calls or dialect.finish_reason:
+            reply["answer"] = text
+        return {key: value for key, value in reply.items() if value is not None}
 
     def _reply(self) -> dict[str, Json]:
-        reply = self._fields | (self._chat.reply() if self._is_chat else {})
-        if self._pieces:
-            return reply | {"answer": "".join(self._pieces)}
+        reply = self._fields | self._by_protocol()
+        reply |= {key: self._fields[key] for key in self._written.keys() & self._fields.keys() - {"answer"}}
+        if pieces := self._chosen or (None if reply.get("answer") else self._pieces):
+            return reply | {"answer": "".join(pieces)}
         if self._plain and not self._last_object and "answer" not in self._written:
             quoted = [json_in(piece) for piece in self._plain]
             is_json = all(isinstance(piece, str) for piece in quoted)
             return reply | {"answer": "".join(quoted if is_json else self._plain)}
         if first_given(reply, "answer", "tool_calls", "messages") is not None:
-            return reply
-        if not (self._last_object or self._plain or self._ended):
+            return {"answer": "", **reply} if self._events.dialect else reply
+        if not (self._last_object or self._plain or self._events.has_ended):
             raise ConnectionError("the stream was cut before its first event")
         path = self._written.get("answer", "answer")
         last = self._last_object or "".join(self._plain[-1:])

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from contextlib import aclosing
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
@@ -11,27 +12,28 @@ from jinja2 import TemplateError
 
 from giteval.errors import nearest
 from giteval.execution.agents.base import Adapter, AgentError
-from giteval.execution.agents.event_stream import EVENT_STREAM, StreamedError, StreamedReply
-from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large
+from giteval.execution.agents.event_stream import EVENT_STREAM, StreamedReply
+from giteval.execution.agents.http_session import CARRIED_BY_DEFAULT, ServiceSession
+from giteval.execution.protocols.events import StreamedError
+from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large, unknown_calls
 from giteval.execution.results import FailedCallError
-from giteval.execution.session import RunConfig, Session, recording_of
+from giteval.execution.session import Recording, RunConfig, Session, recording_of
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Failure
 from giteval.runtime.background import on_loop
-from giteval.runtime.json_paths import path_keys, value_at
-from giteval.runtime.llm.failures import MAX_SAID, is_transient
+from giteval.runtime.json_paths import json_in, path_keys, value_at
+from giteval.runtime.llm.failures import http_failure, is_outage
 from giteval.runtime.llm.refusals import refusal_cause
-from giteval.runtime.llm.setup_faults import names_setup_fault
-from giteval.runtime.llm.waits import retry_after
 from giteval.runtime.messages.chat import as_messages
+from giteval.runtime.messages.transcripts import calls_unknown
 from giteval.runtime.templating import evaluate, template
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LONE_EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)+)\}\}")
 _CHAT_CONTENT = ["choices", "0", "message", "content"]
-_SETUP_STATUSES = (401, 402, 403, 404, 405)
+_OWN_VARIABLES = ("input", "messages", "session_id", "models", "params")
 
 
 def _from_environment(text: str) -> str:
@@ -89,23 +91,35 @@ class HttpAgent(Adapter):
             raise AgentError(f"{spec['url']!r} must start with http:// or https://.")
         for key in self._reply.keys() - REPLY_KEYS:
             raise AgentError(f"`reply` cannot map {key!r}. {nearest(key, REPLY_KEYS)}")
+        self._carry: dict[str, str] = CARRIED_BY_DEFAULT if spec.get("carry") is None else spec["carry"]
+        for name in self._carry.keys() & _OWN_VARIABLES:
+            raise AgentError(f"`carry` cannot use the name {name!r}, which is giteval's own. Choose another.")
+        self._receiver = None
+        if port := agent.settings.get("otlp_port"):
+            from giteval.execution.traces.span_receiver import SpanReceiver
 
-    def _body(self, case_input: Input, session_id: str, *, in_conversation: bool = False) -> Json:
+            try:
+                self._receiver = SpanReceiver(port)
+            except OSError as error:
+                raise AgentError(f"cannot listen on `otlp_port` {port}: {error.strerror}. Choose another.") from None
+
+    def _body(self, case_input: Input, service: ServiceSession, *, in_conversation: bool = False) -> Json:
         pinned = {"models": self.config.models, "params": self.config.params}
-        own: dict[str, Json] = {"input": case_input, "session_id": session_id}
+        own: dict[str, Json] = {"input": case_input, "session_id": service.id}
         if in_conversation:
             messages = as_messages(case_input)
             newest = next((message["content"] for message in reversed(messages) if message["role"] == "user"), "")
             own |= {"input": newest, "messages": messages}
         if self._request is None:
-            return own | {key: value for key, value in pinned.items() if value}
-        return _fill(self._request, {**own, **pinned, "messages": as_messages(case_input)})
+            return service.with_carried(own | {key: value for key, value in pinned.items() if value}, None)
+        filled = _fill(self._request, {**service.values, **own, **pinned, "messages": as_messages(case_input)})
+        return service.with_carried(filled, self._request)
 
     def check_input(self, case_input: Input) -> None:
         try:
-            self._body(case_input, "")
+            self._body(case_input, ServiceSession("", self._carry))
         except (TemplateError, TypeError) as error:
-            known = "It may use input, messages, session_id, models and params."
+            known = "It may use input, messages, session_id, models, params and the names under `carry`."
             raise AgentError(f"the `request` template fails: {error}. {known}") from None
 
     def can_use(self, role: str) -> bool:
@@ -116,43 +130,66 @@ class HttpAgent(Adapter):
             headers=self._headers,
             timeout=None,
             limits=httpx.Limits(max_connections=None),
-            # A cookie would carry one attempt's session into the next.
+            # Each attempt keeps its own cookies, so that none reaches another.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         )
+        if self._receiver:
+            self._receiver.open()
 
     def close(self) -> None:
         on_loop(self._client.aclose())
+        if self._receiver:
+            self._receiver.close()
 
     async def call(self, case_input: Input, session: Session) -> object:
         recording = recording_of(session)
-        body = self._body(case_input, session.id, in_conversation=recording.turn is not None)
-        began = time.perf_counter()
+        service = recording.kept = recording.kept or ServiceSession(session.id, self._carry)
+        body = self._body(case_input, service, in_conversation=recording.turn is not None)
         url = httpx.URL(self._url)
-        data = bytearray()
         if self._method == "GET":
             url = url.copy_merge_params({key: as_text(value) for key, value in body.items()})
             body = None
+        request = self._client.build_request(self._method, url, json=body)
+        caller = service.prepare(request)
+        if self._receiver is None:
+            return await self._send(request, service, recording, as_text(case_input))
+        with self._receiver.expecting(service.trace, caller) as inbox:
+            began = time.perf_counter()
+            reply = await self._send(request, service, recording, as_text(case_input))
+            recording.observed["latency"] = round(time.perf_counter() - began, 6)
+            if not value_at(reply, ["spans"]):
+                await self._receiver.collect(inbox, recording)
+        return reply
+
+    async def _send(self, request: httpx.Request, service: ServiceSession, recording: Recording, sent: str) -> object:
+        began = time.perf_counter()
+        data = bytearray()
         try:
-            async with self._client.stream(self._method, url, json=body) as response:
+            async with aclosing(await self._client.send(request, stream=True)) as response:
+                service.take_headers(response)
                 if response.is_success and EVENT_STREAM in response.headers.get("content-type", "").lower():
-                    stream = StreamedReply(self._reply)
+                    stream = StreamedReply(self._reply, service.paths)
                     reply = await stream.read(response)
+                    service.values |= stream.found
                     if stream.first_token_at is not None:
                         recording.observed.setdefault("first_token", round(stream.first_token_at - began, 6))
-                    return reply
+                    return _with_unknown_calls(reply, stream.unread, recording) if stream.unread else reply
                 async for chunk in response.aiter_bytes():
                     data += chunk
                     if len(data) > MAX_REPLY_BYTES:
                         raise too_large()
         except StreamedError as error:
-            by_status = _http_failure(httpx.Response(error.status), str(error), as_text(case_input))
-            failure = by_status.failure.model_copy(update={"type": "ErrorEvent"})
-            raise FailedCallError(failure, infrastructure=by_status.infrastructure) from None
+            failure = http_failure(error.status, {}, str(error), sent)
+            raise _failed(failure.model_copy(update={"type": "ErrorEvent"})) from None
         except httpx.ConnectError as error:
             raise ConnectionError(f"could not connect to {self._written_url}: {error}") from error
         text = data.decode(response.encoding or "utf-8", errors="replace")
         if not response.is_success:
-            raise _http_failure(response, text, as_text(case_input))
+            failure = http_failure(response.status_code, response.headers, text, sent)
+            moved = {"message": f"redirected to {response.headers.get('location')}", "setup": True}
+            raise _failed(failure.model_copy(update=moved) if response.is_redirect else failure)
+        if recording.turn:
+            service.take_body(json_in(text))
         return self._read(text, is_json="json" in response.headers.get("content-type", ""))
 
     def _read(self, text: str, *, is_json: bool) -> object:
@@ -181,10 +218,11 @@ class HttpAgent(Adapter):
         return mapped
 
 
-def _http_failure(response: httpx.Response, text: str, sent: str) -> FailedCallError:
-    status = response.status_code
-    setup = status in _SETUP_STATUSES or response.is_redirect or names_setup_fault(text[:MAX_SAID], sent=sent)
-    message = f"redirected to {response.headers.get('location')}" if response.is_redirect else text.strip()
-    wait = retry_after(response.headers, text[:MAX_SAID], status)
-    failure = Failure(type=f"HTTP {status}", message=message, status=status, retry_after=wait, setup=setup)
-    return FailedCallError(failure, infrastructure=setup or is_transient(status))
+def _with_unknown_calls(reply: dict[str, Json], unread: list[str], recording: Recording) -> dict[str, Json]:
+    recording.notes.append(calls_unknown(unread, "The service's stream holds"))
+    recording.observed |= unknown_calls([as_text(value_at(call, ["name"])) for call in reply.pop("tool_calls", ())])
+    return reply
+
+
+def _failed(failure: Failure) -> FailedCallError:
+    return FailedCallError(failure, infrastructure=is_outage(failure))

@@ -6,15 +6,10 @@ from types import ModuleType
 from typing import Any
 
 from giteval.execution.agents.base import AgentDescription
-from giteval.runtime.jsonable import jsonable
+from giteval.runtime.jsonable import is_a, jsonable
 
 # Anything else on a client may be an address or a handle that differs from one process to the next.
 _MODEL_SETTINGS = ("model", "model_name", "temperature", "top_p", "max_tokens", "seed", "reasoning_effort")
-
-
-def _is_a(value: object, *names: str) -> bool:
-    """By name, so that a plain Python agent does not pay for importing LangChain."""
-    return any(base.__name__ in names and base.__module__.startswith("langchain") for base in type(value).__mro__)
 
 
 def describe_module(module: ModuleType, more_tools: Iterable[object] = ()) -> AgentDescription:
@@ -27,13 +22,13 @@ def describe_module(module: ModuleType, more_tools: Iterable[object] = ()) -> Ag
         with suppress(Exception):
             if isinstance(value, str) and name.isupper() and name.endswith(("PROMPT", "TEMPLATE", "INSTRUCTIONS")):
                 prompts[name] = value
-            elif _is_a(value, "BasePromptTemplate"):
+            elif is_a(value, "langchain", "BasePromptTemplate"):
                 prompts[name] = value.pretty_repr()
-            elif _is_a(value, "BaseTool"):
+            elif is_a(value, "langchain", "BaseTool"):
                 from langchain_core.utils.function_calling import convert_to_openai_tool
 
                 tools[value.name] = convert_to_openai_tool(value)["function"]
-            elif _is_a(value, "BaseLanguageModel", "RunnableBinding"):
+            elif is_a(value, "langchain", "BaseLanguageModel", "RunnableBinding"):
                 model = getattr(value, "bound", value)
                 settings = {key: getattr(model, key, None) for key in _MODEL_SETTINGS}
                 known = {key: item for key, item in settings.items() if isinstance(item, str | int | float)}

@@ -46,6 +46,9 @@ class IsolatedAgent(Adapter):
     def can_use(self, role: str) -> bool:
         return self._inner.can_use(role)
 
+    def prepare(self) -> None:
+        """Each process does it."""
+
     def launch(self) -> Launch:
         argv = [sys.executable, "-P", "-m", "giteval.execution.agents.worker"]
         return Launch(argv, dict(os.environ), os.getcwd(), self.agent)

@@ -1,10 +1,11 @@
-"""`python: file.py:name`: a function, plain or async."""
+"""`python: file.py:name`: a function, plain or async, or a framework's own agent."""
 
 import inspect
 from collections.abc import Callable
 from types import ModuleType
 
 from giteval.execution.agents.base import Adapter, AgentDescription, AgentError, Observable
+from giteval.execution.agents.frameworks import as_function
 from giteval.execution.agents.inventory import describe_module
 from giteval.execution.session import RunConfig, Session
 from giteval.execution.traces.span_listener import collect_spans
@@ -36,11 +37,14 @@ class PythonAgent(Adapter):
         super().__init__(agent, config)
         target = agent.settings[agent.type]
         function, self._module = self._load(target)
+        wrapped = as_function(function)
+        function = wrapped or function
         if not callable(function):
             hint = " For a graph, write `langgraph:`." if hasattr(function, "get_graph") else ""
-            raise AgentError(f"{target} is not a function.{hint}")
+            raise AgentError(f"{target} is neither a function nor an Agents SDK or pydantic-ai agent.{hint}")
         self._function: Callable[..., object] = function
         self._takes_session = _takes_session(function, target)
+        self._reads_models = self._takes_session and wrapped is None
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     def _load(self, target: str) -> tuple[object, ModuleType]:
@@ -51,7 +55,7 @@ class PythonAgent(Adapter):
         return self._function(case_input, session) if self._takes_session else self._function(case_input)
 
     def can_use(self, role: str) -> bool:
-        return self._takes_session
+        return self._reads_models
 
     def describe(self) -> AgentDescription:
         return describe_module(self._module)

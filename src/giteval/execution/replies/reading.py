@@ -9,18 +9,20 @@ from pydantic import Field, TypeAdapter
 from giteval.execution.fields import AttemptFields
 from giteval.records.base import Input, Json
 from giteval.records.encoding.codec import as_text
-from giteval.records.runs import Context, Usage
+from giteval.records.runs import ANY_CALL, Context
 from giteval.runtime.json_paths import first_given
 from giteval.runtime.jsonable import JsonCopier, fields_of, jsonable_text
+from giteval.runtime.llm.usage import read_tokens
 from giteval.runtime.messages.chat import (
     after_history,
     after_last_user,
-    calls_in,
     last_assistant_text,
+    read_message,
     read_messages,
     text_of,
 )
 from giteval.runtime.messages.tool_calls import read_call, read_calls
+from giteval.runtime.messages.transcripts import Transcript, calls_unknown, transcript_of
 
 MAX_REPLY_BYTES = 16 * 2**20
 _NOT_READ = "The reply's `{}` is not in the documented form, so it is kept under metadata."
@@ -72,14 +74,7 @@ def _citation(value: Json) -> str:
 
 
 def read_usage(value: Json) -> dict[str, Json]:
-    if not isinstance(value, dict):
-        value = {"total_tokens": value}
-    sent = first_given(value, "input_tokens", "prompt_tokens")
-    got = first_given(value, "output_tokens", "completion_tokens")
-    total = first_given(value, "total_tokens", "tokens")
-    if total is None and (sent, got) != (None, None):
-        total = int(sent or 0) + int(got or 0)
-    return Usage(input_tokens=sent, output_tokens=got, total_tokens=total).model_dump(exclude_none=True)
+    return read_tokens(value).usage.model_dump(exclude_none=True)
 
 
 def read_amount(value: Json) -> float:
@@ -109,8 +104,29 @@ _READERS: dict[str, Callable[[Json], Json]] = {
 REPLY_KEYS = ("answer", *_READERS, "tool_calls", "messages", "spans")
 
 
+def unknown_calls(names: list[str]) -> AttemptFields:
+    """These calls were made, and any other may have been."""
+    fields: AttemptFields = {"unconfirmed_calls": [{"name": ANY_CALL}]}
+    return fields | {"tools": names} if names else fields
+
+
+def calls_in(transcript: Transcript, where: str) -> AttemptFields:
+    """For messages that are the agent's own account of what it did."""
+    lone = [result for result, call in transcript.results if call is None]
+    if unread := transcript.unread + ["a tool's result without its call"] * bool(lone):
+        return unknown_calls([call["name"] for call in transcript.made]) | {"notes": [calls_unknown(unread, where)]}
+    return {"tool_calls": transcript.made, "calls_may_lack": True}
+
+
 def _from_messages(value: Json, case_input: Input, in_conversation: bool) -> dict[str, Json]:
-    messages = read_messages(value)
+    where = "The reply's `messages` hold"
+    try:
+        messages = read_messages(value)
+    except ValueError:
+        # Lines of a log say nothing of calls, but a mapping might.
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            return dict(calls_in(Transcript(unread=["a message without a role"]), where))
+        return {}
     if in_conversation:
         messages = after_last_user(messages)
     else:
@@ -118,29 +134,38 @@ def _from_messages(value: Json, case_input: Input, in_conversation: bool) -> dic
             history = case_input.get("messages") if isinstance(case_input, dict) else case_input
             messages = after_history(messages, read_messages(history))
     answer = last_assistant_text(messages)
-    return {} if answer is None else {"answer": answer, "tool_calls": calls_in(messages)}
+    transcript = transcript_of(messages)
+    if answer is None and not (transcript.unread or transcript.results or transcript.calls):
+        return {}
+    return {**calls_in(transcript, where), **({} if answer is None else {"answer": answer})}
 
 
 def _calls_and_answer(reply: dict[str, Json], case_input: Input, in_conversation: bool) -> dict[str, Json]:
     """The tool calls that a reply reports, and the text to use if the reply has no `answer`."""
     found: dict[str, Json] = {}
-    reported = []
+    reports: list[dict[str, Json]] = []
     if reply.get("tool_calls") is not None:
         try:
-            reported.append(read_calls(reply["tool_calls"]) + read_calls(reply.get("invalid_tool_calls") or []))
+            listed = read_calls(reply["tool_calls"]) + read_calls(reply.get("invalid_tool_calls") or [])
         except ValueError:
             return {"notes": [_NOT_READ.format("tool_calls")]}
-    if "tool_calls" in reply and (any(reported) or reply.get("content")):
+        reports.append({"tool_calls": listed})
+        if "answer" not in reply and "content" in reply:
+            # The reply is the model's last message, which says nothing of the calls before it.
+            message = read_message(reply | {"role": "assistant"})
+            reports[0] = dict(calls_in(transcript_of([message]), "The reply holds"))
+    if "tool_calls" in reply and (reply["tool_calls"] or reply.get("invalid_tool_calls") or reply.get("content")):
         found["answer"] = text_of(reply.get("content"))
-    with suppress(ValueError):
-        if said := _from_messages(reply.get("messages"), case_input, in_conversation):
+    if said := _from_messages(reply.get("messages"), case_input, in_conversation):
+        if "answer" in said:
             found["answer"] = found.get("answer") or said["answer"]
-            reported.append(said["tool_calls"])
+        reports.append({key: value for key, value in said.items() if key != "answer"})
     with suppress(ValueError):
-        reported.append(read_calls(_each(reply.get("tools"))))
-        if any("args" in call for call in reported[-1]):
+        reports.append({"tool_calls": (listed := read_calls(_each(reply.get("tools"))))})
+        if any("args" in call for call in listed):
             found.setdefault("answer", text_of(reply.get("content")))
-    return found | ({"tool_calls": next(filter(None, reported), [])} if reported else {})
+    telling = (report for report in reports if report.get("tool_calls") or "unconfirmed_calls" in report)
+    return found | next(telling, reports[0] if reports else {})
 
 
 def read_reply(value: object, case_input: Input = "", *, in_conversation: bool = False) -> AttemptFields:
@@ -164,7 +189,8 @@ def read_reply(value: object, case_input: Input = "", *, in_conversation: bool =
     notes = fields.pop("notes", [])
     if copier.cut:
         notes.append("The reply was nested too deeply or held itself, so part of it is cut.")
-        fields.pop("tool_calls", None)
+        names = [call["name"] for call in fields.pop("tool_calls", ())]
+        fields |= unknown_calls(names) if names else {}
     others = {}
     for key, item in reply.items():
         if key not in _READERS:

@@ -31,8 +31,9 @@ def _listener() -> Any:
 
         def on_end(self, span: Any) -> None:
             if recording := self._owners.pop(span.context.span_id, None):
-                fields = orjson.loads(span.to_json(indent=None)) | {"droppedAttributesCount": span.dropped_attributes}
-                recording.spans.append(fields)
+                scope = {"name": getattr(span.instrumentation_scope, "name", None)}
+                left_out = {"droppedAttributesCount": span.dropped_attributes, "scope": scope}
+                recording.spans.append(orjson.loads(span.to_json(indent=None)) | left_out)
                 recording.open_spans.discard(span.context.span_id)
 
     return Listener()

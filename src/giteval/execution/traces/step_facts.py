@@ -8,30 +8,26 @@ import orjson
 from giteval.execution.fields import AttemptFields
 from giteval.execution.replies.reading import read_amount, read_context, read_usage
 from giteval.execution.session import Recording, Step
-from giteval.execution.traces.traced_calls import traced_calls
 from giteval.records.base import Json
 from giteval.runtime.json_paths import items_of
+from giteval.runtime.llm.prices import bare_name, price
+
+# Parts of a count, which are left out where they are 0.
+_PARTS = ("cached_tokens", "cache_write_tokens", "reasoning_tokens")
 
 
-def jsonable_steps(recording: Recording) -> list[dict[str, Json]]:
-    """As plain data. A step's `parent` is a position among them."""
-    live = list(recording.steps)
-    positions = {id(step): index for index, step in enumerate(live)}
-    return [_step_fields(step, positions, recording) for step in live]
+def jsonable_steps(steps: list[Step], recording: Recording) -> list[dict[str, Json]]:
+    """A step's `parent` is a position among them."""
+    positions = {id(step): index for index, step in enumerate(steps)}
+    return [_step_fields(step, positions, recording) for step in steps]
 
 
-def is_complete(recording: Recording) -> bool:
-    return not (recording.copier.cut or recording.has_gaps or any(step.is_open for step in recording.steps))
-
-
-def fields_from_steps(steps: list[dict[str, Json]], *, whole: bool) -> AttemptFields:
-    """A field is left out unless the steps establish it. `whole` says that no step is missing."""
+def fields_from_steps(steps: list[dict[str, Json]]) -> AttemptFields:
+    """A field is left out unless the steps establish it."""
     facts = _totals(steps)
-    tools = [step["name"] for step in steps if step["kind"] == "tool"]
-    if tools or whole:
-        facts["tools"] = tools
-    if whole:
-        facts["tool_calls"] = traced_calls(steps)
+    answered = (step["details"] or {} for step in steps if step["kind"] == "model" and not step["error"])
+    if models := sorted({name for details in answered if isinstance(name := details.get("model"), str)}):
+        facts["models"] = models
     searches = [step["output"] for step in steps if step["kind"] == "retrieval" and not step["error"]]
     with suppress(ValueError, TypeError):
         if searches:
@@ -49,32 +45,45 @@ def distinct(lists: list[list[Json]]) -> list[Json]:
 
 def total_usage(usages: list[dict[str, int]]) -> dict[str, int]:
     """A count that any of them lacks is unknown."""
-    return {key: sum(usage[key] for usage in usages) for key in usages[0] if all(key in usage for usage in usages)}
+    known = [key for key in usages[0] if all(key in usage for usage in usages)]
+    parts = [key for key in _PARTS if any(key in usage for usage in usages)]
+    return {key: sum(usage.get(key, 0) for usage in usages) for key in known + parts}
+
+
+def _price(step: Step, recording: Recording) -> float | None:
+    """The suite's name for a model may say who serves it, where the request does not."""
+    roles = recording.config.models
+    names = [str(name) for key in ("model", "requested_model") if (name := step.details.get(key))]
+    # A step that the agent recorded may go by its model or its role. Otherwise it is of the agent's only model.
+    names = names or [roles.get(step.name, step.name), *(roles.values() if len(roles) == 1 else ())]
+    in_suite = [model for model in roles.values() if bare_name(model) in map(bare_name, names)]
+    return price([*names, *in_suite], step.provider, step.usage, recording.config.prices)
 
 
 def _step_fields(step: Step, positions: dict[int, int], recording: Recording) -> dict[str, Json]:
-    copy = recording.copier.copy
     usage = cost = None
     with suppress(ValueError, TypeError):
-        usage = read_usage(copy(step.usage)) if step.usage is not None else None
+        usage = read_usage(step.usage) if step.usage is not None else None
     with suppress(ValueError):
         cost = read_amount(step.cost) if step.cost is not None else None
-    output = copy(step.output)
+    if cost is None and usage and step.kind == "model":
+        cost = _price(step, recording)
+    output = step.output
     if step.kind == "retrieval" and output is not None:
         with suppress(ValueError):
             output = [read_context(item) for item in items_of(output)]
     return {
         "kind": step.kind,
-        "name": copy(step.name),
+        "name": step.name,
         "parent": positions.get(id(step.parent)),
         "start": None if step.began is None else round(step.began - recording.began, 6),
         "duration": None if step.duration is None else round(step.duration, 6),
-        "input": copy(step.input),
+        "input": step.input,
         "output": output,
-        "error": None if step.error is None else copy(str(step.error)),
+        "error": step.error,
         "usage": usage,
         "cost": cost,
-        "details": copy(step.details) or None,
+        "details": step.details or None,
     }
 
 

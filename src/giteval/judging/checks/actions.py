@@ -34,6 +34,7 @@ class CallsMatch(Check):
             if (value := case.expected_tools) is None:
                 raise CheckError("tool_calls has nothing to look for. Set `value`, or the case's `expected_tools`.")
         self._expected = _calls_in(value)
+        self.final_verdicts = () if self.criterion.match in ("any_order", "exact") else (True,)
 
     def check(self, sample: Sample) -> Grade:
         if (made := calls_of(sample.attempt)) is None:
@@ -52,6 +53,7 @@ class NotToolCalled(Check):
     name = "not_tool_called"
     yields_to_plugin = True
     reads = ("tools", "tool_calls")
+    final_verdicts = (False,)
 
     def configure(self, case: Case) -> None:
         if not self.criterion.value:

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import ClassVar
 
 from giteval.analysis.sample import Sample
+from giteval.analysis.tool_calls import may_lack_calls, show_call, with_unconfirmed_made
 from giteval.analysis.turns import at_turn
 from giteval.judging.grader import Reply, Request
 from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.definitions import Case, Criterion
-from giteval.wording import quoted
+from giteval.wording import listed, quoted
 
 # Every subclass that has a `name` of its own.
 BUILT_IN: dict[str, type["Check"]] = {}
@@ -42,6 +43,8 @@ class Check:
     # False for a check that forbids some text. Such a check is applied to every turn of a conversation.
     wanted: ClassVar[bool] = True
     reads: tuple[str, ...] = ("answer",)
+    # For a check of tool calls: the verdicts that no further call could overturn.
+    final_verdicts: tuple[bool, ...] | None = None
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -54,6 +57,8 @@ class Check:
             if option not in self.options:
                 raise CheckError(f"`{option}` means nothing to the check {criterion.check}. Remove it.")
         self.configure(case)
+        if self.final_verdicts is not None:
+            self.reads = (*self.reads, "unconfirmed_calls")
         self._covers_every_turn = not self.wanted and not criterion.turn and case.is_conversation
         if self._covers_every_turn:
             self.reads = (*self.reads, "input")
@@ -69,10 +74,26 @@ class Check:
 
     def grade(self, sample: Sample, replies: Sequence[Reply]) -> Grade:
         try:
+            if self.final_verdicts is not None and sample.attempt.unconfirmed_calls:
+                return self._check_both_ways(sample, self.final_verdicts)
             return self._check_every_turn(sample) if self._covers_every_turn else self.check(sample)
         except Exception as error:
             kind = "" if isinstance(error, CheckError) else f"{type(error).__name__}: "
             return Pending(f"the check failed: {kind}{error}")
+
+    def _check_both_ways(self, sample: Sample, final: tuple[bool, ...]) -> Grade:
+        """A verdict holds only if it is the same whether or not the calls in doubt were made."""
+        grade = self.check(sample)
+        if not isinstance(grade, Decided) or grade.passed in final:
+            return grade
+        if may_lack_calls(sample.attempt):
+            return Pending("part of the attempt was not seen or not understood, so it may have made more calls")
+        other = self.check(replace(sample, attempt=with_unconfirmed_made(sample.attempt)))
+        if isinstance(other, Decided) and other.passed == grade.passed:
+            return grade
+        asked = listed((show_call(call.name, call.args) for call in sample.attempt.unconfirmed_calls or ()), 3)
+        fix = "Give `tool_calls` in the reply, or record each tool's run as a step."
+        return Pending(f"the model asked for {asked}, and nothing shows whether that was done. {fix}")
 
     def _check_every_turn(self, sample: Sample) -> Grade:
         for number in range(1, len(sample.attempt.turns or ()) + 1):

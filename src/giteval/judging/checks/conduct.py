@@ -34,6 +34,7 @@ class Cites(Check):
 class ToolCalled(Check):
     name = "tool_called"
     reads = ("tools",)
+    final_verdicts = (True,)
 
     def configure(self, case: Case) -> None:
         if not self.criterion.value:

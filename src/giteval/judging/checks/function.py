@@ -18,6 +18,9 @@ class FunctionCheck(Check):
     def __init__(self, criterion: Criterion, case: Case, function: UserFunction, fingerprint: str, masker: Masker):
         super().__init__(criterion, case)
         self.reads = function.reads
+        if function.trusts_calls:
+            self.final_verdicts = ()
+            self.reads += ("unconfirmed_calls",)
         self.fingerprint = fingerprint
         self._function = function
         self._masker = masker

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from giteval.analysis.sample import UNKNOWN, Sample
+from giteval.analysis.sample import UNKNOWN, Sample, judge_reads
+from giteval.analysis.tool_calls import may_lack_calls
 from giteval.judging.outcomes import Pending
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion
@@ -10,6 +11,7 @@ from giteval.records.encoding.codec import as_text, digest
 
 _TITLES = {
     "tool_calls": "The tools that the answerer called, in order",
+    "unconfirmed_calls": "Calls that the answerer's model asked for, and that may or may not have been made",
     "world": "The state that the answerer left behind",
 }
 _WHOLE_CONVERSATION = (
@@ -29,12 +31,14 @@ class PromptEvidence:
 def prompt_evidence(sample: Sample, criterion: Criterion, limit: int) -> PromptEvidence | Pending:
     parts = [_WHOLE_CONVERSATION] if sample.case.is_conversation and not criterion.turn else []
     cut = False
-    for name in (name for name in _TITLES if name in (criterion.sees or ())):
+    for name in (name for name in _TITLES if name in judge_reads(criterion)):
+        if name == "unconfirmed_calls" and not sample.attempt.unconfirmed_calls:
+            continue
         if getattr(sample.attempt, name) is None:
             return Pending(UNKNOWN[name])
         value = sample.field(name)
         title = _TITLES[name]
-        if name == "tool_calls" and any("args" not in call for call in value):
+        if name == "tool_calls" and (any("args" not in call for call in value) or may_lack_calls(sample.attempt)):
             return Pending(UNKNOWN[name])
         if len(as_text(value)) > limit:
             if name == "world" or (value := _with_shorter_results(value, limit)) is None:

@@ -171,8 +171,8 @@ class Unmasker:
             grader = self._graders.for_criterion(topic.model_copy(update={"judge": rubric}), stored.sample.case)
         if "contexts" in fields:
             fields["contexts"] = [Context(**context) for context in fields["contexts"]]
-        if "tool_calls" in fields:
-            fields["tool_calls"] = [ToolCall(**call) for call in fields["tool_calls"]]
+        for name in fields.keys() & {"tool_calls", "unconfirmed_calls"}:
+            fields[name] = [ToolCall(**call) for call in fields[name]]
         if "world" in fields:
             fields["world"] = World(state=fields["world"])
         if "input" in fields:

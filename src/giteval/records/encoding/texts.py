@@ -14,7 +14,7 @@ _WORTH_SPLITTING = 4096
 # A whole document would else become hundreds of files.
 _MOST_LONG_LINES = 64
 
-_OF_A_TURN = ("contexts", "fused_context", "tool_calls", "world", "metadata", "interrupts")
+_OF_A_TURN = ("contexts", "fused_context", "tool_calls", "unconfirmed_calls", "world", "metadata", "interrupts")
 _OF_A_STEP = ("input", "output", "details")
 Change = Callable[[str], str]
 # Parts of a record, each with the names of its fields that may hold long texts.

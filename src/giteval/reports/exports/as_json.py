@@ -172,7 +172,10 @@ def attempts(evaluation: Evaluation, cases: Iterable[str]) -> list[dict[str, Jso
             "cost": attempt.cost,
             "reused_from": evaluation.homes.get(judged.hash),
         }
-        row |= attempt.model_dump(include={"tool_calls", "turns", "interrupts", "first_token"}, exclude_none=True)
+        row |= attempt.model_dump(
+            include={"tool_calls", "unconfirmed_calls", "turns", "interrupts", "first_token", "models"},
+            exclude_none=True,
+        )
         row |= {"world": attempt.world.state} if attempt.world else {}
         for criterion, judgment in judged.judgments:
             for key in ("verdict", "score", "reason"):

@@ -6,7 +6,7 @@ from functools import partial
 from giteval.analysis import explanation
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.people_rates import people_rates
-from giteval.analysis.tool_calls import show_recorded_call
+from giteval.analysis.tool_calls import show_recorded_call, show_unconfirmed
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult
 from giteval.records.runs import Attempt
@@ -101,6 +101,7 @@ def _conduct(attempt: Attempt) -> Iterator[str]:
         yield f"agent: {preview(turn.answer or '', 300)}" + (" (stopped for approval)" if turn.interrupts else "")
     if not attempt.turns:
         yield from phrases.first_few(list(map(show_recorded_call, attempt.tool_calls or ())), 20)
+    yield from phrases.first_few(show_unconfirmed(attempt.unconfirmed_calls), 20)
     if attempt.world:
         yield f"world: {preview(as_text(attempt.world.state), 400)}"
 

@@ -11,7 +11,7 @@ from giteval.reports.words import phrases
 ShownFacts = dict[str, list[str]]
 ORDER = (
     *("input", "conversation", "expected", "fused_context", "contexts", "citations", "entities", "hops"),
-    *("expected_tools", "tool_calls", "world", "answer", "rule", "also_recorded"),
+    *("expected_tools", "tool_calls", "unconfirmed_calls", "world", "answer", "rule", "also_recorded"),
 )
 
 

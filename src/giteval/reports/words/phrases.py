@@ -15,7 +15,7 @@ from giteval.records.definitions import Criterion
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import CaseResult, Mean, Spend, Tally
 from giteval.records.metrics import DIMENSIONS, OVERALL
-from giteval.records.runs import Attempt, Code
+from giteval.records.runs import Attempt, Code, Usage
 from giteval.reports.words.findings import calls_saved, savings
 from giteval.wording import counted, listed, preview, quoted, when
 
@@ -342,3 +342,17 @@ def _judging_caveats(evaluation: Evaluation) -> list[str]:
     if revision and revision.reviews:
         notes.append(f"People decided {counted(len(revision.reviews), 'judgment')}.")
     return notes
+
+
+def tokens(usage: Usage | None) -> str:
+    if usage is None:
+        return "none recorded"
+    parts = {
+        "in": usage.input_tokens,
+        "of them cached": usage.cached_tokens,
+        "of them written to a cache": usage.cache_write_tokens,
+        "out": usage.output_tokens,
+        "of them reasoning": usage.reasoning_tokens,
+    }
+    known = ", ".join(f"{count:,} {name}" for name, count in parts.items() if count is not None)
+    return f"{usage.total_tokens:,} ({known})" if known else f"{usage.total_tokens:,}"

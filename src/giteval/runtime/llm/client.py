@@ -13,6 +13,7 @@ from giteval.runtime.jsonable import jsonable_text
 from giteval.runtime.llm.bookkeeping import with_less_bookkeeping
 from giteval.runtime.llm.prices import Prices, stated_cost
 from giteval.runtime.llm.refusals import refusal_cause
+from giteval.runtime.llm.usage import read_tokens
 from giteval.runtime.messages.chat import as_messages
 
 
@@ -58,8 +59,9 @@ def address_in_environment(provider: str) -> str:
 
 
 def keep_litellm_offline() -> None:
-    """Without these settings, importing litellm fetches a price list and reads `.env`."""
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    """Without these settings, litellm reads `.env`, and fetches prices, tokenizers and Anthropic's beta headers."""
+    for name in ("OFFLINE_MODE", "LOCAL_MODEL_COST_MAP", "LOCAL_ANTHROPIC_BETA_HEADERS"):
+        os.environ.setdefault(f"LITELLM_{name}", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 
 
@@ -116,9 +118,7 @@ def _usage(response: Any) -> Usage | None:
     usage = getattr(response, "usage", None)
     if usage is None or not usage.total_tokens:
         return None
-    return Usage(
-        input_tokens=usage.prompt_tokens, output_tokens=usage.completion_tokens, total_tokens=usage.total_tokens
-    )
+    return read_tokens(usage.model_dump()).usage
 
 
 async def embed(

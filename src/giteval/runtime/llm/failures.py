@@ -1,7 +1,7 @@
 """Reads an exception from any client: whose fault it is, and how long the server asks us to wait."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.error import HTTPError
@@ -10,6 +10,7 @@ from giteval.errors import InfrastructureError
 from giteval.records.base import Json
 from giteval.records.runs import Failure
 from giteval.runtime.jsonable import jsonable_text
+from giteval.runtime.llm.error_events import status_named
 from giteval.runtime.llm.setup_faults import names_setup_fault
 from giteval.runtime.llm.waits import retry_after
 
@@ -31,6 +32,7 @@ _TRANSPORT_ERRORS = {
 }
 _NO_CREDENTIALS = {"NoCredentialsError", "PartialCredentialsError", "DefaultCredentialsError"}
 _MODEL_CLIENTS = ("litellm.", "openai.", "anthropic.", "google.genai.", "groq.", "mistralai.", "cohere.", "ollama.")
+_SETUP_STATUSES = (401, 402, 403, 404, 405)
 # Of a server's words, only this many characters are searched.
 MAX_SAID = 2**16
 
@@ -65,7 +67,11 @@ def _status(error: BaseException) -> int | None:
     holders = (error, getattr(error, "response", None))
     values = [getattr(holder, name, None) for holder in holders for name in ("status_code", "status", "code")]
     values.append(_boto_metadata(error).get("HTTPStatusCode"))
-    return next((int(value) for value in values if isinstance(value, int) and 400 <= value < 600), None)
+    status = next((int(value) for value in values if isinstance(value, int) and 400 <= value < 600), None)
+    if status is None and (_is_from_model(error) or type(error).__name__ == "EventStreamError"):
+        # The stream began with a 200, and then failed.
+        return status_named(getattr(error, "body", None) or getattr(error, "response", None))
+    return status
 
 
 def _is_from_model(error: BaseException) -> bool:
@@ -102,6 +108,18 @@ def _headers(error: BaseException) -> dict[str, str]:
 
 def is_transient(status: int) -> bool:
     return status in (408, 429) or status >= 500
+
+
+def http_failure(status: int, headers: Mapping[str, str], said: str, sent: str) -> Failure:
+    """For a reply that we read ourselves. Words that the request held, in `sent`, are only an echo."""
+    setup = status in _SETUP_STATUSES or names_setup_fault(said[:MAX_SAID], sent=sent)
+    wait = retry_after(headers, said[:MAX_SAID], status)
+    return Failure(type=f"HTTP {status}", message=said.strip(), status=status, retry_after=wait, setup=setup)
+
+
+def is_outage(failure: Failure) -> bool:
+    """For a request to a server. One without a status never got a reply."""
+    return failure.setup or failure.status is None or is_transient(failure.status)
 
 
 def _as_infrastructure(cause: BaseException, failure: Failure) -> Failure | None:

@@ -15,7 +15,7 @@ import orjson
 
 from giteval.records.base import Json
 from giteval.records.settings import Price
-from giteval.runtime.json_paths import value_at
+from giteval.runtime.llm.usage import Tokens, tokens_in
 
 # A suite's own, by model.
 Prices = Mapping[str, Price] | None
@@ -29,6 +29,8 @@ _PROVIDERS = {
     **dict.fromkeys(("mistral_ai", "mistralai"), "mistral"),
     "x_ai": "xai",
 }
+# The words of a host's name that are not its provider's name.
+_HOSTS = {"generativelanguage": "gemini", "aiplatform": "vertex_ai", "azure": "azure", "x": "xai"}
 _LONG_PROMPT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 
@@ -40,10 +42,7 @@ class _ByKind(NamedTuple):
     cache_write: float
     cache_write_hour: float
     output: float
-
-    @property
-    def input(self) -> float:
-        return self.uncached + self.cache_read + self.cache_write + self.cache_write_hour
+    reasoning: float
 
 
 @cache
@@ -62,7 +61,8 @@ def _rates(entry: dict[str, Json], suffix: str = "") -> _ByKind:
     read = rate("cache_read_input_token_cost", rate("input_cost_per_token_cache_hit", sent))
     written = rate("cache_creation_input_token_cost", sent)
     for_an_hour = rate("cache_creation_input_token_cost_above_1hr", written)
-    return _ByKind(sent, read, written, for_an_hour, rate("output_cost_per_token", 0))
+    got = rate("output_cost_per_token", 0)
+    return _ByKind(sent, read, written, for_an_hour, got, rate("output_cost_per_reasoning_token", got))
 
 
 def _names(model: str, provider: str) -> tuple[str, ...]:
@@ -88,63 +88,72 @@ def _tiers(model: str, provider: str = "") -> dict[int, _ByKind]:
     return {0: _rates(entry)} | {int(found[2]) * 1000: _rates(entry, found[1]) for found in longer}
 
 
-def _count(usage: Json, *paths: str) -> int | None:
-    for path in paths:
-        value = value_at(usage, path.split("."))
-        if isinstance(value, int | float | str) and re.fullmatch(r"[0-9]{1,14}(\.0)?", str(value)):
-            return int(float(value))
-    return None
-
-
-def _billed_tokens(usage: Json) -> _ByKind | None:
-    """Reads usage as LangChain, OpenAI, DeepSeek or Anthropic write it."""
-    sent = _count(usage, "input_tokens", "prompt_tokens")
-    got = _count(usage, "output_tokens", "completion_tokens")
-    if sent is None or got is None:
+def _cost(tokens: Tokens, rates: _ByKind) -> float | None:
+    if tokens.input is None or tokens.output is None:
         return None
-    read = _count(
-        usage,
-        "input_token_details.cache_read",
-        "prompt_tokens_details.cached_tokens",
-        "input_tokens_details.cached_tokens",
-        "prompt_cache_hit_tokens",
-        "cache_read_input_tokens",
-    )
-    hour = _count(usage, "input_token_details.ephemeral_1h_input_tokens") or 0
-    written = _count(usage, "input_token_details.cache_creation", "cache_creation_input_tokens") or 0
-    brief = _count(usage, "input_token_details.ephemeral_5m_input_tokens") or max(0, written - hour)
-    cached = (read or 0) + brief + hour
-    # Anthropic counts cached tokens beside the input, and some tracers pass that on.
-    return _ByKind(sent if cached > sent else sent - cached, read or 0, brief, hour, got)
+    hour = tokens.written_for_an_hour
+    reasoning = min(tokens.reasoning, tokens.output)
+    uncached = tokens.input - tokens.cached - tokens.written
+    counts = _ByKind(uncached, tokens.cached, tokens.written - hour, hour, tokens.output - reasoning, reasoning)
+    return sum(count * rate for count, rate in zip(counts, rates, strict=True))
+
+
+def bare_name(model: str) -> str:
+    """Without the provider that litellm or pydantic-ai put before it."""
+    return re.sub(r"^[a-z_-]+:(?=.{3})", "", model.rpartition("/")[2]).lower()
 
 
 def _stated(prices: Prices, model: str, provider: str = "") -> Price | None:
-    return next((prices[name] for name in _names(model, provider) if name in prices), None) if prices else None
+    if not prices:
+        return None
+    if named := next((prices[name] for name in _names(model, provider) if name in prices), None):
+        return named
+    # A request names its model without the provider, which the suite may well give.
+    alike = {price for name, price in prices.items() if name.endswith(f"/{model}")}
+    return alike.pop() if len(alike) == 1 else None
 
 
 def has_price(prices: Prices, model: str) -> bool:
     return bool(_stated(prices, model) or _tiers(model))
 
 
+def _stated_rates(stated: Price) -> _ByKind:
+    read, written = (stated.input if rate is None else rate for rate in (stated.cached, stated.cache_write))
+    return _ByKind(stated.input, read, written, written, stated.output, stated.output)
+
+
 def stated_cost(prices: Prices, model: str, usage: Json, otherwise: float | None, provider: str = "") -> float | None:
     """By the suite's price for the model, or `otherwise` if it gives none."""
     if not (stated := _stated(prices, model, provider)):
         return otherwise
-    tokens = _billed_tokens(usage)
-    return (tokens.input * stated.input + tokens.output * stated.output) / 1e6 if tokens else None
+    cost = _cost(tokens, _stated_rates(stated)) if (tokens := tokens_in(usage)) else None
+    return None if cost is None else cost / 1e6
 
 
 def price(models: list[Json], provider: Json, usage: Json, prices: Prices = None) -> float | None:
     """By the first of these names for the model that is listed. None if none is, or the tokens are not known."""
-    if not (tokens := _billed_tokens(usage)):
+    if not (tokens := tokens_in(usage)):
         return None
     names = [str(model) for model in models if model]
     provider = str(provider or "").lower()
     for model in names:
         if (cost := stated_cost(prices, model, usage, None, provider)) is not None:
             return cost
+    # OpenRouter says what it charged.
+    if isinstance(usage, dict) and isinstance(charged := usage.get("cost"), int | float) and 0 <= charged < 1e9:
+        return float(charged)
     for model in names:
         if tiers := _tiers(model, provider):
-            rates = tiers[max((above for above in tiers if tokens.input > above), default=min(tiers))]
-            return sum(count * rate for count, rate in zip(tokens, rates, strict=True))
+            passed = (above for above in tiers if (tokens.input or 0) > above)
+            return _cost(tokens, tiers[max(passed, default=min(tiers))])
     return None
+
+
+@cache
+def provider_at(host: str) -> str | None:
+    """litellm's name for whoever serves at this host, as `groq` for `api.groq.com`."""
+    labels = set(re.split(r"[.-]", host.lower()))
+    if known := next((name for label, name in _HOSTS.items() if label in labels), None):
+        return known
+    listed = sorted({name.partition("/")[0] for name in model_table() if "/" in name})
+    return next((name for name in listed if name.removesuffix("_ai") in labels), None)

@@ -14,6 +14,8 @@ _FILTERED = {
     "spii",
     "guardrail_intervened",
     "sensitive",
+    "model_armor",
+    "image_safety",
 }
 
 

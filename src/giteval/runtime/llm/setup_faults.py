@@ -19,7 +19,10 @@ _UNKNOWN_MODEL = (
     r"with on-demand throughput is|model version has reached the end of its life",
     r"supported api model names are|llm provider not provided|模型不存在",
 )
-_EMPTY_ACCOUNT = (r"insufficient_quota|arrearage|insufficient balance|credit balance is too low",)
+_EMPTY_ACCOUNT = (
+    r"insufficient_quota|arrearage|insufficient balance|credit balance is too low",
+    r"reached your specified (?:\w+ )?api usage limits|billing_hard_limit_reached|billing_not_active",
+)
 _ANYWHERE = re.compile("|".join(_WRONG_KEY + _UNKNOWN_MODEL + _EMPTY_ACCOUNT))
 # Too loose for any server that an agent may call, and clear from a model's.
 _FROM_MODEL = re.compile(

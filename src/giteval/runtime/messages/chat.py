@@ -1,33 +1,42 @@
-"""Reads the text and the tool calls of chat messages, as OpenAI, Anthropic, LangChain and DeepEval write them."""
+"""Reads chat messages, as providers, frameworks, tracers and other evaluation tools write them."""
 
+import re
 from dataclasses import dataclass
 
 from giteval.records.base import Input, Json
 from giteval.records.encoding.codec import as_text
-from giteval.runtime.json_paths import first_given, items_of
-from giteval.runtime.messages.tool_calls import read_call
+from giteval.runtime.json_paths import first_given, items_of, value_at
+from giteval.runtime.messages.blocks import NAME_KEYS, Blocks, ToolResult, read_result
 
 _ROLES = {
-    **dict.fromkeys(("ai", "AIMessageChunk", "model", "function_call"), "assistant"),
-    **dict.fromkeys(("function", "function_call_output"), "tool"),
-    "human": "user",
+    **dict.fromkeys(("assistant", "ai", "aimessagechunk", "model", "chatbot", "response"), "assistant"),
+    **dict.fromkeys(("tool", "function", "ipython"), "tool"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("system", "request"), "system"),
+    "developer": "developer",
 }
-CALL_KEYS = ("tool_calls", "invalid_tool_calls", "tools_called", "toolsCalled")
-_CALL_BLOCKS = ("tool_use", "server_tool_use", "tool_call", "function_call")
+_CONTENT_KEYS = ("content", "parts", "contents", "blocks")
+CALL_KEYS = ("tool_calls", "invalid_tool_calls", "tools_called", "toolsCalled", "toolCalls", "toolInvocations")
+_READ_KEYS = {*CALL_KEYS, "function_call", "tool_call_chunks"}
+_MAY_HOLD_CALLS = re.compile(r"(?i)tool|function|call|action")
 
 
 @dataclass(frozen=True)
 class ChatMessage:
     role: str
     text: str
-    # These three are as they were written.
+    reasoning: str
+    # As it was written.
     fields: dict[str, Json]
     calls: list[Json]
-    results: list[dict[str, Json]]
+    results: list[ToolResult]
+    others: list[Json]
+    # What it holds that was not understood, and so may be a call.
+    unread: list[str]
 
     @property
     def is_from_user(self) -> bool:
-        """Anthropic sends a tool's result in the user's name."""
+        """Anthropic, Gemini and Bedrock send a tool's result in the user's name."""
         return self.role == "user" and not self.results
 
 
@@ -42,16 +51,35 @@ def as_messages(case_input: Input) -> list[dict[str, Json]]:
 
 def usual_role(written: str) -> str:
     """OpenAI's name for a role."""
-    return _ROLES.get(written, written)
+    return _ROLES.get(written.lower(), written)
 
 
 def text_of(content: Json) -> str:
-    if isinstance(content, list):
-        return "".join(map(text_of, content))
-    if isinstance(content, dict):
-        is_text = content.get("type", "text") in ("text", "output_text", "input_text", "refusal")
-        return text_of(first_given(content, "text", "content", "refusal")) if is_text else ""
-    return "" if content is None else as_text(content)
+    return Blocks().add(content).text
+
+
+def _listed_calls(fields: dict[str, Json]) -> list[Json]:
+    for place in (fields, fields.get("additional_kwargs")):
+        if isinstance(place, dict):
+            calls = [call for key in CALL_KEYS for call in items_of(place.get(key) or None)]
+            if calls := calls or items_of(place.get("function_call") or place.get("tool_outputs") or None):
+                return calls
+    return []
+
+
+def _unread_keys(fields: dict[str, Json]) -> list[str]:
+    """In a message with no content that we know, any list or mapping could be where its calls are."""
+    is_bare = fields.keys().isdisjoint((*_CONTENT_KEYS, *_READ_KEYS, "refusal", "text"))
+    held = (key for key, value in fields.items() if value and isinstance(value, list | dict) and key not in _READ_KEYS)
+    return [f"a message with `{key[:60]}`" for key in held if is_bare or _MAY_HOLD_CALLS.search(key)]
+
+
+def _read_item(fields: dict[str, Json]) -> ChatMessage:
+    """OpenAI's Responses put calls, results and reasoning beside the messages, and not in them."""
+    found = Blocks().add(fields)
+    role = "tool" if found.results else str(fields["type"]) if found.unread else "assistant"
+    unread = [f"a message of type `{role[:60]}`"] if found.unread else []
+    return ChatMessage(role, found.text, found.reasoning, fields, found.calls, found.results, found.others, unread)
 
 
 def read_message(value: Json) -> ChatMessage:
@@ -61,17 +89,29 @@ def read_message(value: Json) -> ChatMessage:
         raise ValueError("a message is {role, content}")
     # LangChain's two ways to serialize a message.
     fields = next((value | value[key] for key in ("data", "kwargs") if isinstance(value.get(key), dict)), value)
-    if not isinstance(role := first_given(fields, "role", "type"), str):
+    role = first_given(fields, "role", "type", "kind") or ("user" if "parts" in fields else None)
+    if not isinstance(role, str):
         raise ValueError("a message needs `role`")
-    role = usual_role(role)
-    content = first_given(fields, "content", "parts")
-    blocks = [block for block in (fields, *items_of(content)) if isinstance(block, dict)]
-    calls = [call for key in CALL_KEYS for call in items_of(fields.get(key) or None)]
+    is_item = fields.get("role") is None or fields.get("type") == "additional_tools"
+    if is_item and isinstance(fields.get("type"), str) and fields["type"].lower() not in _ROLES:
+        return _read_item(fields)
+    # Vercel's messages have their text in `content`, and everything in `parts`.
+    content = fields.get("parts") or first_given(fields, *_CONTENT_KEYS)
+    found = Blocks().add(content)
+    if role == "request" and "user-prompt" in (value_at(content, ["*", "part_kind"]) or ()):
+        role = "user"
+    if role.lower() not in _ROLES:
+        found.unread.append(f"a message with the role `{role[:60]}`")
+    if usual_role(role) == "tool" and not found.results:
+        return ChatMessage("tool", found.text, "", fields, [], [read_result(fields)], [], [])
+    listed = _listed_calls(fields)
     # LangChain repeats in `tool_calls` what the blocks hold.
-    in_blocks = [block for block in blocks if block.get("type") in _CALL_BLOCKS]
-    calls = calls or items_of(fields.get("function_call") or in_blocks)
-    results = [block for block in blocks if block.get("type") == "tool_result"] or [fields] * (role == "tool")
-    return ChatMessage(role, text_of(content) or text_of(fields.get("refusal")), fields, calls, results)
+    names = [value_at(call, path) for call in listed for path in (["function", "name"], *([k] for k in NAME_KEYS))]
+    calls = [call for call in found.calls if not call.get("name") or call["name"] not in names] + listed
+    text = found.text or text_of(fields.get("refusal"))
+    reasoning = found.reasoning or text_of(first_given(fields, "reasoning_content", "reasoning"))
+    unread = found.unread + _unread_keys(fields)
+    return ChatMessage(usual_role(role), text, reasoning, fields, calls, found.results, found.others, unread)
 
 
 def read_messages(value: Json) -> list[ChatMessage]:
@@ -102,25 +142,3 @@ def last_assistant_text(messages: list[ChatMessage]) -> str | None:
     """None where the assistant has no message at all."""
     texts = [message.text for message in messages if message.role == "assistant"]
     return next((text for text in reversed(texts) if text.strip()), "") if texts else None
-
-
-def calls_in(messages: list[ChatMessage]) -> list[dict[str, Json]]:
-    """In the order in which the model asked, each with its result."""
-    calls = []
-    waiting: dict[str, list[dict[str, Json]]] = {}
-    for message in messages:
-        asked_now: dict[str, list[dict[str, Json]]] = {}
-        for written in message.calls:
-            calls.append(read_call(written))
-            call_id = first_given(written, "call_id", "id") if isinstance(written, dict) else None
-            asked_now.setdefault(as_text(call_id), []).append(calls[-1])
-        # Models use an id again, so a result belongs to the latest request.
-        waiting |= asked_now
-        for result in message.results:
-            call_id = first_given(result, "tool_call_id", "tool_use_id", "call_id")
-            if asked := waiting.get(as_text(call_id)) or waiting.get(as_text(None)):
-                call = asked.pop(0)
-                call["result"] = first_given(result, "content", "output")
-                if result.get("is_error") or result.get("status") == "error":
-                    call["error"] = text_of(call["result"]) or "error"
-    return calls

@@ -1,9 +1,10 @@
-"""Reads one tool call, as OpenAI, Anthropic, LangChain, OpenTelemetry, DeepEval and Inspect write it."""
+"""Reads one tool call, as providers, frameworks, tracers and other evaluation tools write it."""
 
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import first_given, json_in
 from giteval.runtime.jsonable import jsonable
+from giteval.runtime.messages.blocks import ARGUMENT_KEYS, NAME_KEYS, Blocks
 
 
 def read_arguments(value: Json) -> Json:
@@ -21,15 +22,25 @@ def call_fields(name: str, args: Json = None, result: Json = None, error: Json =
     return {key: value for key, value in fields.items() if value is not None}
 
 
+def _unwrapped(value: dict[str, Json]) -> dict[str, Json]:
+    if isinstance(value.get("function"), dict):
+        return value | dict(value["function"])
+    if isinstance(custom := value.get("custom"), dict):
+        return {"name": custom.get("name"), "args": {"input": custom.get("input")}}
+    if first_given(value, *NAME_KEYS, "function") is None or value.get("type") == "custom_tool_call":
+        return next(iter(Blocks().add(value).calls), value)
+    return value
+
+
 def read_call(value: Json) -> dict[str, Json]:
     if isinstance(value, str):
         return call_fields(value)
     if not isinstance(value, dict):
         raise ValueError("a tool call is {name, args}")
-    fields = value | value["function"] if isinstance(value.get("function"), dict) else value
-    if not isinstance(name := fields.get("name") or fields.get("function"), str) or not name:
+    fields = _unwrapped(value)
+    if not isinstance(name := first_given(fields, *NAME_KEYS) or fields.get("function"), str) or not name:
         raise ValueError("a tool call needs `name`")
-    args = first_given(fields, "args", "arguments", "input", "input_parameters", "inputParameters")
+    args = first_given(fields, *ARGUMENT_KEYS)
     return call_fields(name, args, first_given(fields, "result", "output"), fields.get("error"))
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
+from giteval.runtime.messages.blocks import call_id
 from giteval.runtime.messages.chat import CALL_KEYS, ChatMessage, last_assistant_text, read_messages
 from giteval.runtime.messages.tool_calls import read_call
 from giteval.suites.files.literals import parse_literal
@@ -11,7 +12,7 @@ from giteval.suites.files.places import as_json
 from giteval.suites.importers.base import UntranslatableError
 
 # Fewer than a reply may have, since here the role is all that tells messages from any other list of mappings.
-_ROLES = ("human", "ai", "user", "assistant", "system", "tool")
+_ROLES = ("human", "ai", "user", "assistant", "system", "tool", "model")
 
 
 def tool_call(item: Json) -> dict[str, Json]:
@@ -39,14 +40,17 @@ def messages_in(value: Json) -> list[ChatMessage] | None:
     """None if this is not a list of messages."""
     if not (isinstance(value, list) and value and all(isinstance(item, dict) for item in value)):
         return None
-    if not all((item.get("role") or item.get("type")) in _ROLES for item in value):
+    spoken = [item for item in value if (item.get("role") or item.get("type")) in _ROLES]
+    # OpenAI's Responses put calls and results between the messages, with a type and no role.
+    items = [item for item in value if "role" not in item and isinstance(item.get("type"), str)]
+    if not spoken or not all(item in spoken or item in items for item in value):
         return None
-    messages = read_messages(value)
-    return messages if all(message.fields.keys() & {"content", *CALL_KEYS} for message in messages) else None
+    has_content = (message.fields.keys() & {"content", "parts", *CALL_KEYS} for message in read_messages(spoken))
+    return read_messages(value) if all(has_content) else None
 
 
 def plain_message(message: ChatMessage) -> dict[str, Json]:
-    given = {"tool_calls": message.calls, "tool_call_id": message.fields.get("tool_call_id")}
+    given = {"tool_calls": message.calls, "tool_call_id": next((result.id for result in message.results), None)}
     return {"role": message.role, "content": message.text} | {key: value for key, value in given.items() if value}
 
 
@@ -66,11 +70,16 @@ def recorded_reply(messages: list[ChatMessage]) -> dict[str, Json]:
     """In OpenAI's shape, where a result follows its call as a message of its own."""
     shaped: list[dict[str, Json]] = []
     waiting: list[str] = []
-    for number, message in enumerate(map(plain_message, messages)):
+    for number, read in enumerate(messages):
+        if read.unread or (read.results and read.fields.get("role") != "tool" and read.fields.get("type") != "tool"):
+            # As it was written, so that no result is lost, and what is not understood stays so.
+            shaped.append(read.fields)
+            continue
+        message = plain_message(read)
         calls, results = [], []
         for index, written in enumerate(message.get("tool_calls", ())):
             call = tool_call(written)
-            name = (isinstance(written, dict) and written.get("id")) or f"call_{number}_{index}"
+            name = call_id(written) or f"call_{number}_{index}"
             arguments = {"arguments": as_text(call["args"])} if "args" in call else {}
             calls.append({"id": name, "type": "function", "function": {"name": call["name"], **arguments}})
             if "result" in call:

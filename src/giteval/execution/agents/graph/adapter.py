@@ -67,6 +67,8 @@ class GraphAgent(Adapter):
         except Exception as error:
             raise AgentError(f"{self._name} did not build a graph: {type(error).__name__}: {error}") from None
         self._check_keys()
+        nodes = [node.bound for graph in _with_subgraphs(self._sample) for node in getattr(graph, "nodes", {}).values()]
+        self._tools = [tool for node in nodes for tool in getattr(node, "tools_by_name", {}).values()]
 
     def _check_keys(self) -> None:
         state = self._state_keys()
@@ -172,6 +174,7 @@ class GraphAgent(Adapter):
             built = self._build(configuration)
             graph = self._compiled(await built if inspect.isawaitable(built) else built)
             graph = self._isolated(graph, may_interrupt=recording.task.may_interrupt)
+            recording.traced_tools |= {tool.name for tool in self._tools}
             recording.kept = GraphThread(graph, configuration, self._context(recording.task.context))
         return recording.kept
 
@@ -186,8 +189,9 @@ class GraphAgent(Adapter):
         else:
             given = self._next_state(case_input, recording.turn.user)
         recording.stop_reason = None
+        tracer = GraphTracer(recording)
         try:
-            result = await thread.advance(given, GraphTracer(recording), recording)
+            result = await thread.advance(given, tracer, recording)
         except GraphRecursionError:
             steps = self.config.max_steps or DEFAULT_MAX_STEPS
             raise StepBudgetError(f"the graph was still running after {steps} steps (`policy.max_steps`)") from None
@@ -197,16 +201,17 @@ class GraphAgent(Adapter):
             if not recording.task.may_interrupt:
                 fix = "If it should, add `check: interrupted`, or give the case `turns` with a `resume`"
                 raise BadReplyError(f"the graph stopped at an interrupt. {fix}")
+        elif (result.written or {}).get("structured_response") is not None:
+            recording.not_calls.update(tracer.latest_calls)
         if result.written is None and not result.interrupts:
             return result.output
         key = self._keys.get("answer", "messages" if "messages" in thread.state else "answer")
         return reply_in(result.written or {}, self._keys, key, resumed=resumed, stopped=bool(result.interrupts))
 
     def describe(self) -> AgentDescription:
-        nodes = [node.bound for graph in _with_subgraphs(self._sample) for node in getattr(graph, "nodes", {}).values()]
-        tools = [tool for node in nodes for tool in getattr(node, "tools_by_name", {}).values()]
         drawn = self._sample.get_graph(xray=True)
         edges = (f"{edge.source} {'?>' if edge.conditional else '->'} {edge.target}" for edge in drawn.edges)
         return replace(
-            describe_module(self._module, tools), graph=jsonable({"nodes": sorted(drawn.nodes), "edges": sorted(edges)})
+            describe_module(self._module, self._tools),
+            graph=jsonable({"nodes": sorted(drawn.nodes), "edges": sorted(edges)}),
         )

@@ -11,11 +11,10 @@ from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.types import Command
 
-from giteval.execution.session import Recording, Step
+from giteval.execution.session import Recording, Step, Witness
 from giteval.records.base import Json
 from giteval.records.runs import StepKind
 from giteval.runtime.json_paths import items_of
-from giteval.runtime.llm.prices import price
 from giteval.runtime.llm.refusals import refusal_cause
 from giteval.runtime.messages.chat import usual_role
 
@@ -38,9 +37,9 @@ def _plain(value: Any, depth: int = 0) -> Any:
         if isinstance(value, AIMessage):
             for key in ("tool_calls", "invalid_tool_calls"):
                 if calls := getattr(value, key):
-                    message[key] = [{"name": call["name"], "args": call["args"]} for call in calls]
-        if isinstance(value, ToolMessage) and value.status == "error":
-            message["status"] = "error"
+                    message[key] = [{part: call.get(part) for part in ("id", "name", "args")} for call in calls]
+        if isinstance(value, ToolMessage):
+            message |= {"tool_call_id": value.tool_call_id} | ({"status": "error"} if value.status == "error" else {})
         return message
     if hasattr(value, "page_content"):
         return {
@@ -71,14 +70,16 @@ class GraphTracer(BaseCallbackHandler):
         self._steps: dict[UUID, Step] = {}
         # For every run, traced or not, the nearest step that is traced.
         self._nearest: dict[UUID | None, Step | None] = {None: None}
-        self._providers: dict[UUID, str | None] = {}
+        # Runs of a model whose tool is only a schema for its reply.
+        self._structured: set[UUID] = set()
+        self.latest_calls: list[str] = []
 
     def _copy(self, value: Any) -> Json:
         return self._recording.copier.copy(_plain(value))
 
     def _open(self, kind: StepKind, serialized: Any, value: Any, run: dict[str, Any]) -> Step:
         name = run.get("name") or (serialized or {}).get("name") or kind
-        step = Step(kind, name, self._copy(value), began=time.perf_counter(), is_open=True)
+        step = Step(kind, name, self._copy(value), began=time.perf_counter(), is_open=True, witness=Witness.CALLBACKS)
         step.parent = self._nearest.get(run.get("parent_run_id"))
         self._steps[run["run_id"]] = self._nearest[run["run_id"]] = self._recording.add(step)
         return step
@@ -117,7 +118,8 @@ class GraphTracer(BaseCallbackHandler):
         self._open("note" if inner else "retrieval", serialized, query, run)
 
     def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
-        self._open("tool", serialized, input_str if run.get("inputs") is None else run["inputs"], run)
+        step = self._open("tool", serialized, input_str if run.get("inputs") is None else run["inputs"], run)
+        step.call_id = run.get("tool_call_id")
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
         output = _tool_message(output)
@@ -129,7 +131,9 @@ class GraphTracer(BaseCallbackHandler):
         step = self._open("model", serialized, messages[0], run)
         sent = run.get("invocation_params") or {}
         metadata = run.get("metadata") or {}
-        self._providers[run["run_id"]] = metadata.get("ls_provider")
+        step.provider = metadata.get("ls_provider")
+        if (run.get("options") or {}).get("ls_structured_output_format"):
+            self._structured.add(run["run_id"])
         step.details = {key: sent[key] for key in _SETTINGS if sent.get(key) is not None}
         if model := metadata.get("ls_model_name") or sent.get("model") or sent.get("model_name"):
             step.details["model"] = model
@@ -148,5 +152,9 @@ class GraphTracer(BaseCallbackHandler):
         if cause := refusal_cause(reason, refusal_in(message)):
             step.details["refusal"] = cause
         step.usage = getattr(message, "usage_metadata", None) or (response.llm_output or {}).get("token_usage") or None
-        models = [about.get("model_name"), step.details.get("model")]
-        step.cost = price(models, self._providers.get(run_id), self._copy(step.usage), self._recording.config.prices)
+        step.reply_id = about.get("id")
+        if (answered := about.get("model_name")) and answered != (asked := step.details.get("model")):
+            step.details |= {"model": answered} | ({"requested_model": asked} if asked else {})
+        self.latest_calls = [call["id"] for call in getattr(message, "tool_calls", ()) if call.get("id")]
+        if run_id in self._structured:
+            self._recording.not_calls.update(self.latest_calls)

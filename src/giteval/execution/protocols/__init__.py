@@ -1,0 +1,1 @@
+"""What models and agent services send: one small class for each protocol."""

@@ -1,0 +1,1 @@
+"""Hears an agent's requests to models: in this process, or through a proxy."""
