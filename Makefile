@@ -20,6 +20,10 @@ $(VENV)/.tools: $(BIN)/giteval
 	$(INSTALL) --editable '.[test,lint]'
 	@touch $@
 
+# The real Node clients, for the tests of `capture: proxy`. Without npm, those tests skip.
+.venv-node/node_modules:
+	if command -v npm >/dev/null; then npm install --silent --no-save --no-audit --no-fund --prefix .venv-node openai@6 @anthropic-ai/sdk; fi
+
 # Apart, since PyTorch is large and only `test-models` needs it.
 .venv-models/bin/transformers: pyproject.toml
 	$(PYTHON) -m venv .venv-models
@@ -29,7 +33,7 @@ $(VENV)/.tools: $(BIN)/giteval
 demo: $(BIN)/giteval
 	$(BIN)/giteval demo
 
-test: $(VENV)/.tools
+test: $(VENV)/.tools .venv-node/node_modules
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-firefox: $(VENV)/.tools

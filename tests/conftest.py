@@ -13,7 +13,7 @@ from giteval.runtime.llm import callers
 from giteval.runtime.llm.client import load_litellm
 from support import warm
 from support.isolation import copy_project, isolate, template_project
-from support.project import Project
+from support.project import ROOT, Project
 from support.server import Server
 
 settings.register_profile(
@@ -162,6 +162,15 @@ def judge_in_process(monkeypatch):
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def node_clients(monkeypatch):
+    """Lets a Node program `require` the SDKs that `make test` installs."""
+    modules = ROOT / ".venv-node/node_modules"
+    if not modules.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Node's clients are not installed")
+    monkeypatch.setenv("NODE_PATH", str(modules))
 
 
 @pytest.fixture(scope="session")

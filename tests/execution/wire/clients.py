@@ -131,13 +131,15 @@ def by_hand(post):
     return loop
 
 
-def through_litellm(model, **address):
+def through_litellm(model, address):
     async def loop(question, stream):
         import litellm
 
         said = [{"role": "user", "content": question}]
         while True:
-            reply = await litellm.acompletion(model, said, tools=CHAT_TOOLS, stream=stream, **address)
+            reply = await litellm.acompletion(
+                model, said, tools=CHAT_TOOLS, stream=stream, api_base=os.environ[address]
+            )
             reply = litellm.stream_chunk_builder([chunk async for chunk in reply]) if stream else reply
             said.append(message := reply.choices[0].message)
             if not (calls := message.tool_calls):
@@ -151,10 +153,12 @@ CLIENTS = {
     **{client.__name__: client for client in (chat, responses, messages, gemini, gemini_aiohttp, bedrock)},
     "httpx": by_hand(httpx.post),
     "requests": by_hand(requests.post),
-    "litellm_openai": through_litellm("openai/scripted"),
-    "litellm_anthropic": through_litellm("anthropic/scripted"),
-    "litellm_gemini": through_litellm("gemini/scripted", api_base=os.environ["GOOGLE_GEMINI_BASE_URL"]),
-    "litellm_bedrock": through_litellm("bedrock/converse/anthropic.claude-sonnet-4-5-20250929-v1:0"),
+    "litellm_openai": through_litellm("openai/scripted", "OPENAI_BASE_URL"),
+    "litellm_anthropic": through_litellm("anthropic/scripted", "ANTHROPIC_BASE_URL"),
+    "litellm_gemini": through_litellm("gemini/scripted", "GOOGLE_GEMINI_BASE_URL"),
+    "litellm_bedrock": through_litellm(
+        "bedrock/converse/anthropic.claude-sonnet-4-5-20250929-v1:0", "AWS_ENDPOINT_URL"
+    ),
 }
 
 

@@ -31,7 +31,7 @@ def test_every_client_is_heard_with_attempts_running_at_once(project, server, mo
     for attempt in project.attempts():
         name = attempt["case"]
         billed = provider.billed[name]
-        assert (name, attempt.get("error"), attempt["answer"]) == (name, None, ANSWER)
+        assert (name, attempt.get("error"), attempt.get("answer")) == (name, None, ANSWER)
         assert (name, attempt["trace_status"], attempt.get("notes")) == (name, "complete", None)
         assert (name, attempt["trace_summary"]["model"], attempt["usage"]) == (name, len(billed), provider.usage(name))
         assert [(call["name"], call["args"]) for call in attempt["tool_calls"]] == [(s.tool, ARGS) for s in billed[:-1]]

@@ -141,7 +141,7 @@ def _follow(steps: list[Step], recording: Recording) -> list[Ask]:
     for step, candidates in handoffs:
         free = [ask for ask in candidates if ask.step is None]
         if found := max(free, key=lambda ask: ask.call.name.startswith("transfer_to"), default=None):
-            found.step, step.name, step.input = step, found.call.name, found.call.args
+            found.step, step.name, step.input = step, found.call.name, found.call.args or {}
             step.output = found.call.result
     return asks
 
@@ -193,7 +193,9 @@ def _is_witnessed(steps: list[Step], asks: list[Ask]) -> bool:
     replies = [step for step in steps if step.kind == "model" and not step.error]
     if not replies:
         return any(step.kind == "retrieval" for step in steps)
-    could_ask = asks or any(step.details.get("tools") or step.witness is Witness.SPANS for step in replies)
+    # A framework that traces its nodes traces its tools too, and spans need not say what a model was offered.
+    is_traced = any(step.witness is Witness.SPANS and step.kind in ("node", "model") for step in steps)
+    could_ask = asks or is_traced or any(step.details.get("tools") for step in replies)
     return bool(could_ask) and all(step.output is not None for step in replies)
 
 

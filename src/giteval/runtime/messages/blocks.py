@@ -122,7 +122,7 @@ def _any_text(value: Json) -> str:
 
 def _call(kind: str, block: dict[str, Json]) -> dict[str, Json]:
     if isinstance(block.get("function"), dict):
-        return block
+        block = block | block["function"]
     is_hosted = (kind not in _LEFT_TO_THE_AGENT and not block.get("call_id")) or "toolType" in block
     is_hosted = is_hosted or block.get("type") == "server_tool_use" or block.get("execution") == "server"
     name = first_given(block, *NAME_KEYS, "toolType")
