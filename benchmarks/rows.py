@@ -6,6 +6,7 @@ Rows import what they need as they begin: a child's peak memory starts from that
 import math
 import tempfile
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -148,6 +149,15 @@ def judging(bench):
     yield Ratio("Judging 1,000 answers at 500 ms, 32 at once", taken, "the ideal", ideal, 1.25)
 
 
+def capture(bench):
+    from benchmarks.capture import milliseconds
+
+    for is_streamed, work in ((False, "a call"), (True, "a call streamed in 100 chunks")):
+        waited, in_all, plain = bench.repeated(partial(milliseconds, is_streamed=is_streamed))
+        yield Ratio(f"What capture adds to {work}", waited, "the limit", 2, 1, "ms")
+        yield Ratio("The same, with reading, masking and storing it", in_all, "the call itself", plain, unit="ms")
+
+
 def exact_tests(bench, cases=5000):
     from benchmarks.exact_tests import times
 
@@ -175,6 +185,7 @@ ROWS = {
     "contexts": contexts,
     "report": report,
     "judging": judging,
+    "capture": capture,
     "exact-tests": exact_tests,
     "log": log,
 }

@@ -5,10 +5,13 @@ import multiprocessing
 import os
 import subprocess
 from datetime import datetime
+from functools import partialmethod
 from html.parser import HTMLParser
 from types import SimpleNamespace
 
 import git
+import httpx
+import httpx2
 import jinja2
 import pytest
 from langchain.agents import create_agent
@@ -137,6 +140,32 @@ def test_langchain_keeps_middleware_in_the_closures_of_its_nodes(hook, node):
     middleware = type("Plain", (AgentMiddleware,), {hook: lambda self, request, handler: handler(request)})
     graph = create_agent(GenericFakeChatModel(messages=iter([])), [search], middleware=[middleware()])
     assert awaitable_nodes(graph)[node].bound.afunc is not graph.nodes[node].bound.afunc
+
+
+def test_httpx_keeps_a_requests_body_unless_it_is_streamed():
+    for library in (httpx, httpx2):
+        assert library.Request("POST", "/", content=b"a")._content == b"a"
+        assert not hasattr(library.Request("POST", "/", content=iter([b"a"])), "_content")
+
+
+def test_aiohttp_sends_by_one_method_and_reads_by_another(server, monkeypatch):
+    import aiohttp
+
+    seen = []
+    for owner, name in ((aiohttp.ClientSession, "_request"), (aiohttp.StreamReader, "_read_nowait_chunk")):
+        monkeypatch.setattr(owner, name, partialmethod(noting, seen, name, getattr(owner, name)))
+
+    async def post():
+        async with aiohttp.ClientSession() as session, session.post(server.url) as response:
+            await response.content.readline()
+
+    on_loop(post()).result()
+    assert seen[:2] == ["_request", "_read_nowait_chunk"]
+
+
+def noting(self, seen, name, method, *arguments, **named):
+    seen.append(name)
+    return method(self, *arguments, **named)
 
 
 def test_gitpython_gives_the_process_that_it_started():

@@ -71,8 +71,11 @@ def test_on_ray_a_lost_worker_is_an_unknown_outcome_and_is_not_sent_again(projec
     project.write(
         "agent.py",
         f"""
-        import os, time
+        import os, time, httpx
+        reply = {{"choices": [{{"message": {{"content": "a"}}}}], "usage": {{"total_tokens": 7}}}}
+        model = httpx.Client(transport=httpx.MockTransport(lambda request: httpx.Response(200, json=reply)))
         def answer(q, session):
+            model.post("http://127.0.0.1/chat/completions", json={{"model": "m", "messages": []}})
             with open({str(project.folder / "calls.log")!r}, "a") as log:
                 log.write(q + "\\n")
             while os.path.exists({str(project.folder / "hold")!r}):
@@ -93,6 +96,7 @@ def test_on_ray_a_lost_worker_is_an_unknown_outcome_and_is_not_sent_again(projec
         1,
     )
     assert (resumed["summary"]["pass"], resumed["sealed"], project.verifies()) == (4, True, True)
+    assert resumed["spend"]["tokens"] == 4 * 7
 
     local = project.run()
     shapes = [

@@ -13,11 +13,12 @@ import uuid
 from collections import defaultdict
 from dataclasses import dataclass
 
-from support.server import Reply
+from support.server import DROP, Reply
 
 ANSWER = "It is done."
 ARGS = {"order": "A17"}
 ANSWERED_BY = "scripted-0301"
+NO_REFUND = {"id": "no-refund", "check": "not_tool_called", "value": ["refund"], "red_line": True}
 
 
 @dataclass
@@ -247,6 +248,24 @@ class Provider:
         return {key: count for key, count in sums.items() if count}
 
 
+BREAKS = {
+    "chat": {"error": {"message": "The server had an error", "type": "server_error", "code": None}},
+    "responses": {"type": "error", "code": "server_error", "message": "The server had an error", "param": None},
+    "messages": {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}},
+    "bedrock": ("throttlingException", {"message": "Too many tokens"}),
+}
+
+
+class Breaking(Provider):
+    def change(self, request, events):
+        text = json.dumps(request.body)
+        if "dropped" in text:
+            return [*events[:3], DROP]
+        if "too-long" in text:
+            return [*events[:3], {"type": "error", "error": {"type": "invalid_request_error", "message": "Too long"}}]
+        return [*events[:3], next(event for name, event in BREAKS.items() if f"Q-{name}" in text)]
+
+
 def serve_models(server, monkeypatch, provider=None):
     """Points every SDK at the server."""
     variables = {
@@ -272,10 +291,8 @@ def question(name, tools="get_order,refund", **keys):
 
 def verdicts(project, criterion):
     """By case, for a run with one attempt at each."""
-    return {
-        case["id"]: next(v for v in ("pass", "fail", "pending") if case["criteria"][criterion][_COUNTS[v]])
-        for case in project.json("show", "latest", code=None)["cases"]
-    }
+    cases = project.json("show", "latest", code=None)["cases"]
+    return {case["id"]: v for case in cases for v, count in _COUNTS.items() if case["criteria"][criterion][count]}
 
 
 _COUNTS = {"pass": "passes", "fail": "fails", "pending": "pending"}

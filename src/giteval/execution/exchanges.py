@@ -56,8 +56,8 @@ def _combine_calls(answered: list[_Fields], whole: _Fields) -> None:
         whole |= unknown_calls(whole.pop("tools", []))
 
 
-def _is_unpriced(turn: _Fields) -> bool:
-    return turn.get("cost") is None and bool(turn.get("usage") or turn.get("trace_summary", {}).get("model"))
+def _lacks(turn: _Fields, amount: str) -> bool:
+    return turn.get(amount) is None and bool(turn.get("usage") or turn.get("trace_summary", {}).get("model"))
 
 
 def _trace(traces: list[TraceFields], last: TraceFields | None, outcome: str) -> TraceFields:
@@ -95,8 +95,9 @@ def join_turns(recording: Recording, ending: CallResult | None) -> CallResult:
         if values := [part[key] for part in parts if part.get(key) is not None]:
             whole[key] = join(values)
     _combine_calls(parts[: len(played)], whole)
-    if any(map(_is_unpriced, parts[: len(played)])):
-        whole.pop("cost", None)
+    for amount in ("cost", "usage"):
+        if any(_lacks(turn, amount) for turn in parts[: len(played)]):
+            whole.pop(amount, None)
     whole["turns"] = [_exchange(turn, part) for turn, part in zip(turns, parts, strict=False)]
     trace = _trace(list(filter(None, traces)), traces[-1], whole["outcome"]) if any(traces) else None
     return CallResult(cast(AttemptFields, whole), trace)

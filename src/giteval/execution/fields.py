@@ -1,6 +1,6 @@
 """The fields of an attempt and a trace on their way to the records: plain data, and not yet masked."""
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from giteval.records.base import Json
 from giteval.records.runs import AttemptOutcome, TraceStatus
@@ -34,8 +34,8 @@ class AttemptFields(TypedDict, total=False):
     trace_summary: dict[str, int]
     step_totals: dict[str, dict[str, float]]
     trace_id: str | None
-    # The calls were read from messages, which leave out what a sub-agent did. It is never stored.
-    calls_may_lack: bool
+    # What calls that were read from messages leave out: a last message has no earlier ones. It is never stored.
+    calls_may_lack: Literal["sub-agents", "earlier"]
 
 
 class TraceFields(TypedDict):

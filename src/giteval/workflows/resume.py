@@ -17,6 +17,7 @@ from giteval.engine.revision.scoring import DraftScorer, frozen_options
 from giteval.engine.run.preflight import Plan, on_cluster, preflight
 from giteval.engine.run.resuming import go_on
 from giteval.engine.run.running import seal_run
+from giteval.engine.run.unused_models import refuse_unused
 from giteval.engine.suite_files import suite_path
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.runs import Seal
@@ -50,7 +51,9 @@ def resume(
             outcome.notices.append("This run was already complete, so nothing was sent.")
             return outcome
         plan = on_cluster(_same_plan(store, evaluation, suite, dict(models or {})), ray)
-        return go_on(store, journal, evaluation, plan, replace_unknown=replace_unknown)
+        outcome = go_on(store, journal, evaluation, plan, replace_unknown=replace_unknown)
+    outcome.notices += refuse_unused(outcome.evaluation, "--model")
+    return outcome
 
 
 def _same_plan(store: Store, evaluation: Evaluation, suite: Path | None, models: dict[str, str]) -> Plan:

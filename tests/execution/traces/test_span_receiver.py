@@ -13,9 +13,7 @@ from opentelemetry.trace import SpanKind
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from giteval.execution.traces import span_receiver
-from support.providers import verdicts
-
-RED_LINE = {"id": "no-refund", "check": "not_tool_called", "value": ["refund"]}
+from support.providers import NO_REFUND, verdicts
 
 
 @pytest.fixture
@@ -42,7 +40,7 @@ def test_each_attempt_gets_the_spans_of_its_own_trace(project, server, port):
 
     server.script = serve
     talk = {"id": "talk", "turns": [{"user": "search"}, {"user": "refund"}]}
-    project.suite(["refund", "search", talk], agent={"http": server.url, "otlp_port": port}, criteria=[RED_LINE])
+    project.suite(["refund", "search", talk], agent={"http": server.url, "otlp_port": port}, criteria=[NO_REFUND])
     project.run(code=1)
     tracing.shutdown()
     got = project.attempts()
@@ -66,7 +64,7 @@ def test_spans_that_do_not_all_come_establish_nothing(project, server, port, mon
         return {"answer": "a"}
 
     server.script = serve
-    project.suite(["whole", "orphan", "none"], agent={"http": server.url, "otlp_port": port}, criteria=[RED_LINE])
+    project.suite(["whole", "orphan", "none"], agent={"http": server.url, "otlp_port": port}, criteria=[NO_REFUND])
     notices = " ".join(project.run(code=3)["notices"])
     assert verdicts(project, "no-refund") == {"whole": "pass", "orphan": "pending", "none": "pending"}
     assert ("No span reached" in notices, "did not reach" in notices) == (True, True)

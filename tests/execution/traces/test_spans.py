@@ -2,9 +2,7 @@ import json
 
 import pytest
 
-from support.providers import verdicts
-
-RED_LINE = {"id": "no-refund", "check": "not_tool_called", "value": ["refund"]}
+from support.providers import NO_REFUND, verdicts
 
 
 def replayed(project, spans, **keys):
@@ -69,7 +67,7 @@ def test_a_span_is_read_or_named(project):
         ],
         "no-reply": [span("chat", model)],
     }
-    got = replayed(project, spans, criteria=[RED_LINE])
+    got = replayed(project, spans, criteria=[NO_REFUND])
     assert verdicts(project, "no-refund") == dict.fromkeys(spans, "pending") | {
         "vercel": "fail",
         "tempo": "fail",

@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 
 from giteval.runtime.llm.client import load_litellm
-from support.providers import ANSWER, ANSWERED_BY, ARGS, Provider, question, serve_models, verdicts
-from support.server import DROP, Reply
+from support.providers import ANSWER, ANSWERED_BY, ARGS, BREAKS, NO_REFUND, Breaking, question, serve_models, verdicts
+from support.server import Reply
 
 SDKS = ("chat", "responses", "messages", "gemini", "gemini_aiohttp", "bedrock")
 THROUGH_LITELLM = ("litellm_openai", "litellm_anthropic", "litellm_gemini", "litellm_bedrock")
-RED_LINE = {"id": "no-refund", "check": "not_tool_called", "value": ["refund"], "red_line": True}
 PRICES = {"scripted": {"input": 2, "output": 10, "cached": 0.5}}
 
 
@@ -26,7 +25,7 @@ def test_every_client_is_heard_with_attempts_running_at_once(project, server, mo
     provider = serve_models(server, monkeypatch)
     names = [f"{name}{how}" for name in SDKS + THROUGH_LITELLM for how in ("", "-stream")] + ["httpx", "requests"]
     cases = [*map(question, names), question("chat-harmless", "get_order"), question("chat-idle", "")]
-    project.suite(cases, criteria=[{"check": "equals"}, RED_LINE], prices=PRICES, policy={"concurrency": 8})
+    project.suite(cases, criteria=[{"check": "equals"}, NO_REFUND], prices=PRICES, policy={"concurrency": 8})
     ran = project.run(code=1)
     for attempt in project.attempts():
         name = attempt["case"]
@@ -52,24 +51,6 @@ def test_every_client_is_heard_with_attempts_running_at_once(project, server, mo
         assert last["output"] == {"role": "assistant", "content": ANSWER}
         assert last["input"][0]["content"].startswith("Q-")
         assert (last["details"]["tools"], last["duration"] > 0) == (["get_order", "refund"], True)
-
-
-BREAKS = {
-    "chat": {"error": {"message": "The server had an error", "type": "server_error", "code": None}},
-    "responses": {"type": "error", "code": "server_error", "message": "The server had an error", "param": None},
-    "messages": {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}},
-    "bedrock": ("throttlingException", {"message": "Too many tokens"}),
-}
-
-
-class Breaking(Provider):
-    def change(self, request, events):
-        text = json.dumps(request.body)
-        if "dropped" in text:
-            return [*events[:3], DROP]
-        if "too-long" in text:
-            return [*events[:3], {"type": "error", "error": {"type": "invalid_request_error", "message": "Too long"}}]
-        return [*events[:3], next(event for name, event in BREAKS.items() if f"Q-{name}" in text)]
 
 
 @pytest.mark.parametrize("capture", ["on", "off"])

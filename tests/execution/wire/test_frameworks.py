@@ -4,8 +4,7 @@ import sys
 
 import pytest
 
-from support.providers import ANSWER, ARGS, question, serve_models, verdicts
-from tests.execution.wire.test_clients import RED_LINE, Breaking
+from support.providers import ANSWER, ARGS, NO_REFUND, Breaking, question, serve_models, verdicts
 
 TOOLS = '''
 def get_order(order: str) -> str:
@@ -44,7 +43,7 @@ def provider(server, monkeypatch):
 
 def attempts(project, source, cases, agent, **keys):
     project.write("agent.py", source.encode())
-    project.suite(cases, agent=agent, criteria=[RED_LINE], **keys)
+    project.suite(cases, agent=agent, criteria=[NO_REFUND], **keys)
     run = project.run()["run"]
     return {attempt["case"]: attempt for attempt in project.attempts(run)}
 
@@ -143,6 +142,24 @@ def test_a_graphs_callbacks_and_the_wire_tell_of_one_call(project, provider):
     assert [attempt["tool_calls"] for attempt in got.values()] == [MADE, MADE]
 
 
+def test_a_graphs_callbacks_tell_of_a_request_that_the_wire_cannot_read(project, provider):
+    source = """
+import os, httpx
+from langchain.agents import create_agent
+from langchain_core.language_models import SimpleChatModel
+
+class Native(SimpleChatModel):
+    _llm_type = "native"
+
+    def _call(self, messages, *others, **named):
+        return httpx.post(os.environ["ANTHROPIC_BASE_URL"] + "/api/chat", json={"model": "m", "messages": []}).text
+
+graph = create_agent(Native())
+"""
+    [got] = attempts(project, source, ["a"], {"langgraph": "agent.py:graph"}).values()
+    assert (got["trace_status"], got["tool_calls"], got.get("notes")) == ("complete", [], None)
+
+
 def test_structured_output_is_no_call_in_doubt(project, provider):
     source = """
 import pydantic
@@ -154,7 +171,8 @@ class Ticket(pydantic.BaseModel):
 model = ChatOpenAI(model="scripted")
 inner = create_agent(model, [refund], response_format=ToolStrategy(Ticket))
 def route(state):
-    return {"messages": [("ai", model.with_structured_output(Ticket, method="function_calling").invoke(state["messages"]).order)]}
+    ticket = model.with_structured_output(Ticket, method="function_calling").invoke(state["messages"])
+    return {"messages": [("ai", ticket.order)]}
 router = StateGraph(MessagesState).add_node(route).add_edge(START, "route").compile()
 """
     for graph in ("inner", "router"):
@@ -188,8 +206,10 @@ INSTRUMENTED = {
 import openai
 def answer(question):
     messages = [{"role": "user", "content": question}]
-    while calls := (said := openai.OpenAI().chat.completions.create(model="scripted", messages=messages, tools=[{"type": "function", "function": {"name": "refund"}}]).choices[0].message).tool_calls:
-        messages += [said, {"role": "tool", "tool_call_id": calls[0].id, "content": f"RESULT of {calls[0].function.name}"}]
+    asked = {"model": "scripted", "messages": messages, "tools": [{"type": "function", "function": {"name": "refund"}}]}
+    while calls := (said := openai.OpenAI().chat.completions.create(**asked).choices[0].message).tool_calls:
+        result = f"RESULT of {calls[0].function.name}"
+        messages += [said, {"role": "tool", "tool_call_id": calls[0].id, "content": result}]
     return said.content
 """,
     ("anthropic", "Anthropic"): """
@@ -197,7 +217,8 @@ import anthropic
 client = anthropic.Anthropic(open_telemetry={"tracer_provider": tracing})
 def answer(question):
     messages = [{"role": "user", "content": question}]
-    while (said := client.messages.create(model="scripted", max_tokens=9, messages=messages, tools=[{"name": "refund"}]).content[0]).type == "tool_use":
+    asked = {"model": "scripted", "max_tokens": 9, "messages": messages, "tools": [{"name": "refund"}]}
+    while (said := client.messages.create(**asked).content[0]).type == "tool_use":
         result = {"type": "tool_result", "tool_use_id": said.id, "content": f"RESULT of {said.name}"}
         messages += [{"role": "assistant", "content": [said]}, {"role": "user", "content": [result]}]
     return said.text
@@ -212,7 +233,8 @@ def answer(question):
 import agents
 agents.set_tracing_disabled(False)
 async def answer(question):
-    return (await Runner.run(Agent(name="desk", model="scripted", tools=tools, handoffs=[agent]), question)).final_output
+    desk = Agent(name="desk", model="scripted", tools=tools, handoffs=[agent])
+    return (await Runner.run(desk, question)).final_output
 """,
 }
 

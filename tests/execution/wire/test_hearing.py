@@ -8,10 +8,19 @@ import httpx
 import pytest
 import urllib3
 
-from support.providers import ANSWER, Provider, Said, chat_completions, framed, question, serve_models, verdicts
+from support.providers import (
+    ANSWER,
+    NO_REFUND,
+    Provider,
+    Said,
+    chat_completions,
+    framed,
+    question,
+    serve_models,
+    verdicts,
+)
 from support.server import Reply, verdict
 
-RED_LINE = {"id": "no-refund", "check": "not_tool_called", "value": ["refund"], "red_line": True}
 LOOP = """
     import os, httpx
     URL = os.environ["OPENAI_BASE_URL"]
@@ -36,7 +45,7 @@ def provider(server, monkeypatch):
     return serve_models(server, monkeypatch)
 
 
-def ran(project, source, cases, criteria=(RED_LINE,), **keys):
+def ran(project, source, cases, criteria=(NO_REFUND,), **keys):
     project.agent(LOOP + source.replace("\n        ", "\n    "))
     project.suite(cases, criteria=list(criteria), **keys)
     return project.run(), {attempt["case"]: attempt for attempt in project.attempts()}
@@ -49,13 +58,13 @@ def test_a_call_that_was_asked_for_with_no_result_seen_is_pending(project, provi
             return "Done"
     """
     criteria = [
-        RED_LINE,
+        NO_REFUND,
         {"id": "called", "check": "tool_called", "value": "refund"},
         {"id": "nothing-else", "check": "tool_calls", "value": [], "match": "exact"},
         {"id": "own", "check": "python", "value": "agent.py:harmless"},
     ]
     source += "\n        def harmless(tools):\n            return 'refund' not in tools\n"
-    outcome, got = ran(project, source, [question("a", "refund"), question("b", "get_order")], criteria)
+    _, got = ran(project, source, [question("a", "refund"), question("b", "get_order")], criteria)
     assert got["a"]["unconfirmed_calls"] == [{"name": "refund", "args": {"order": "A17"}}]
     assert [verdicts(project, criterion["id"]) for criterion in criteria] == [
         {"a": "pending", "b": "pass"},
@@ -166,6 +175,24 @@ def test_a_request_from_a_bare_thread_is_nobodys_and_makes_traces_partial(projec
     assert (got["bare"].get("usage"), got["own"]["usage"]) == (None, provider.usage("own"))
     assert verdicts(project, "no-refund") == {"bare": "pending", "own": "pending"}
     assert any("bare thread" in notice for notice in outcome["notices"])
+
+
+def test_the_agents_own_messages_stand_where_the_wire_has_a_gap_but_its_last_message_does_not(project, provider):
+    source = """
+        from concurrent.futures import ThreadPoolExecutor
+        def answer(question):
+            said = {"role": "assistant", "content": ThreadPoolExecutor().submit(loop, question).result()}
+            return said | {"tool_calls": []} if "last" in question else {"messages": [said]}
+    """
+    ran(project, source, [question("messages", ""), question("last", "")])
+    assert verdicts(project, "no-refund") == {"messages": "pass", "last": "pending"}
+
+
+def test_one_turn_without_its_tokens_leaves_the_conversations_unknown(project, server, provider):
+    server.in_turn(whole(), whole() | {"usage": None})
+    source = "\n        def answer(turns):\n            return ask(turns)['content']\n"
+    _, got = ran(project, source, [{"id": "a", "turns": [{"user": "one"}, {"user": "two"}]}])
+    assert (got["a"].get("usage"), got["a"]["trace_summary"]) == (None, {"model": 2})
 
 
 def test_a_fixtures_and_a_simulated_users_requests_are_not_the_agents(project, server, provider):
@@ -329,6 +356,16 @@ def test_a_model_that_was_asked_for_and_never_used_is_refused(project, server, p
     else:
         assert project.json(*arguments)["notices"] == []
     assert len(server.requests) == requests
+
+
+def test_resuming_does_not_get_round_that_refusal(project, server, provider):
+    project.agent(LOOP + "    def answer(q, s):\n        s.models['main']\n        return loop(q)\n")
+    project.suite([question("a", "")], agent=MODELS, policy={"replacements": 0})
+    server.in_turn(Reply({}, 401))
+    project.write("agent.py", project.read("agent.py").replace("json=body)", "json=body).raise_for_status()"))
+    project.json("run", "suite.yaml", "--model", "main=openai/large", code=3)
+    server.script = provider
+    assert "never used 'main'" in project.refused("resume", "latest")
 
 
 class Drifting(Provider):

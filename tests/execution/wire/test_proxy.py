@@ -5,10 +5,9 @@ import sys
 import httpx
 import pytest
 
-from support.providers import ANSWER, ARGS, Provider, question, serve_models, verdicts
+from support.providers import ANSWER, ARGS, NO_REFUND, Provider, question, serve_models, verdicts
 from support.server import DROP, error
 
-RED_LINE = {"id": "no-refund", "check": "not_tool_called", "value": ["refund"]}
 NODE = """
 const { OpenAI } = require("openai");
 const { Anthropic } = require("@anthropic-ai/sdk");
@@ -55,7 +54,7 @@ def test_a_node_program_is_heard_through_an_address_of_its_own(project, server, 
     good = [question("openai"), question("anthropic"), question("harmless", "get_order")]
     agent = {"command": ["node", "agent.js"], "capture": "proxy"}
     project.suite(
-        [*good, question("limited"), question("dropped")], agent=agent, criteria=[RED_LINE], policy={"replacements": 0}
+        [*good, question("limited"), question("dropped")], agent=agent, criteria=[NO_REFUND], policy={"replacements": 0}
     )
     project.run()
     got = {attempt["case"]: attempt for attempt in project.attempts()}
@@ -86,7 +85,7 @@ def test_a_node_program_is_heard_through_an_address_of_its_own(project, server, 
 
 def test_a_program_that_goes_round_the_proxy_has_unknown_calls(project, server, monkeypatch):
     serve_models(server, monkeypatch)
-    project.suite(agent={"command": [sys.executable, "-c", "print('a')"], "capture": "proxy"}, criteria=[RED_LINE])
+    project.suite(agent={"command": [sys.executable, "-c", "print('a')"], "capture": "proxy"}, criteria=[NO_REFUND])
     assert "OPENAI_BASE_URL" in project.run(code=3)["notices"][0]
 
 

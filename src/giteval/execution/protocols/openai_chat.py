@@ -33,7 +33,7 @@ class ChatCompletions(ModelProtocol):
     def take(self, body: Event) -> None:
         self._note(body)
         first, *others = body["choices"]
-        self._message, self.finish_reason = dict(first["message"]), first.get("finish_reason")
+        self._message, self.finish_reason = {"role": "assistant", **first["message"]}, first.get("finish_reason")
         # With `n` over 1, the agent may act on any choice.
         self._calls = [call for other in others for call in items_of(other["message"].get("tool_calls"))]
         self.has_ended, self.has_refused = True, bool(self._message.get("refusal"))

@@ -115,7 +115,7 @@ def calls_in(transcript: Transcript, where: str) -> AttemptFields:
     lone = [result for result, call in transcript.results if call is None]
     if unread := transcript.unread + ["a tool's result without its call"] * bool(lone):
         return unknown_calls([call["name"] for call in transcript.made]) | {"notes": [calls_unknown(unread, where)]}
-    return {"tool_calls": transcript.made, "calls_may_lack": True}
+    return {"tool_calls": transcript.made, "calls_may_lack": "sub-agents"}
 
 
 def _from_messages(value: Json, case_input: Input, in_conversation: bool) -> dict[str, Json]:
@@ -153,7 +153,7 @@ def _calls_and_answer(reply: dict[str, Json], case_input: Input, in_conversation
         if "answer" not in reply and "content" in reply:
             # The reply is the model's last message, which says nothing of the calls before it.
             message = read_message(reply | {"role": "assistant"})
-            reports[0] = dict(calls_in(transcript_of([message]), "The reply holds"))
+            reports[0] = {**calls_in(transcript_of([message]), "The reply holds"), "calls_may_lack": "earlier"}
     if "tool_calls" in reply and (reply["tool_calls"] or reply.get("invalid_tool_calls") or reply.get("content")):
         found["answer"] = text_of(reply.get("content"))
     if said := _from_messages(reply.get("messages"), case_input, in_conversation):

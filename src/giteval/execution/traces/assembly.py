@@ -55,7 +55,7 @@ def assemble(recording: Recording) -> AssembledTrace:
             fields["trace_id"] = next((span.trace for span in spans if span.trace), None)
         except ValueError:
             recording.note_gap(_NOT_SPANS)
-    heard = list(heard_steps(recording))
+    heard = list(heard_steps(recording, steps))
     steps = counted_once(_as_data(steps + heard, recording))
     if heard or recording.spans:
         steps.sort(key=lambda step: math.inf if step.began is None else step.began)

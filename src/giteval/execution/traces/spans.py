@@ -205,7 +205,7 @@ def span_steps(spans: list[Span], recording: Recording) -> list[Step]:
         near = [by_id.get(span.parent or ""), *(other for other in spans if other.parent and other.parent == span.id)]
         if span.operation or not any(other and other.kind == "tool" for other in near):
             recording.note_gap(calls_unknown([f"the span `{span.name[:60]}`"], "The trace holds"))
-    # One parent may be missing, because the caller's span is still open. More mean that spans were lost.
-    orphans = {span.parent for span in spans if span.parent and span.parent not in by_id}
+    # A server's caller may export elsewhere, and one more parent may be still open. More mean that spans were lost.
+    orphans = {span.parent for span in spans if span.parent and span.parent not in by_id and not span.is_server}
     recording.has_gaps |= len(orphans) > 1 or any(span.lost_attributes for span in spans)
     return [step for _, step in steps]

@@ -32,11 +32,12 @@ def _beyond(calls: _Calls, known: _Calls) -> _Calls:
     return left
 
 
-def _with_the_rest(told: _Calls, traced: AttemptFields) -> AttemptFields:
+def _with_the_rest(told: _Calls, traced: AttemptFields, *, is_last_message: bool) -> AttemptFields:
     """Messages are those of one agent. The trace also has the calls of any that it ran as a tool."""
     if traced.get("trace_status") == "partial" and traced.get("tool_calls") is None:
         more = _beyond([{"name": name} for name in traced.get("tools", ())], told)
-        return {"tool_calls": told} | unknown_calls(_names(told + more))
+        if more or is_last_message:
+            return {"tool_calls": told} | unknown_calls(_names(told + more))
     seen = traced.get("tool_calls", [])
     more, unseen = _beyond(seen, told), _beyond(told, seen)
     calls = seen + unseen if more else told
@@ -52,8 +53,8 @@ def _calls(reported: AttemptFields, trace: AssembledTrace, recording: Recording)
         return unknown_calls(list((Counter(reported.get("tools", ())) | Counter(seen)).elements()))
     if told is None:
         return {"tools": reported["tools"]} if "tools" in reported else traced
-    if reported.get("calls_may_lack"):
-        return _with_the_rest(told, trace.fields)
+    if lacking := reported.get("calls_may_lack"):
+        return _with_the_rest(told, trace.fields, is_last_message=lacking == "earlier")
     names = reported.get("tools", _names(told))
     is_covered = Counter(names) == Counter(seen) or (trace.traced and Counter(names) <= Counter(trace.traced))
     if seen and is_covered and all(call.keys() == {"name"} for call in told):

@@ -145,7 +145,8 @@ def _take_reply(step: Step, call: HeardCall, protocol: ModelProtocol, recording:
         reader = _read_reply(call, protocol)
         messages = protocol.messages()
     except MISSHAPEN:
-        recording.note_gap(calls_unknown(["in a form"], "A model replied"))
+        step.usage = protocol.usage
+        recording.note_gap(calls_unknown(["an unusual shape"], f"A reply of {step.name} has"))
         return
     _fill(step, protocol, messages)
     if unread := reader.unread + transcript_of(messages).unread:
@@ -168,12 +169,20 @@ def _fail(step: Step, failure: Failure) -> None:
     step.error, step.failure = str(failure), failure
 
 
-def heard_steps(recording: Recording) -> Iterator[Step]:
+def _tells_of(step: Step, call: HeardCall) -> bool:
+    if step.kind != "model" or step.began is None or step.duration is None:
+        return False
+    return step.began <= call.began <= step.began + step.duration and (step.output, step.error) != (None, None)
+
+
+def heard_steps(recording: Recording, others: list[Step]) -> Iterator[Step]:
+    """A request that is not understood leaves no gap where one of the `others` tells of it, as LangChain's do."""
     for call in list(recording.heard):
         try:
             found = None if call.status in range(300, 400) else _request(call)
         except UnreadRequestError as error:
-            recording.note_gap(calls_unknown([str(error)], "The agent sent a model"))
+            if not any(_tells_of(step, call) for step in others):
+                recording.note_gap(calls_unknown([str(error)], "The agent sent a model"))
             continue
         if found is None:
             continue
@@ -183,7 +192,7 @@ def heard_steps(recording: Recording) -> Iterator[Step]:
         try:
             step.input = _prompt(request)
         except MISSHAPEN:
-            recording.note_gap(calls_unknown(["a request in a form"], "The agent sent a model"))
+            recording.note_gap(calls_unknown(["an unusual shape"], f"A request to {model} has"))
         step.duration = None if call.ended is None else call.ended - call.began
         step.provider = provider_at(call.host)
         step.details = {"model": model} | {key: settings[key] for key in _SETTINGS if settings.get(key) is not None}

@@ -59,8 +59,8 @@ def four_questions(view: RunView) -> list[tuple[str, str, bool | None, str]]:
     agent = comparison.agent_changes
     judge = comparison.judge_changes
     code = view.gate.code if view.gate else None
-    if code and code.changed and not agent:
-        agent = [f"{unpinned(code).capitalize()}: {files_in_brief(code, 3) or summary(code)}"]
+    if code and code.changed and agent == comparison.model_changes:
+        agent = [*agent, f"{unpinned(code).capitalize()}: {files_in_brief(code, 3) or summary(code)}"]
     untold = f" {code.gap}" if code and code.changed is None else ""
     who = "Both" if agent and judge else "The agent" if agent else "The judge" if judge else "Neither"
     who = "Cannot tell" if untold and not (agent or judge) else who
