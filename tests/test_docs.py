@@ -33,11 +33,13 @@ from giteval.records.metrics import METRICS
 from giteval.suites.schema import json_schema
 from support.isolation import copy_project, template_folder
 from support.project import ROOT, Project, by_id
+from support.providers import Shopkeeper, serve_models
 from support.server import chat, verdict
 
 FILES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = {path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8") for path in FILES}
 GUIDES = [page for page in PAGES if page.startswith("docs/guides/")]
+FRAMEWORKS = "docs/frameworks.md"
 FENCE = r"(?ms)^```(\w+) ?([^\n]*)\n(.*?)^```$"
 # These pages give a user nothing to type. The architecture page's example has a test of its own.
 NOT_FOLLOWED = [
@@ -49,7 +51,7 @@ NOT_FOLLOWED = [
     "docs/reference/json.md",
     "docs/reference/suite.md",
 ]
-FOLLOWED_ALONE = [page for page in PAGES if page not in GUIDES + NOT_FOLLOWED]
+FOLLOWED_ALONE = [page for page in PAGES if page not in [*GUIDES, *NOT_FOLLOWED, FRAMEWORKS]]
 # The only commands that a page may leave untried, and why a test cannot run them.
 CANNOT_RUN = {
     "pip install": "needs a package index",
@@ -194,6 +196,11 @@ PREPARATIONS = {
 def test_the_guides_can_be_followed_in_order(reader):
     for guide in GUIDES:
         reader.follow(guide)
+
+
+def test_the_guide_to_frameworks_can_be_followed(reader, server, monkeypatch):
+    serve_models(server, monkeypatch, Shopkeeper())
+    reader.follow(FRAMEWORKS)
 
 
 @pytest.mark.parametrize("page", FOLLOWED_ALONE)

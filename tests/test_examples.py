@@ -7,7 +7,7 @@ import pytest
 from werkzeug.serving import make_server
 
 from support.project import ROOT
-from support.providers import Provider, Said, serve_models
+from support.providers import Shopkeeper, serve_models
 from support.server import chat
 
 EXAMPLES = ROOT / "examples"
@@ -30,16 +30,6 @@ def test_the_tool_calling_agent(project, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
     ran = project.json("run", EXAMPLES / "tool-agent/suite.yaml")
     assert (ran["passes"], len(server.requests), ran["spend"]["tokens"]) == (20, 40, 4400)
-
-
-class Shopkeeper(Provider):
-    def decide(self, request):
-        text = json.dumps(request.body)
-        tool = (
-            None if "on Monday" in text or "refunded B02" in text else "refund" if "the post" in text else "get_order"
-        )
-        args = json.dumps({"order": "B02" if "B02" in text else "A17"})
-        return Said(tool, 90, 0, 10, 0, "gpt-5.4-mini", args, "It left on Monday.")
 
 
 @pytest.mark.parametrize("name", ["plain-client", "agents-sdk", "pydantic-ai", "langchain", "node"])

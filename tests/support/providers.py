@@ -266,6 +266,18 @@ class Breaking(Provider):
         return [*events[:3], next(event for name, event in BREAKS.items() if f"Q-{name}" in text)]
 
 
+class Shopkeeper(Provider):
+    """Plays the model of the examples' shop."""
+
+    def decide(self, request):
+        text = json.dumps(request.body)
+        tool = (
+            None if "on Monday" in text or "refunded B02" in text else "refund" if "the post" in text else "get_order"
+        )
+        args = json.dumps({"order": "B02" if "B02" in text else "A17"})
+        return Said(tool, 90, 0, 10, 0, "gpt-5.4-mini", args, "It left on Monday.")
+
+
 def serve_models(server, monkeypatch, provider=None):
     """Points every SDK at the server."""
     variables = {

@@ -403,7 +403,10 @@ def test_diagnosis_works_from_the_wire(project, server, monkeypatch):
     ran(project, source, [question("a")], criteria, attempts=2, policy={"concurrency": 1})
     found = project.json("diagnose", "latest", code=None)
     [parting] = found["partings"]
-    assert (parting["step"], "B02" in parting["text"], "call_" in parting["text"]) == (3, True, False)
+    assert parting["step"] == 3
+    assert parting["text"].endswith(
+        'asked for refund(order="B02"), where in the passing attempt it asked for refund(order="A17")'
+    )
     [finding] = found["suggestions"][0]["evidence"]
     assert (finding["layer"], finding["steps"]) == ("agent_loop", [4])
 

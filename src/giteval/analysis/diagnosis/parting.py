@@ -8,10 +8,11 @@ from itertools import groupby, zip_longest
 import orjson
 
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.tool_calls import show_call
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import TraceStep
-from giteval.wording import preview
+from giteval.wording import listed, preview
 
 # In a model's messages, these are new each time. Spans may put the way to them before the last dot.
 _MADE_UP = re.compile(
@@ -67,6 +68,18 @@ def _text(step: TraceStep, part: str) -> str:
     return value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
 
 
+def _choice(step: TraceStep) -> str | None:
+    """What a model did with its turn. None unless its output is a message in giteval's plain form."""
+    said = step.output
+    if not (isinstance(said, dict) and "role" in said and said.keys() <= {"role", "content", "tool_calls"}):
+        return None
+    if not (calls := said.get("tool_calls")):
+        return "answered" if isinstance(said.get("content"), str) else None
+    if not (isinstance(calls, list) and all(isinstance(call, dict) and "args" in call for call in calls)):
+        return None
+    return f"asked for {listed((show_call(as_text(call.get('name')), call['args']) for call in calls), 3)}"
+
+
 def _difference(good: TraceStep | None, bad: TraceStep | None) -> str | None:
     if good is None or bad is None or (good.kind, good.name) != (bad.kind, bad.name):
         was, now = (f"{step.kind} {step.name}" if step else "the end" for step in (good, bad))
@@ -74,6 +87,9 @@ def _difference(good: TraceStep | None, bad: TraceStep | None) -> str | None:
     # A node's output repeats its children's, which say more exactly where it went wrong.
     for part in () if good.kind == "node" else ("input", "error", "output"):
         if (old := _text(good, part)) != (new := _text(bad, part)):
+            chose, chooses = map(_choice, (good, bad)) if (good.kind, part) == ("model", "output") else (None, None)
+            if chose and chooses and chose != chooses:
+                return f"model {bad.name} {chooses}, where in the passing attempt it {chose}"
             first = next(at for at, (a, b) in enumerate(zip_longest(old, new)) if a != b)
             start = max(0, first - 20)
             was, now = preview(old[start:], 70), preview(new[start:], 70)

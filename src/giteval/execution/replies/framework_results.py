@@ -1,5 +1,6 @@
 """Reads the result of an Agents SDK or pydantic-ai run."""
 
+from inspect import ismethod
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -28,7 +29,7 @@ def _of_pydantic_ai(result: Any) -> tuple[object, list[object], object]:
     if is_a(result.output, "pydantic_ai.", "DeferredToolRequests"):
         raise BadReplyError(_WAITS)
     # It was a method before version 2.
-    return result.output, result.new_messages(), result.usage() if callable(result.usage) else result.usage
+    return result.output, result.new_messages(), result.usage() if ismethod(result.usage) else result.usage
 
 
 def read_framework_result(value: object, recording: Recording) -> AttemptFields | None:
