@@ -76,7 +76,7 @@ def _step_fields(step: Step, positions: dict[int, int], recording: Recording) ->
         "kind": step.kind,
         "name": step.name,
         "parent": positions.get(id(step.parent)),
-        "start": None if step.began is None else round(step.began - recording.began, 6),
+        "start": None if step.began is None else round(max(0.0, step.began - recording.began), 6),
         "duration": None if step.duration is None else round(step.duration, 6),
         "input": step.input,
         "output": output,
