@@ -23,6 +23,7 @@ LITELLM = {"prompt_tokens": 9940, "completion_tokens": 60, "cache_read_input_tok
         (ANTHROPIC, (9940, 60, 10_000, 9000, 0)),
         (ANTHROPIC | {"total_tokens": 100}, (9940, 60, 10_000, 9000, 0)),
         ({"input_tokens": 900, "output_tokens": 60, "cache_read_input_tokens": 40}, (940, 60, 1000, 40, 0)),
+        (ANTHROPIC | {"input_tokens": None}, (None, 60, 9960, 9000, 0)),
         (LITELLM, (9940, 60, 10_000, 9000, 0)),
         (
             {"inputTokens": 900, "outputTokens": 60, "cacheReadInputTokens": 40, "totalTokens": 1000},

@@ -94,7 +94,8 @@ def read_tokens(usage: Json) -> Tokens:
             more = read_tokens(part)
             sent, got = sent + (more.input or 0), got + (more.output or 0)
             cached, written = cached + more.cached, written + more.written
-    return Tokens(sent, got, max(total or 0, (sent or 0) + (got or 0)), cached, written, hour, reasoning)
+    total = max(total or 0, (sent or cached + written) + (got or 0))
+    return Tokens(sent, got, total, cached, written, hour, reasoning)
 
 
 def tokens_in(usage: Json) -> Tokens | None:
