@@ -56,8 +56,8 @@ def _combine_calls(answered: list[_Fields], whole: _Fields) -> None:
         whole |= unknown_calls(whole.pop("tools", []))
 
 
-def _lacks(turn: _Fields, amount: str) -> bool:
-    return turn.get(amount) is None and bool(turn.get("usage") or turn.get("trace_summary", {}).get("model"))
+def _has_spent(turn: _Fields) -> bool:
+    return bool(turn.get("usage") or turn.get("trace_summary", {}).get("model"))
 
 
 def _trace(traces: list[TraceFields], last: TraceFields | None, outcome: str) -> TraceFields:
@@ -95,8 +95,9 @@ def join_turns(recording: Recording, ending: CallResult | None) -> CallResult:
         if values := [part[key] for part in parts if part.get(key) is not None]:
             whole[key] = join(values)
     _combine_calls(parts[: len(played)], whole)
+    spending = [turn for turn in parts[: len(played)] if recording.has_unseen_calls or _has_spent(turn)]
     for amount in ("cost", "usage"):
-        if any(_lacks(turn, amount) for turn in parts[: len(played)]):
+        if any(turn.get(amount) is None for turn in spending):
             whole.pop(amount, None)
     whole["turns"] = [_exchange(turn, part) for turn, part in zip(turns, parts, strict=False)]
     trace = _trace(list(filter(None, traces)), traces[-1], whole["outcome"]) if any(traces) else None

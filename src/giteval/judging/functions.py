@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from giteval.runtime.usercode.loading import CodeError, footprint_of, load, loca
 
 DEADLINE_SECONDS = 60
 _EMPTY_BY_DEFAULT = ("metadata", "timings", "counters")
+_CALLS = {"tools", "tool_calls"}
 
 
 class UserFunction:
@@ -51,12 +53,16 @@ class UserFunction:
         named = [p.name for p in parameters if p.name in known and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         self._names = list(dict.fromkeys([*FIELDS, *self._extra, *named])) if takes_all else named
         self._optional = {p.name for p in parameters if p.name in NAMED_ONLY and p.default is not p.empty}
-        # It takes the calls that were made for all that there are.
-        self.trusts_calls = "unconfirmed_calls" not in named and not {"tools", "tool_calls"}.isdisjoint(named)
+        # It would take the calls that were made for all that there are.
+        self._ignores_doubt = "unconfirmed_calls" not in named and not _CALLS.isdisjoint(self._names)
+        self.trusts_calls = self._ignores_doubt and not _CALLS.isdisjoint(named)
         self.reads = tuple(name for name in self._names if name not in self._extra)
+        self.reads += ("unconfirmed_calls",) if self._ignores_doubt else ()
 
     def __call__(self, sample: Sample) -> tuple[Json, str | None]:
         """Its result, and its reason if it gave one."""
+        if self._ignores_doubt and sample.attempt.unconfirmed_calls:
+            sample = replace(sample, attempt=sample.attempt.model_copy(update=dict.fromkeys(_CALLS)))
         for name in self.reads:
             if name in UNKNOWN and name not in self._optional and getattr(sample.attempt, name) is None:
                 raise CheckError(UNKNOWN[name])

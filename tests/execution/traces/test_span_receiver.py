@@ -70,6 +70,23 @@ def test_spans_that_do_not_all_come_establish_nothing(project, server, port, mon
     assert ("No span reached" in notices, "did not reach" in notices) == (True, True)
 
 
+def test_the_cost_of_some_of_the_spans_is_not_the_attempts(project, server, port, monkeypatch):
+    monkeypatch.setattr(span_receiver, "WAIT_SECONDS", 0.2)
+
+    def serve(request):
+        _, trace, caller, _ = request.headers["traceparent"].split("-")
+        attributes = {"openinference.span.kind": "LLM", "input.value": "q", "output.value": "a", "llm.cost.total": 2}
+        parent = caller if request.body["input"] == "whole" else "bb"
+        span = {"traceId": trace, "spanId": "aa", "parentSpanId": parent, "name": "ask", "attributes": attributes}
+        httpx.post(f"http://127.0.0.1:{port}/v1/traces", json={"spans": [span]})
+        return {"answer": "a"}
+
+    server.script = serve
+    project.suite(["whole", "orphan"], agent={"http": server.url, "otlp_port": port})
+    project.run()
+    assert {attempt["case"]: attempt.get("cost") for attempt in project.attempts()} == {"whole": 2, "orphan": None}
+
+
 def test_a_port_that_is_taken_is_refused_before_any_call(project, server):
     project.suite(agent={"http": server.url, "otlp_port": int(server.url.rpartition(":")[2])})
     assert "cannot listen on `otlp_port`" in project.refused("run", "suite.yaml")

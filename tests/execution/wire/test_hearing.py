@@ -15,8 +15,10 @@ from support.providers import (
     Said,
     chat_completions,
     framed,
+    messages,
     question,
     serve_models,
+    streamed,
     verdicts,
 )
 from support.server import Reply, verdict
@@ -73,6 +75,82 @@ def test_a_call_that_was_asked_for_with_no_result_seen_is_pending(project, provi
         {"a": "pending", "b": "pass"},
     ]
     assert 'refund(order="A17"), with no result seen' in project.cli("show", "latest", "--case", "a").out
+
+
+def test_a_metric_or_a_check_of_every_field_gets_calls_in_doubt_as_unknown(project, provider):
+    source = """
+        def answer(question):
+            ask([{"role": "user", "content": question}])
+            return "Done"
+
+        def harmless(**fields):
+            return "refund" not in fields["tools"]
+
+        def brief(**fields):
+            return len(fields["answer"]) < 9
+
+        def thrift(tool_calls):
+            return 1 / (1 + len(tool_calls))
+    """
+    criteria = [{"id": name, "check": "python", "value": f"agent.py:{name}"} for name in ("harmless", "brief")]
+    criteria.append({"id": "thrift", "metric": "thrift", "min": 0.9})
+    metrics = {"thrift": {"python": "agent.py:thrift"}}
+    ran(project, source, [question("a", "refund"), question("b", "")], criteria, custom_metrics=metrics)
+    assert [verdicts(project, criterion["id"]) for criterion in criteria] == [
+        {"a": "pending", "b": "pass"},
+        {"a": "pass", "b": "pass"},
+        {"a": "pending", "b": "pass"},
+    ]
+
+
+def test_a_gap_in_the_trace_does_not_hide_a_call_in_doubt_behind_the_messages(project, provider):
+    source = """
+        def answer(question, session):
+            ask([{"role": "user", "content": question}])
+            session.step("node", "left open").__enter__()
+            return {"messages": [{"role": "assistant", "content": "Done"}]}
+    """
+    _, got = ran(project, source, [question("a", "refund")])
+    assert (got["a"]["trace_status"], verdicts(project, "no-refund")) == ("partial", {"a": "pending"})
+
+
+PRICES = {"scripted": {"input": 1, "output": 1}}
+
+
+def test_a_call_that_was_not_read_whole_is_not_free_and_shows_no_absence_of_calls(project, server, provider):
+    opening = messages(Said(None, 5, 0, 5, 0))[1][:1]
+    replies = {"/v1/messages": streamed(opening), "/v1/responses": {"result": "elsewhere"}}
+    server.script = lambda request: replies.get(request.path) or whole()
+    source = """
+        def answer(question, session):
+            body = {"model": "scripted", "messages": [{"role": "user", "content": question}]}
+            if question != "alone":
+                ask(body["messages"])
+            if question in ("ollama", "alone", "stated"):
+                CLIENT.post(f"{URL}/api/chat", json=body)
+            elif question == "packed":
+                CLIENT.post(f"{URL}/messages", content=iter([b"{}"]), headers={"Content-Length": "2"})
+            elif question != "read":
+                CLIENT.post(f"{URL}/{question}", json=body)
+            if question == "stated":
+                session.step("model", "local", output="b", usage=3, cost=0.5)
+            return {"content": "a", "tool_calls": []}
+    """
+    names = ["read", "stated", "ollama", "alone", "packed", "messages", "responses"]
+    _, got = ran(project, source, names, prices=PRICES)
+    assert verdicts(project, "no-refund") == dict.fromkeys(names, "pending") | {"read": "pass"}
+    assert {name for name in names if "cost" in got[name]} == {"read", "stated"}
+
+
+def test_a_turn_whose_requests_went_unseen_leaves_the_conversations_cost_unknown(project, server, provider):
+    server.in_turn(whole())
+    source = """
+        from concurrent.futures import ThreadPoolExecutor
+        def answer(turns):
+            return (ThreadPoolExecutor().submit(ask, turns).result() if turns[1:] else ask(turns))["content"]
+    """
+    _, got = ran(project, source, [{"id": "a", "turns": [{"user": "one"}, {"user": "two"}]}], prices=PRICES)
+    assert (["cost" in turn for turn in got["a"]["turns"]], got["a"].get("cost")) == ([True, False], None)
 
 
 def test_a_judge_is_told_of_a_call_in_doubt(project, server, provider, judge_in_process):

@@ -12,7 +12,7 @@ def actions(facts: Facts) -> Iterator[Finding]:
     calls = calls_of(facts.attempt)
     for criterion, judgment in facts.wrong_actions:
         text = f"{criterion.id} failed: {preview(judgment.reason, 400)}"
-        if criterion.of and calls is not None:
+        if criterion.of and (calls or (calls is not None and not facts.attempt.unconfirmed_calls)):
             latest = listed((show_call(call.name, call.args) for call in calls[-3:]), 3)
             text += f". Its last calls: {latest}." if calls else ". It called no tool."
         steps = [number for number, step in facts.steps("tool") if step.name in text]

@@ -32,6 +32,11 @@ class Responses(ModelProtocol):
         return kind in (*_ENDINGS, "response.created") or bool(re.fullmatch(r"response\.\w+\.(delta|added|done)", kind))
 
     def take(self, body: Event) -> None:
+        if "output" not in body:
+            raise ValueError("it has no output")
+        self._end(body)
+
+    def _end(self, body: Event) -> None:
         self.id, self.model, self.usage = body.get("id"), body.get("model"), body.get("usage")
         self.finish_reason = value_at(body, ["incomplete_details", "reason"]) or body.get("status")
         self.has_ended = body.get("status") not in ("queued", "in_progress")
@@ -41,7 +46,7 @@ class Responses(ModelProtocol):
 
     def add(self, kind: str, event: Event) -> bool:
         if kind in _ENDINGS:
-            self.take(event.get("response") or {})
+            self._end(event.get("response") or {})
         elif kind == "response.created":
             self.has_begun = True
             self.model = value_at(event, ["response", "model"])

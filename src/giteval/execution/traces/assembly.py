@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from giteval.execution.fields import AttemptFields
 from giteval.execution.replies.reading import unknown_calls
@@ -26,6 +26,8 @@ class AssembledTrace:
     fields: AttemptFields
     # The tools that left steps of their own.
     traced: list[str]
+    # Also where the trace has gaps, and `fields` only says that the calls are unknown.
+    unconfirmed: list[dict[str, Json]] = field(default_factory=list)
     # How the last request to a model failed, if it did.
     last_failure: Failure | None = None
 
@@ -82,4 +84,4 @@ def assemble(recording: Recording) -> AssembledTrace:
     if any(step.witness is Witness.WIRE and step.kind == "model" and not (step.usage or step.error) for step in steps):
         fields.pop("usage", None)
     traced = [step.name for step in steps if step.kind == "tool"]
-    return AssembledTrace(stored, fields, traced, heard[-1].failure if heard else None)
+    return AssembledTrace(stored, fields, traced, calls.unconfirmed, heard[-1].failure if heard else None)

@@ -123,6 +123,6 @@ class SpanReceiver:
             await asyncio.sleep(0.01)
         recording.spans += inbox.written
         if not inbox.spans:
-            recording.note_gap(_NONE_CAME.format(max(0, until - replied), f"{self._server.url}/v1/traces"))
+            recording.note_unseen_call(_NONE_CAME.format(max(0, until - replied), f"{self._server.url}/v1/traces"))
         elif inbox.is_damaged or inbox.has_orphans or not (inbox.is_whole(replied) or until >= replied + WAIT_SECONDS):
-            recording.note_gap(_SOME_MISSING)
+            recording.note_unseen_call(_SOME_MISSING)

@@ -8,7 +8,6 @@ from giteval.execution.replies.reading import unknown_calls
 from giteval.execution.session import Recording
 from giteval.execution.traces.assembly import AssembledTrace
 from giteval.records.base import Json
-from giteval.records.runs import ANY_CALL
 from giteval.wording import listed
 
 _OF_CALLS = ("tools", "tool_calls", "unconfirmed_calls")
@@ -32,8 +31,9 @@ def _beyond(calls: _Calls, known: _Calls) -> _Calls:
     return left
 
 
-def _with_the_rest(told: _Calls, traced: AttemptFields, *, is_last_message: bool) -> AttemptFields:
+def _with_the_rest(told: _Calls, trace: AssembledTrace, *, is_last_message: bool) -> AttemptFields:
     """Messages are those of one agent. The trace also has the calls of any that it ran as a tool."""
+    traced = trace.fields
     if traced.get("trace_status") == "partial" and traced.get("tool_calls") is None:
         more = _beyond([{"name": name} for name in traced.get("tools", ())], told)
         if more or is_last_message:
@@ -41,7 +41,7 @@ def _with_the_rest(told: _Calls, traced: AttemptFields, *, is_last_message: bool
     seen = traced.get("tool_calls", [])
     more, unseen = _beyond(seen, told), _beyond(told, seen)
     calls = seen + unseen if more else told
-    doubted = _beyond([call for call in traced.get("unconfirmed_calls", ()) if call["name"] != ANY_CALL], unseen)
+    doubted = _beyond(trace.unconfirmed, unseen)
     fields: AttemptFields = {"tools": _names(calls), "tool_calls": calls}
     return fields | {"unconfirmed_calls": doubted} if doubted else fields
 
@@ -54,7 +54,7 @@ def _calls(reported: AttemptFields, trace: AssembledTrace, recording: Recording)
     if told is None:
         return {"tools": reported["tools"]} if "tools" in reported else traced
     if lacking := reported.get("calls_may_lack"):
-        return _with_the_rest(told, trace.fields, is_last_message=lacking == "earlier")
+        return _with_the_rest(told, trace, is_last_message=lacking == "earlier")
     names = reported.get("tools", _names(told))
     is_covered = Counter(names) == Counter(seen) or (trace.traced and Counter(names) <= Counter(trace.traced))
     if seen and is_covered and all(call.keys() == {"name"} for call in told):

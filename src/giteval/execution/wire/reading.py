@@ -24,6 +24,8 @@ from giteval.runtime.messages.transcripts import calls_unknown, names_in, plain_
 _UNREAD_PATH = r"/completions/?$|/api/(?:chat|generate)$|/v\d/chat$|/interactions$|/threads(?:/[^/]+)?/runs$"
 _PATHS = re.compile("|".join([_UNREAD_PATH, *(p.path.pattern.replace("?P<model>", "") for p in MODEL_PROTOCOLS)]))
 _SURELY_A_MODELS = re.compile(r"/chat/completions|enerateContent|/converse")
+# Other services use these too, so they count only where the body cannot be read.
+_LIKELY_A_MODELS = re.compile(r"/v1/(?:messages|responses)/?$")
 _SETTINGS = (
     *("temperature", "top_p", "topP", "seed", "reasoning_effort"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens"),
@@ -52,7 +54,12 @@ def _request(call: HeardCall) -> tuple[ModelProtocol, ModelRequest, str] | None:
             return protocol(), request, as_text(request.model or found.groupdict().get("model") or "model")
     keys = body.keys()
     has_prompt = keys & {"messages", "prompt", "input"} and ("model" in keys or "/model" in path)
-    if has_prompt or "assistant_id" in keys or _SURELY_A_MODELS.search(path):
+    if (
+        has_prompt
+        or "assistant_id" in keys
+        or _SURELY_A_MODELS.search(path)
+        or (not body and _LIKELY_A_MODELS.search(path))
+    ):
         raise UnreadRequestError(f"a request to `…/{path.rpartition('/')[2][:60]}`")
     return None
 
@@ -156,12 +163,15 @@ def _take_reply(step: Step, call: HeardCall, protocol: ModelProtocol, recording:
         _fail(step, failure.model_copy(update={"type": "ErrorEvent"}))
         step.error = f"status {failure.status} in the stream: {failure.message}"
     elif call.is_too_large:
+        step.usage = None
         recording.note_gap(f"A model's reply is over {MAX_HEARD_BYTES // 2**20} MiB, so its end was not read.")
     elif reader.has_ended:
         recording.notes += [] if tokens_in(step.usage) else [_NO_TOKENS]
     elif call.failure:
         _fail(step, Failure(type=call.failure, message="the connection to the model failed"))
     else:
+        # A stream may open with a count, which is not yet the reply's.
+        step.usage = None
         recording.note_gap("A model's reply was not read to its end, so the trace is partial.")
 
 
@@ -175,6 +185,13 @@ def _tells_of(step: Step, call: HeardCall) -> bool:
     return step.began <= call.began <= step.began + step.duration and (step.output, step.error) != (None, None)
 
 
+def _unread(call: HeardCall, note: str, recording: Recording, others: list[Step]) -> Step:
+    recording.note_gap(note)
+    # A step that the agent recorded without timing it may well be of this call, and have its cost.
+    recording.has_unseen_calls |= not any(step.kind == "model" and step.duration is None for step in others)
+    return Step("note", "unread call", output=note, parent=call.parent, began=call.began, witness=Witness.WIRE)
+
+
 def heard_steps(recording: Recording, others: list[Step]) -> Iterator[Step]:
     """A request that is not understood leaves no gap where one of the `others` tells of it, as LangChain's do."""
     for call in list(recording.heard):
@@ -182,7 +199,7 @@ def heard_steps(recording: Recording, others: list[Step]) -> Iterator[Step]:
             found = None if call.status in range(300, 400) else _request(call)
         except UnreadRequestError as error:
             if not any(_tells_of(step, call) for step in others):
-                recording.note_gap(calls_unknown([str(error)], "The agent sent a model"))
+                yield _unread(call, calls_unknown([str(error)], "The agent sent a model"), recording, others)
             continue
         if found is None:
             continue

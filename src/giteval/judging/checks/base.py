@@ -83,7 +83,7 @@ class Check:
 
     def _check_both_ways(self, sample: Sample, final: tuple[bool, ...]) -> Grade:
         """A verdict holds only if it is the same whether or not the calls in doubt were made."""
-        grade = self.check(sample)
+        grade = self.check(replace(sample, attempt=sample.attempt.model_copy(update={"unconfirmed_calls": None})))
         if not isinstance(grade, Decided) or grade.passed in final:
             return grade
         if may_lack_calls(sample.attempt):

@@ -20,7 +20,6 @@ class FunctionCheck(Check):
         self.reads = function.reads
         if function.trusts_calls:
             self.final_verdicts = ()
-            self.reads += ("unconfirmed_calls",)
         self.fingerprint = fingerprint
         self._function = function
         self._masker = masker
