@@ -179,8 +179,7 @@ class HttpAgent(Adapter):
                     if len(data) > MAX_REPLY_BYTES:
                         raise too_large()
         except StreamedError as error:
-            failure = http_failure(error.status, {}, str(error), sent)
-            raise _failed(failure.model_copy(update={"type": "ErrorEvent"})) from None
+            raise _failed(error.as_failure(sent)) from None
         except httpx.ConnectError as error:
             raise ConnectionError(f"could not connect to {self._written_url}: {error}") from error
         text = data.decode(response.encoding or "utf-8", errors="replace")

@@ -8,8 +8,10 @@ from giteval.execution.protocols.openai_chat import ChatCompletions
 from giteval.execution.protocols.openai_responses import Responses
 from giteval.execution.protocols.services import AgUiStream, DifyStream, VercelStream
 from giteval.records.base import Json
+from giteval.records.runs import Failure
 from giteval.runtime.json_paths import value_at
 from giteval.runtime.llm.error_events import status_named
+from giteval.runtime.llm.failures import http_failure
 
 MODEL_PROTOCOLS: tuple[type[ModelProtocol], ...] = (ChatCompletions, Responses, AnthropicMessages, Gemini, Converse)
 _DIALECTS: tuple[type[Dialect], ...] = (*MODEL_PROTOCOLS, VercelStream, AgUiStream, DifyStream)
@@ -26,6 +28,9 @@ class StreamedError(Exception):
     def __init__(self, text: str, event: Json) -> None:
         super().__init__(text)
         self.status = status_named(event) or 500
+
+    def as_failure(self, sent: str) -> Failure:
+        return http_failure(self.status, {}, str(self), sent).model_copy(update={"type": "ErrorEvent"})
 
 
 def is_failure(kinds: list[str], value: Json) -> bool:

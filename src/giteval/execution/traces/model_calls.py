@@ -14,13 +14,16 @@ _TRUSTED = (Witness.CALLBACKS, Witness.WIRE, Witness.SPANS, Witness.AGENT)
 _Accounts = list[Step]
 
 
+def _ancestors(step: Step) -> set[int]:
+    """Their ids. The parents of spans may form a circle."""
+    found: set[int] = set()
+    while step.parent and id(step.parent) not in found:
+        found.add(id(step := step.parent))
+    return found
+
+
 def _is_within(step: Step, outer: Step) -> bool:
-    passed = set()
-    while step.parent and id(step) not in passed:
-        passed.add(id(step))
-        if (step := step.parent) is outer:
-            return True
-    return False
+    return id(outer) in _ancestors(step)
 
 
 def _is_during(step: Step, outer: Step) -> bool:
@@ -85,7 +88,7 @@ def _join(accounts: _Accounts) -> Step:
 
     own_output = kept.output if kept.witness is Witness.AGENT else None
     joined = {name: first(name, trusted) for name in ("input", "output")}
-    joined |= {name: first(name, wire_first) for name in ("usage", "provider", "failure")}
+    joined |= {name: first(name, wire_first) for name in ("usage", "provider")}
     joined |= {name: first(name, [kept, *wire_first]) for name in ("cost", "error")}
     joined["details"] = {key: value for step in reversed(wire_first) for key, value in step.details.items()}
     if own_output is not None and own_output not in (joined["output"], text_of(joined["output"])):
@@ -102,7 +105,8 @@ def counted_once(steps: list[Step]) -> list[Step]:
         return steps
     calls: list[_Accounts] = [[step] for step in models if step.witness is Witness.WIRE]
     others = [step for step in models if step.witness is not Witness.WIRE]
-    for step in sorted(others, key=lambda step: (step.witness is Witness.AGENT, -_depth(step), step.duration or 0)):
+    others.sort(key=lambda step: (step.witness is Witness.AGENT, -len(_ancestors(step)), step.duration or 0))
+    for step in others:
         free = [call for call in calls if all(_may_repeat(step, other) for other in call)]
         fitting = [
             (likeness, at) for at, call in enumerate(free) for other in call if (likeness := _likeness(step, other))
@@ -135,10 +139,3 @@ def _may_repeat(step: Step, other: Step) -> bool:
     """One witness tells of a call once, except that a library may put one span inside another."""
     is_same = (step.witness, step.library) == (other.witness, other.library)
     return not is_same or (step.witness is Witness.SPANS and _is_within(other, step))
-
-
-def _depth(step: Step) -> int:
-    above = {id(step)}
-    while step.parent and id(step.parent) not in above:
-        above.add(id(step := step.parent))
-    return len(above)

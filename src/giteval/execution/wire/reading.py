@@ -159,8 +159,7 @@ def _take_reply(step: Step, call: HeardCall, protocol: ModelProtocol, recording:
     if unread := reader.unread + transcript_of(messages).unread:
         recording.note_gap(calls_unknown(unread, "A model's reply holds"))
     if reader.error:
-        failure = http_failure(reader.error.status, {}, str(reader.error), as_text(step.input))
-        _fail(step, failure.model_copy(update={"type": "ErrorEvent"}))
+        step.failure = failure = reader.error.as_failure(as_text(step.input))
         step.error = f"status {failure.status} in the stream: {failure.message}"
     elif call.is_too_large:
         step.usage = None
