@@ -14,6 +14,7 @@ from giteval.runtime.llm.client import load_litellm
 from support import warm
 from support.isolation import copy_project, isolate, template_project
 from support.project import ROOT, Project
+from support.replaying import Shop
 from support.server import Server
 
 settings.register_profile(
@@ -179,3 +180,8 @@ def public_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("GITEVAL_PUBLIC_DATA does not name a folder")
     return Path(folder)
+
+
+@pytest.fixture
+def shop(project, server, monkeypatch):
+    return Shop(project, server, monkeypatch)

@@ -114,6 +114,7 @@ def run(
     metrics: str | Sequence[str] | None = None,
     merge: Merge | None = None,
     reuse: Result | str | None = None,
+    replay: Result | str | bool | None = None,
     fresh: bool = False,
     until_sure: bool | None = None,
 ) -> Result:
@@ -129,6 +130,7 @@ def run(
             models=models,
             choice=choice,
             reuse=source,
+            replay=_name(replay) if isinstance(replay, Result) else replay,
             fresh=fresh,
             until_sure=until_sure,
         )

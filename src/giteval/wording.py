@@ -1,6 +1,10 @@
 """Counts, lists, excerpts and times, as every message gives them."""
 
+import re
 from collections.abc import Iterable
+from datetime import timedelta
+
+_UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def preview(text: str, limit: int = 80) -> str:
@@ -24,3 +28,9 @@ def listed(names: Iterable[str], limit: int = 5) -> str:
 
 def when(timestamp: str) -> str:
     return f"{timestamp[:10]} {timestamp[11:16]}"
+
+
+def read_age(text: str) -> timedelta:
+    if not (age := re.fullmatch(r"([0-9]{1,6}) ?([shdw])", text.strip().lower())):
+        raise ValueError("write a whole number and its unit, such as 30d, 12h or 8w")
+    return timedelta(**{_UNITS[age[2]]: int(age[1])})

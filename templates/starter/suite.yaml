@@ -15,6 +15,8 @@ agent:
 attempts: 10 # Each case runs this many times,
 passes: 9 # and passes if this many do.
 
+# replay: true # A run then pays only for the attempts whose requests to a model have changed.
+
 # For criteria that only a model can decide:
 # judge:
 #   model: deepseek/deepseek-flash

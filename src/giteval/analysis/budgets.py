@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from giteval.records.definitions import Judge
 from giteval.records.judgments import JudgeCall, Spend
-from giteval.records.runs import Attempt
 from giteval.records.settings import Policy
 
 GO_ON = (
@@ -23,7 +22,7 @@ class Budget:
         self.cost += cost or 0
         self.tokens += tokens or 0
 
-    def charge(self, call: Attempt | JudgeCall) -> None:
+    def charge(self, call: JudgeCall) -> None:
         self.add(call.cost, call.usage.total_tokens if call.usage else None)
 
     @property

@@ -96,6 +96,8 @@ class Sample:
             return self.input
         if name == "world":
             return self.attempt.world and self.attempt.world.state
+        if name in ("latency", "timings") and self.attempt.replayed:
+            return getattr(self.attempt.replayed.times, name)
         if name in FROM_CASE:
             return getattr(self.case, FROM_CASE[name])
         value = self.hops if name == "hops" else getattr(self.attempt, name)

@@ -6,11 +6,12 @@ stratified test on totals nor Tarone's correction, and its interval takes no fra
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from giteval.records.judgments import CaseResult, JudgeCall, Spend
+from giteval.records.replays import ReplayCounts
 from giteval.records.runs import Attempt
 
 ALPHA = 0.025
@@ -20,6 +21,15 @@ _Z_POWER_80 = 0.841621
 _NEGLIGIBLE = 1e-40
 
 
+class Paired(NamedTuple):
+    """Of a case's attempts, the pairs that began with the same replies, by what the two did."""
+
+    passed: int = 0
+    failed: int = 0
+    lost: int = 0
+    gained: int = 0
+
+
 class PassCounts(NamedTuple):
     """One case's passes and attempts, before and after."""
 
@@ -27,6 +37,21 @@ class PassCounts(NamedTuple):
     n_before: int
     after: int
     n_after: int
+    # They are among those counts. An attempt can change places only with the other of its pair.
+    paired: Paired = Paired()
+
+    @property
+    def reversed(self) -> "PassCounts":
+        """A fall in it is a rise."""
+        paired = self.paired._replace(lost=self.paired.gained, gained=self.paired.lost)
+        return PassCounts(self.after, self.n_after, self.before, self.n_before, paired)
+
+    @property
+    def unpaired(self) -> tuple[int, int, int]:
+        """The passes on both sides, and the attempts on each."""
+        paired, count = self.paired, sum(self.paired)
+        passes = self.before + self.after - 2 * paired.passed - paired.lost - paired.gained
+        return passes, self.n_before - count, self.n_after - count
 
     @property
     def weight(self) -> int:
@@ -54,15 +79,45 @@ def spend(calls: Iterable[Attempt | JudgeCall]) -> Spend:
     calls = list(calls)
     costs = [call.cost for call in calls if call.cost is not None]
     tokens = [call.usage.total_tokens for call in calls if call.usage]
-    times = sorted(c.latency for c in calls if isinstance(c, Attempt) and c.valid and c.latency is not None)
-    shares = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "max": 1.0} if times else {}
+    attempts = [call for call in calls if isinstance(call, Attempt)]
     return Spend(
         calls=len(calls),
         priced=len(costs),
         cost=math.fsum(costs) if costs else None,
         tokens=sum(tokens) if tokens else None,
-        latency={name: quantile(times, share) for name, share in shares.items()},
-        models=sorted({name for c in calls if isinstance(c, Attempt) for name in c.models or ()}) or None,
+        latency=_percentiles(attempt.latency for attempt in attempts if attempt.valid),
+        models=sorted({name for attempt in attempts for name in attempt.models or ()}) or None,
+        replay=_replay_counts(attempts) if any(a.replayed or a.divergence for a in attempts) else None,
+    )
+
+
+def _percentiles(seconds: Iterable[float | None]) -> dict[str, float]:
+    times = sorted(time for time in seconds if time is not None)
+    shares = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "max": 1.0} if times else {}
+    return {name: quantile(times, share) for name, share in shares.items()}
+
+
+def _total(amounts: Iterable[float | None]) -> float | None:
+    known = list(amounts)
+    return None if None in known else math.fsum(filter(None, known))
+
+
+def _replay_counts(attempts: Sequence[Attempt]) -> ReplayCounts:
+    valid = [attempt for attempt in attempts if attempt.valid]
+    marks = [attempt.replayed for attempt in valid if attempt.replayed]
+    whole = sum(attempt.is_replayed_whole for attempt in valid)
+    tokens = _total(mark.tokens for mark in marks)
+    return ReplayCounts(
+        whole=whole,
+        live=len(valid) - whole,
+        replayed_requests=sum(mark.requests for mark in marks),
+        live_requests=sum(attempt.divergence.live_requests for attempt in valid if attempt.divergence),
+        spent=_total(attempt.paid_cost for attempt in attempts if attempt.valid or attempt.cost),
+        saved=_total(mark.cost for mark in marks),
+        saved_tokens=None if tokens is None else int(tokens),
+        oldest_reply=min((mark.answered_at for mark in marks), default=None),
+        latency=_percentiles(attempt.times.latency for attempt in valid),
+        drawn_in=sorted({run for attempt in valid if attempt.replayed for run in attempt.drawn_in}),
     )
 
 
@@ -98,8 +153,19 @@ def _hypergeometric(passes: int, n_before: int, n_after: int) -> tuple[int, tupl
     return least, tuple(math.comb(n_after, x) * math.comb(n_before, passes - x) / ways for x in counts)
 
 
+@cache
+def _with_coins(chances: tuple[float, ...], coins: int) -> tuple[float, ...]:
+    """Of a count to which each of some fair coins may add one."""
+    for _ in range(coins):
+        chances = tuple((fewer + same) / 2 for fewer, same in zip((0, *chances), (*chances, 0), strict=True))
+    return chances
+
+
 def _null(table: PassCounts) -> tuple[int, tuple[float, ...]]:
-    return _hypergeometric(table.before + table.after, table.n_before, table.n_after)
+    least, chances = _hypergeometric(*table.unpaired)
+    if not any(paired := table.paired):
+        return least, chances
+    return least + paired.passed, _with_coins(chances, paired.lost + paired.gained)
 
 
 def fisher_fall(table: PassCounts) -> float:
@@ -153,11 +219,12 @@ def _null_deviation(tables: Sequence[PassCounts]) -> float:
     """The standard deviation of the change in pass rate, from each case's own spread."""
     variance = 0.0
     for table in tables:
-        passes = table.before + table.after
-        n = table.n_before + table.n_after
-        if table.n_before and table.n_after:
+        passes, n_before, n_after = table.unpaired
+        n = n_before + n_after
+        if n_before and n_after:
             spread = passes * (n - passes) / (n * (n - 1))
-            variance += spread * table.weight**2 * (1 / table.n_before + 1 / table.n_after)
+            variance += spread * (table.weight - sum(table.paired)) ** 2 * (1 / n_before + 1 / n_after)
+        variance += table.paired.lost + table.paired.gained
     return math.sqrt(variance) / sum(table.weight for table in tables)
 
 
@@ -179,7 +246,9 @@ def rate_change(tables: Sequence[PassCounts]) -> tuple[float, float, float]:
     return change, max(-1.0, change - margin), min(1.0, change + margin)
 
 
-def established_change(pairs: Sequence[tuple[CaseResult, CaseResult]]) -> tuple[float, float, float] | None:
+def established_change(
+    pairs: Sequence[tuple[CaseResult, CaseResult]], paired: Mapping[str, Paired] | None = None
+) -> tuple[float, float, float] | None:
     """The change that holds however the undecided attempts turn out, in an interval that covers every way.
 
     None where one side has nothing decided.
@@ -187,8 +256,9 @@ def established_change(pairs: Sequence[tuple[CaseResult, CaseResult]]) -> tuple[
     pairs = [(old, new) for old, new in pairs if old.due and new.due]
     if not pairs or any(pass_rate(side) is None for side in zip(*pairs, strict=True)):
         return None
-    least, low, _ = rate_change([PassCounts(a.passes + a.undecided, a.due, b.passes, b.due) for a, b in pairs])
-    most, _, high = rate_change([PassCounts(a.passes, a.due, b.passes + b.undecided, b.due) for a, b in pairs])
+    cases = [(a, b, (paired or {}).get(b.id, Paired())) for a, b in pairs]
+    least, low, _ = rate_change([PassCounts(a.passes + a.undecided, a.due, b.passes, b.due, p) for a, b, p in cases])
+    most, _, high = rate_change([PassCounts(a.passes, a.due, b.passes + b.undecided, b.due, p) for a, b, p in cases])
     return min(max(least, 0.0), most), low, high
 
 

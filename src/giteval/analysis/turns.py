@@ -1,6 +1,7 @@
 """A conversation as graders see it: what came before an answer, and one turn as an attempt of its own."""
 
 from giteval.records.base import Json
+from giteval.records.replays import Times
 from giteval.records.runs import Attempt, Exchange, LiveAttempt
 
 _TEXTS_OF_A_TURN = ("answer", "interrupts", "tool_calls", "unconfirmed_calls", "contexts", "citations", "metadata")
@@ -25,6 +26,9 @@ def at_turn(attempt: Attempt, number: int) -> Attempt:
     fields: dict[str, Json] = {name: getattr(turn, name) for name in (*_TEXTS_OF_A_TURN, "latency", "cost")}
     fields |= dict.fromkeys(_OF_THE_WHOLE)
     fields |= {"turns": turns, "tools": None if turn.tool_calls is None else [call.name for call in turn.tool_calls]}
+    if replayed := attempt.replayed:
+        latency = next(iter(replayed.times.turns[number - 1 : number]), None)
+        fields["replayed"] = replayed.model_copy(update={"times": Times(latency=latency)})
     # A record does not say in which turn or field a mask is.
     masked = [name for name in attempt.masked or () if name in ("turns", "world")]
     fields["masked"] = [*masked, *((*_TEXTS_OF_A_TURN, "tools") if "turns" in masked else ())] or None

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from giteval.cli import options
 from giteval.cli.options import FILE, command
 from giteval.cli.output import Output
 
@@ -21,6 +22,7 @@ from giteval.cli.output import Output
     help="A case to test. The default is those that regressed in the latest run.",
 )
 @click.option("--fresh", is_flag=True, help="Use no attempt of an earlier search.")
+@options.replay
 def bisect(output: Output, suite: Path, **choices: Any) -> None:
     """Find the commit that made cases worse."""
     from giteval.reports.exports import as_json

@@ -13,7 +13,10 @@ from giteval.cli.output import Output
 @command("giteval ci suite.yaml --markdown comment.md")
 @click.argument("suites", nargs=-1, required=True, metavar="SUITE...", type=click.Path(path_type=Path))
 @click.option("--base", metavar="REF", help="What the change is also held to; else the target or default branch.")
-@click.option("--rerun", is_flag=True, help="Call the agent, even if a stored run could stand in.")
+@click.option("--rerun", is_flag=True, help="Call the agent, even if a stored run could stand in. Replay nothing.")
+@click.option(
+    "--replay/--no-replay", default=None, help="Answer requests from the base's newest green run, or else the baseline."
+)
 @click.option("--no-push", is_flag=True, help="Keep the records in this clone, as in a merge queue.")
 @options.until_sure
 @options.ci_files
@@ -31,7 +34,10 @@ def ci(output: Output, suites: tuple[Path, ...], no_push: bool, **choices: Any) 
         for suite in job.suites:
             if gate := suite.gate:
                 notices = [*suite.notices, calls_made(suite)]
-                blocks += [[results.result(gate.after, notices, brief=bool(gate.comparison))], [comparisons.gate(gate)]]
+                blocks += [
+                    [results.result(gate.after, notices, brief=bool(gate.comparison))],
+                    [comparisons.gate(gate, follows_result=True)],
+                ]
             else:
                 blocks.append([line(f"{suite.scope}: nothing was evaluated."), *map(line, reasons(suite))])
         ending = [job.unsynced, "The records are pushed." if job.pushed else None]

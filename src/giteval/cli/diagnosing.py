@@ -69,3 +69,29 @@ def conclude(output: Output, run: str, **choices: Any) -> None:
     if not choices["case"] and (choices["attempt"] or not choices["suggested"]):
         raise click.UsageError("say which attempts, with --case (and --attempt) or --suggested.")
     _present(output, conclude(run, output.store, **choices))
+
+
+@command("giteval replay latest --case returns --attempt 3 --pdb")
+@click.argument("run")
+@click.option("--case", required=True, metavar="ID", help="The case.")
+@click.option("--attempt", type=click.IntRange(min=1), help="Its number. The default is the first that did not pass.")
+@click.option("--live", is_flag=True, help="Send the requests that have no recording, and ask the judge.")
+@click.option("--pdb", "debugs", is_flag=True, help="Stop in the debugger at the agent's exception.")
+@click.option("--suite", type=options.FILE, help="Where the suite file is, if it has moved.")
+@options.scope
+def replay(output: Output, run: str, debugs: bool, **choices: Any) -> None:
+    """Run one attempt again from its recording, and store nothing."""
+    from giteval.reports.exports import as_json
+    from giteval.reports.terminal.replays import rerun_text
+    from giteval.workflows.replay import replay
+
+    def on_error(error: BaseException) -> None:
+        import pdb
+        import traceback
+
+        if debugs and isinstance(error, Exception):
+            traceback.print_exception(error)
+            pdb.post_mortem(error.__traceback__)
+
+    rerun = replay(run, output.store, on_error=on_error, **choices)
+    output.finish(lambda: as_json.rerun(rerun), lambda: rerun_text(rerun), rerun.exit_code)

@@ -1,6 +1,5 @@
 """The two commands that take something out of the store."""
 
-import re
 import sys
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -10,19 +9,17 @@ import click
 from giteval.cli import options
 from giteval.cli.options import command
 from giteval.cli.output import Output
+from giteval.wording import read_age
 
 if TYPE_CHECKING:
     from giteval.store.erasure.searching import Found
 
-_UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}
-
 
 def _age(context: click.Context, parameter: click.Parameter, value: str | None) -> timedelta | None:
-    if value is None:
-        return None
-    if not (age := re.fullmatch(r"([0-9]{1,6}) ?([shdw])", value.strip().lower())):
-        raise click.BadParameter("write a whole number and its unit, such as 30d, 12h or 8w.")
-    return timedelta(**{_UNITS[age[2]]: int(age[1])})
+    try:
+        return None if value is None else read_age(value)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
 
 
 @command("giteval prune --older-than 30d")

@@ -19,7 +19,7 @@ _SECTIONS = {
     "Run": [running.check, running.run, running.resume, running.seal],
     "Judge": [judging.judge, judging.review, judging.calibrate, judging.metrics],
     "Compare": [comparing.baseline, comparing.compare, comparing.gate, ci.ci, comparing.swap],
-    "Diagnose": [diagnosing.diagnose, diagnosing.conclude, bisecting.bisect],
+    "Diagnose": [diagnosing.diagnose, diagnosing.conclude, diagnosing.replay, bisecting.bisect],
     "Read": [reading.show, reading.log, reading.report, reading.serve],
     "Keep the store": [upkeep.sync, upkeep.verify, upkeep.commit, upkeep.archive, keeping.prune, keeping.erase],
 }

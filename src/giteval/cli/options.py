@@ -119,6 +119,20 @@ def metric_choice(function: Function) -> Function:
     return with_choice
 
 
+def replay(function: Function) -> Function:
+    """Adds `--replay RUN` and `--no-replay`, and hands over a run's name, False or None."""
+
+    @click.option("--replay", metavar="RUN", help="Answer the agent's requests from this run while they are the same.")
+    @click.option("--no-replay", is_flag=True, help="Send every request, although the suite has `replay`.")
+    @functools.wraps(function)
+    def with_choice(*arguments: Any, replay: str | None, no_replay: bool, **others: Any) -> None:
+        if no_replay and replay is not None:
+            raise click.UsageError("--replay and --no-replay contradict each other.")
+        function(*arguments, replay=False if no_replay else replay, **others)
+
+    return with_choice
+
+
 ci_files = together(
     click.option("--markdown", type=FILE, help="Write a pull request comment to this file."),
     click.option("--junit", type=FILE, help="Write JUnit XML to this file."),

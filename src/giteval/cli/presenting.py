@@ -35,7 +35,9 @@ def outcome(
 
     def text() -> str:
         shown = results.result(evaluation, made.notices, everything=everything, brief=bool(gate and gate.comparison))
-        return paragraphs([shown], committed(made.commit), [comparisons.gate(gate)] if gate else [])
+        return paragraphs(
+            [shown], committed(made.commit), [comparisons.gate(gate, follows_result=True)] if gate else []
+        )
 
     output.finish(data, text, gate.exit_code if gate else evaluation.exit_code if decides else 0)
 

@@ -41,6 +41,7 @@ def check(output: Output, suite: Path, **choices: Any) -> None:
 @options.models
 @options.metric_choice
 @click.option("--reuse", metavar="RUN", help="Keep this run's attempts where nothing has changed.")
+@options.replay
 @click.option("--fresh", is_flag=True, help="Judge every answer, even one that the baseline has decided.")
 @options.ray
 @click.option("--gate", "gated", is_flag=True, help="Compare with the baseline, and exit as the gate does.")

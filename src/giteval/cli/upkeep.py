@@ -19,8 +19,15 @@ _CI_SYSTEMS = ("github", "gitlab")
 @click.option(
     "--starter/--no-starter", default=None, help="Write a commented suite and an agent. By default, in an empty folder."
 )
+@click.option("--replay", is_flag=True, help="Add `replay: true` to the suites here.")
 def init(
-    output: Output, in_repo: bool, starter: bool | None, branch: str | None, remote: str | None, workflow: str | None
+    output: Output,
+    in_repo: bool,
+    starter: bool | None,
+    branch: str | None,
+    remote: str | None,
+    workflow: str | None,
+    replay: bool,
 ) -> None:
     """Make the store, eval-data/, and a suite to start from."""
     from giteval.cli import presenting
@@ -52,6 +59,11 @@ def init(
         notices += job.notices
     if made.starter:
         lines.append(f"Wrote {' and '.join(made.starter)} for you to edit.")
+    if replay:
+        data["replay"] = changed = ci_setup.turn_on_replay()
+        lines += [f"Added `replay: true` to {name}. Jobs replay once the base branch has it." for name in changed]
+    elif (made.team or workflow) and ci_setup.suites_without_replay():
+        lines.append("With `giteval init --replay`, a job pays only for the attempts whose requests have changed.")
     if Path("suite.yaml").exists():
         lines.append("Next: giteval run suite.yaml")
     else:

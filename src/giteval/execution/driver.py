@@ -12,22 +12,23 @@ import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from giteval.analysis.budgets import Budget
 from giteval.execution.agents.base import Adapter
-from giteval.execution.attempt_records import LOST, Call, to_records
+from giteval.execution.attempt_records import LOST, AttemptRecords, Call, RecordMaker
 from giteval.execution.exchanges import join_turns
+from giteval.execution.replay.marking import SourceAttempt
+from giteval.execution.replay.player import Script, Tape
 from giteval.execution.results import CallResult, abandoned, failed
 from giteval.execution.session import TEARDOWN_SECONDS, Session, recording_of
 from giteval.execution.task import Task
 from giteval.records.base import now
-from giteval.records.runs import Attempt, AttemptOutcome, Failure, Trace
-from giteval.records.settings import Policy
+from giteval.records.replays import Obstacle
+from giteval.records.runs import Attempt, AttemptOutcome, Failure
 from giteval.runtime.background import replace_loop_if_blocked
 from giteval.runtime.llm.setup_faults import names_setup_fault
-from giteval.runtime.masking.secrets import Masker
 from giteval.runtime.signals import POLL_SECONDS
 
 FIRST_CALLS = 5
@@ -44,7 +45,7 @@ class Slot:
 
 
 class Ledger(Protocol):
-    def add(self, attempt: Attempt, trace: Trace | None) -> str:
+    def add(self, records: AttemptRecords) -> str:
         """Holds a finished attempt until the next `sync`, and gives its hash."""
 
     def sync(self, starting: list[Call]) -> None:
@@ -57,8 +58,16 @@ class Ledger(Protocol):
         """Does one small piece of work that could also wait, and says whether there was any."""
 
 
+class Recordings(Protocol):
+    def source_of(self, case: str, slot: int) -> SourceAttempt | Obstacle: ...
+
+    def notice(self, tape: Tape) -> None:
+        """Is told of every attempt's requests, since a live reply may show that the recordings no longer hold."""
+
+
 @dataclass
 class _RunningCall:
+    source: SourceAttempt | Obstacle | None
     call: Call
     session: Session
     order: int
@@ -68,19 +77,18 @@ class _RunningCall:
 class Driver:
     def __init__(
         self,
-        run: str,
+        maker: RecordMaker,
         agent: Adapter,
         tasks: Mapping[str, Task],
-        policy: Policy,
-        masker: Masker,
         ledger: Ledger,
         earlier: Iterable[Attempt],
+        recordings: Recordings | None = None,
     ) -> None:
-        self._run = run
+        self._maker = maker
         self._agent = agent
         self._tasks = tasks
-        self._policy = policy
-        self._masker = masker
+        self._policy = policy = maker.policy
+        self._recordings = recordings
         self._ledger = ledger
         self._concurrency = min(policy.concurrency, agent.capacity or policy.concurrency)
         self._waiting: deque[Slot] = deque()
@@ -140,10 +148,14 @@ class Driver:
         try:
             self._ledger.sync(calls)
             for call in calls:
-                session = Session(call.session_id, self._agent.config, self._tasks[call.case])
+                task = self._tasks[call.case]
+                source = self._recordings.source_of(call.case, call.slot) if self._recordings else None
+                if isinstance(source, SourceAttempt):
+                    task = replace(task, script=Script(source.traffic, self._maker.masker.redaction.sources))
+                session = Session(call.session_id, self._agent.config, task)
                 began = time.monotonic()
                 future = self._agent.start(call, session)
-                self._running[future] = _RunningCall(call, session, self._sent, began)
+                self._running[future] = _RunningCall(source, call, session, self._sent, began)
                 self._sent += 1
                 future.add_done_callback(self._finished.put)
             self._ledger.publish()
@@ -162,7 +174,7 @@ class Driver:
     def _collect(self, seconds: float) -> None:
         try:
             future = self._finished.get(timeout=seconds) if seconds else self._finished.get_nowait()
-            self._masker.refresh()
+            self._maker.masker.refresh()
             while True:
                 if running := self._running.pop(future, None):
                     error = RuntimeError("the agent's task was cancelled") if future.cancelled() else None
@@ -189,21 +201,20 @@ class Driver:
             # The time since the attempt began is not that of its last turn.
             result.fields["latency"] = None
             result = join_turns(recording, result)
-        result.user_cost, result.user_tokens = (
-            recording.user_cost,
-            recording.user_tokens,
-        )
+        result.take_rest_of(recording)
         future.cancel()
         recording.abandon()
         self._teardowns += recording.teardowns
         self._finish(running, result)
 
     def _finish(self, running: _RunningCall, result: CallResult) -> None:
-        attempt, trace = to_records(self._run, running.call, result, self._masker, self._policy)
-        digest = self._ledger.add(attempt, trace)
+        records = self._maker.records(running.call, result, running.source)
+        attempt, digest = records.attempt, self._ledger.add(records)
+        if self._recordings:
+            self._recordings.notice(result.tape)
         self._count(attempt)
         self._budget.add(result.user_cost, result.user_tokens)
-        self._answered_now |= attempt.valid
+        self._answered_now |= attempt.valid and not attempt.is_replayed_whole
         if attempt.outcome == "infrastructure" and attempt.error:
             if attempt.error.status == 429 and self._policy.replacements:
                 # A rate limit has to outlast a wait before it shows that nothing will get through.
@@ -216,9 +227,9 @@ class Driver:
         self._advance()
 
     def _count(self, attempt: Attempt) -> None:
-        self._answered_ever |= attempt.valid
-        if attempt.run == self._run:
-            self._budget.charge(attempt)
+        self._answered_ever |= attempt.valid and not attempt.is_replayed_whole
+        if attempt.run == self._maker.run:
+            self._budget.add(attempt.paid_cost, attempt.paid_tokens)
 
     def _replace(self, attempt: Attempt, digest: str, retry_after: float | None) -> bool:
         moment = time.monotonic()

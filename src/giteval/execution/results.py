@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import orjson
 
 from giteval.execution.fields import AttemptFields, TraceFields
+from giteval.execution.replay.player import Tape
 from giteval.execution.replies.framework_results import read_framework_result
 from giteval.execution.replies.reading import (
     MAX_REPLY_BYTES,
@@ -16,7 +17,8 @@ from giteval.execution.replies.thinking import with_thinking_handled
 from giteval.execution.session import Recording, Session, recording_of
 from giteval.execution.traces.assembly import assemble
 from giteval.execution.traces.witnesses import best_account
-from giteval.records.runs import AttemptOutcome, Failure
+from giteval.execution.wire.outages import service_outage
+from giteval.records.runs import VALID_OUTCOMES, AttemptOutcome, Failure
 from giteval.runtime.jsonable import fields_of
 from giteval.runtime.llm.failures import StepBudgetError, classify, is_outage
 from giteval.runtime.usercode.footprint import Footprint
@@ -33,6 +35,12 @@ class CallResult:
     # What a simulated user spent.
     user_cost: float = 0
     user_tokens: int = 0
+    tape: Tape = field(default_factory=Tape, repr=False)
+
+    def take_rest_of(self, recording: Recording) -> None:
+        """What is known only of the whole attempt."""
+        self.user_cost, self.user_tokens = recording.user_cost, recording.user_tokens
+        self.tape = recording.player.ended()
 
     def add_note(self, note: str) -> None:
         self.fields["notes"] = [*self.fields.get("notes", ()), note]
@@ -82,7 +90,7 @@ def failed(session: Session, error: BaseException, latency: float | None) -> Cal
 
 
 def as_infrastructure_failure(result: CallResult, failure: Failure) -> CallResult:
-    """For an attempt whose fixture or model failed. What it cost still counts."""
+    """For an attempt whose fixture, model or service failed. What it cost still counts."""
     result.fields.pop("answer", None)
     result.fields.update({"outcome": "infrastructure", "error": failure.model_dump(exclude_none=True)})
     return result
@@ -98,7 +106,7 @@ def abandoned(session: Session, outcome: AttemptOutcome, failure: Failure, laten
 
 def _is_the_models_fault(failure: Failure, fields: AttemptFields) -> bool:
     """For the last request that was heard. In this process, an error under its own status comes as an exception."""
-    if fields["outcome"] not in ("answered", "agent_error") or not is_outage(failure):
+    if fields["outcome"] not in VALID_OUTCOMES or not is_outage(failure):
         return False
     # Clients make anything of an error inside a stream, or nothing. A program can only exit.
     return failure.type == "ErrorEvent" or fields.get("error", {}).get("type") == "CommandFailed"
@@ -107,8 +115,11 @@ def _is_the_models_fault(failure: Failure, fields: AttemptFields) -> bool:
 def _with_trace(recording: Recording, fields: AttemptFields, stop_reason: str) -> CallResult:
     found = assemble(recording)
     result = CallResult(best_account(fields, found, recording))
-    if found.last_failure and _is_the_models_fault(found.last_failure, fields):
-        as_infrastructure_failure(result, found.last_failure)
+    outage = found.last_failure if found.last_failure and _is_the_models_fault(found.last_failure, fields) else None
+    if not outage and fields["outcome"] in VALID_OUTCOMES:
+        outage = service_outage(list(recording.player.tape.calls))
+    if outage:
+        as_infrastructure_failure(result, outage)
         stop_reason = "error"
     if not found.steps:
         return result

@@ -12,7 +12,9 @@ from types import TracebackType
 from typing import Any, TypeVar, get_args
 
 from giteval.execution.fields import AttemptFields, TraceFields
+from giteval.execution.replay.player import Player
 from giteval.execution.task import Task
+from giteval.execution.wire.asking import model_path
 from giteval.execution.wire.heard import HeardCall
 from giteval.records.base import Json
 from giteval.records.definitions import Agent, Turn
@@ -47,10 +49,14 @@ class RunConfig:
     max_steps: int | None
     drop_thinking: bool = False
     prices: Prices = None
+    recorded_hosts: Sequence[str] = ()
 
     def for_agent(self, agent: Agent) -> "RunConfig":
         drop_thinking = bool(agent.settings.get("drop_thinking"))
-        return replace(self, models=agent.models, params=agent.params, drop_thinking=drop_thinking)
+        hosts = agent.settings.get("record", ())
+        return replace(
+            self, models=agent.models, params=agent.params, drop_thinking=drop_thinking, recorded_hosts=hosts
+        )
 
 
 class _Models(dict[str, str]):
@@ -186,6 +192,7 @@ class Recording:
         # Requests that may be to a model, and the models that such requests have named in any turn.
         self.heard: list[HeardCall] = []
         self.models_asked: set[str] = set()
+        self.player = Player(task.script)
         # A call to a model went unseen, so the cost is unknown.
         self.has_unseen_calls = False
         # Calls that a model asked for in an earlier turn, and whose results may yet come.
@@ -202,6 +209,8 @@ class Recording:
         self.user_tokens = 0
         self.is_calling = self.is_abandoned = False
         self.on_abandon: list[Callable[[], object]] = []
+        # Called with the agent's exception, while its world still stands.
+        self.on_error: Callable[[BaseException], object] = lambda error: None
         # Teardowns under way, for which the driver waits a short time before it returns.
         self.teardowns: list[Future[Any]] = []
         self._steps_left = config.max_steps
@@ -219,6 +228,10 @@ class Recording:
         self.has_gaps = True
         self.notes.append(note)
 
+    def note_stray(self, note: str) -> None:
+        self.player.tape.has_stray = True
+        self.note_unseen_call(note)
+
     def note_unseen_call(self, note: str) -> None:
         if not self.has_unseen_calls:
             self.has_unseen_calls = True
@@ -226,6 +239,10 @@ class Recording:
         self.note_gap(note)
 
     def hear(self, call: HeardCall) -> HeardCall | None:
+        call.turn = len(self.played)
+        self.player.take(call)
+        if not model_path(call.method, call.path):
+            return call
         self._heard_bytes += len(call.body or "")
         if len(self.heard) >= MAX_STEPS or self._heard_bytes > _MAX_REQUEST_BYTES:
             self.copier.cut = self.has_unseen_calls = True

@@ -1,11 +1,12 @@
 """A model that plays the user. Its failures count as infrastructure, never as the agent's."""
 
+from giteval.execution.replay.completions import completion
 from giteval.execution.results import FailedCallError
 from giteval.execution.session import Recording
 from giteval.records.base import Json
 from giteval.records.definitions import SimulatedUser
 from giteval.records.runs import Failure
-from giteval.runtime.llm.client import Endpoint, complete
+from giteval.runtime.llm.client import Endpoint
 from giteval.runtime.llm.failures import classify
 
 DONE = "[DONE]"
@@ -29,12 +30,12 @@ def next_message(user: SimulatedUser, so_far: list[dict[str, Json]], recording: 
         *({"role": _OTHER_SIDE[said["role"]], "content": said["content"] or "(no words)"} for said in so_far),
     ]
     try:
-        # The driver's deadline comes first.
-        reply = recording.wait_for(complete(endpoint, messages, model.params, recording.config.timeout + 1))
+        reply, is_replayed = recording.wait_for(completion(recording, "user", endpoint, messages, model.params))
     except Exception as error:
         raise _failed(classify(error)[1]) from None
-    recording.user_cost += reply.cost or 0
-    recording.user_tokens += reply.usage.total_tokens if reply.usage else 0
+    if not is_replayed:
+        recording.user_cost += reply.cost or 0
+        recording.user_tokens += reply.usage.total_tokens if reply.usage else 0
     text = (reply.text or "").strip()
     if reply.refusal or not text or reply.finish_reason == "length":
         cause = reply.refusal or reply.finish_reason

@@ -12,7 +12,7 @@ from giteval.records.definitions import Criterion, Definitions
 from giteval.records.encoding.gaps import prompt_may_differ
 from giteval.records.identity import Topic
 from giteval.records.judgments import JudgeCall, Judgment
-from giteval.records.runs import LiveAttempt
+from giteval.records.runs import Attempt, LiveAttempt
 from giteval.records.source import Stored
 
 # A request's key, and the number of the round.
@@ -53,6 +53,8 @@ class Memory:
         rulings = [(own, sample)] if own else []
         # A person read the answer, even where the rule that they overruled does not.
         rulings += [(ruling, real) for ruling in precedents if ruling.sample.is_known_to_match(real, reads)]
+        # After the same replies, the same masks hide the same text.
+        rulings += [(ruling, sample) for ruling in precedents if _is_replay_of(sample.attempt, ruling.sample.attempt)]
         for ruling, asked in rulings:
             if ruling.sample.digest(reads) == asked.digest(reads):
                 return ruling.judgment
@@ -135,6 +137,11 @@ class Memory:
                     is_current = definitions.runs_user_code(topic) and identity.function_of(topic) not in outdated
                     if is_current and (made := evaluation.judgment(digest)).verdict != "pending":
                         self._results[self._key(topic), attempt] = Stored(digest, evaluation.run.id, made)
+
+
+def _is_replay_of(attempt: Attempt, other: Attempt) -> bool:
+    has_same_replies = (attempt.slot, attempt.drawn_in) == (other.slot, other.drawn_in)
+    return attempt.is_replayed_whole and has_same_replies and attempt.answer == other.answer
 
 
 def _reviews(evaluation: Evaluation, outdated: Container[str]) -> list[tuple[str, Topic, Judgment]]:

@@ -28,15 +28,15 @@ class AgentKind:
 
 # By the key that a suite writes under `agent:`, which records store as the agent's `type`.
 AGENT_KINDS = {
-    "python": AgentKind(("isolate", "capture"), is_imported=True, has_target=True),
+    "python": AgentKind(("isolate", "capture", "record"), is_imported=True, has_target=True),
     "langgraph": AgentKind(
-        ("isolate", "capture", "state", "context"), is_imported=True, has_target=True, can_interrupt=True
+        ("isolate", "capture", "record", "state", "context"), is_imported=True, has_target=True, can_interrupt=True
     ),
     "http": AgentKind(("otlp_port",), is_server=True),
     "command": AgentKind(("reply", "capture")),
     "model": AgentKind(("prompt", "api_base", "api_key_env"), is_one_model_call=True),
     "recorded": AgentKind(is_recorded=True),
-    "plugin": AgentKind(("isolate", "capture"), is_imported=True),
+    "plugin": AgentKind(("isolate", "capture", "record"), is_imported=True),
 }
 
 

@@ -252,6 +252,12 @@ class Agent(Record):
         """A kind that this release does not know is taken to have none."""
         return AGENT_KINDS.get(self.type, AgentKind())
 
+    @property
+    def is_heard(self) -> bool:
+        """Whether its requests to models pass through giteval."""
+        capture = self.settings.get("capture")
+        return self.traits.is_one_model_call or capture == "proxy" or (self.traits.is_imported and capture != "off")
+
 
 @dataclass(frozen=True)
 class Definitions:

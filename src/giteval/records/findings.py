@@ -80,6 +80,23 @@ class CasesFlipped(GateFinding):
     rule: Literal["strict", "few_attempts", "totals_only"]
 
 
+class SameRepliesOtherVerdict(GateFinding):
+    """Attempts that got the replies of an earlier run, and went from pass to fail or from fail to pass."""
+
+    run: str
+    # By case, their numbers.
+    attempts: dict[str, list[int]]
+    is_fall: bool
+
+
+class FellFromReplayed(GateFinding):
+    """From the run that was replayed, where that is not the baseline's."""
+
+    run: str
+    totals: Totals
+    p: float
+
+
 class RedLineBroken(GateFinding):
     criterion: str
     cases: list[str]

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from giteval.records.base import Frozen, Hash, Json, Record, RunId, Scope
+from giteval.records.replays import ReplayCounts
 from giteval.records.runs import Usage
 from giteval.records.settings import GateSettings, Policy
 
@@ -184,6 +185,12 @@ class Spend(Frozen):
     latency: dict[str, float] = {}
     # The models that answered an agent.
     models: list[str] | None = None
+    replay: ReplayCounts | None = None
+
+    @property
+    def comparable_latency(self) -> dict[str, float]:
+        """The attempts that went live are no fair sample of a run that replayed others."""
+        return self.replay.latency if self.replay else self.latency
 
 
 class Reads(Frozen):

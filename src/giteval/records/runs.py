@@ -6,9 +6,11 @@ from pydantic import Field
 
 from giteval.records.base import ERASED, Frozen, Hash, Json, Record, RunId, Scope
 from giteval.records.pins import SaltedDigest
+from giteval.records.replays import Divergence, Replayed, ReplaySource, Times, Unrecorded
 from giteval.records.settings import LookPlan, Policy
 
 AttemptOutcome = Literal["answered", "agent_error", "infrastructure", "outcome_unknown"]
+VALID_OUTCOMES = ("answered", "agent_error")
 TraceStatus = Literal["complete", "partial", "missing"]
 StepKind = Literal["node", "model", "tool", "retrieval", "note"]
 
@@ -64,6 +66,7 @@ class Run(Record):
     bisect: Literal[True] | None = None
     # Set when it goes only until the gate is sure.
     looks: LookPlan | None = None
+    replay: ReplaySource | None = None
 
 
 class Context(Frozen):
@@ -225,6 +228,11 @@ class Attempt(Record):
     trace_summary: dict[str, int] | None = None
     step_totals: dict[str, StepTotal] | None = None
     trace_id: str | None = None
+    traffic: Hash | None = None
+    unrecorded: Unrecorded | None = None
+    # In a run that replays, every attempt that came to an end has one of these, or both.
+    replayed: Replayed | None = None
+    divergence: Divergence | None = None
     # The fields in which masking changed something. Never a digest of it: a short secret could be guessed from one.
     masked: list[str] | None = None
     # False where `masked` says nothing, and any field may be masked. It is set on reading, and never stored.
@@ -233,7 +241,36 @@ class Attempt(Record):
     @property
     def valid(self) -> bool:
         """Whether it counts in N."""
-        return self.outcome in ("answered", "agent_error")
+        return self.outcome in VALID_OUTCOMES
+
+    @property
+    def drawn_in(self) -> tuple[str, str]:
+        """The runs that really asked for its first reply and for its last."""
+        return (self.replayed.first_drawn_in, self.replayed.last_drawn_in) if self.replayed else (self.run, self.run)
+
+    @property
+    def is_replayed_whole(self) -> bool:
+        return self.drawn_in[1] != self.run
+
+    @property
+    def times(self) -> Times:
+        if self.replayed:
+            return self.replayed.times
+        steps = {name: total.seconds for name, total in (self.step_totals or {}).items()}
+        turns = [turn.latency for turn in self.turns or ()]
+        return Times(latency=self.latency, turns=turns, timings=self.timings, steps=steps)
+
+    @property
+    def paid_cost(self) -> float | None:
+        """Without what was replayed."""
+        if self.cost is None:
+            return 0.0 if self.is_replayed_whole else None
+        return max(0.0, self.cost - ((self.replayed and self.replayed.cost) or 0))
+
+    @property
+    def paid_tokens(self) -> int | None:
+        saved = self.replayed.tokens if self.replayed else 0
+        return max(0, self.usage.total_tokens - (saved or 0)) if self.usage else None
 
 
 class LiveAttempt(Attempt):

@@ -11,6 +11,7 @@ from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import Record
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.keeping import Bulk
+from giteval.records.replays import ReplaySource
 from giteval.records.runs import Run
 from giteval.store import layout
 from giteval.store.git.history import whereabouts
@@ -196,6 +197,13 @@ def open_run(store: Store, run_id: str, revision: str | None = None, *, any_head
 
 def open_baseline(store: Store, baseline: Baseline) -> Evaluation:
     return open_run(store, baseline.run, baseline.revision)
+
+
+def open_replayed(store: Store, source: ReplaySource | None) -> Evaluation | None:
+    """The run that another was answered from. None once it is pruned, or where this branch lacks it."""
+    if source is None or store.pruning_of(source.run) or not store.paths(Run, source.run):
+        return None
+    return open_run(store, source.run, source.revision, any_head=True)
 
 
 def sole_baseline(store: Store, scope: str) -> Evaluation | None:

@@ -13,6 +13,7 @@ from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
 from giteval.records.keeping import Bulk, Erasure, Pruning
 from giteval.records.labels import Draw, Label
 from giteval.records.pins import Pins
+from giteval.records.replays import Traffic
 from giteval.records.runs import Attempt, Run, Seal, Text, Trace
 from giteval.records.verdicts import GateVerdict
 
@@ -40,6 +41,7 @@ _IN_RUN: dict[type[Record], str] = {
     Pins: "pins",
     Attempt: "attempts",
     Trace: "traces",
+    Traffic: "traffic",
     Text: "texts",
     Seal: "seal",
     JudgeCall: "calls",
@@ -53,7 +55,7 @@ _IN_RUN: dict[type[Record], str] = {
     Bulk: "bulk",
 }
 # What grows with a run's attempts, and so stays off a team's branch.
-_BULKY = {_IN_RUN[kind] for kind in (Attempt, Trace, Text, Seal, JudgeCall, Judgment, Revision, Suggestion)}
+_BULKY = {_IN_RUN[kind] for kind in (Attempt, Trace, Traffic, Text, Seal, JudgeCall, Judgment, Revision, Suggestion)}
 _BY_A_PERSON = re.compile(rb'\n  "(?:by": "person|action": "(?:review|join))"')
 _PAGE_OF_A_RUN = re.compile(rf"{_PAGES}/[^/]+/(\d{{8}}T\d{{6}}Z-[0-9a-f]{{6}})-")
 _SHARED_KIND = {folder: kind for kind, folder in _SHARED.items()}

@@ -8,6 +8,7 @@ from giteval.records.definitions import Agent, Case, Collection, Criterion, Judg
 from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
 from giteval.records.labels import Draw, Label
+from giteval.records.replays import Traffic
 from giteval.records.runs import Attempt, Run, Seal, Trace
 from giteval.records.verdicts import GateVerdict
 
@@ -32,6 +33,7 @@ def _groups(record: Record) -> list[Group]:
             return [
                 (Attempt, [record.replaces], None),
                 (Trace, [None if record.trace_optional else record.trace], None),
+                (Traffic, [record.traffic], None),
             ]
         case Seal():
             return [(Run, [record.run], None), (Attempt, record.attempts, None)]

@@ -92,6 +92,8 @@ def _misplaced_keys(spec: AgentSpec, kind: str, fields: Fields) -> Iterator[Prob
     if kind in kinds_taking("capture") and spec.capture == ("proxy" if is_imported else "on"):
         fix = "Remove it, since this agent is heard as it is." if is_imported else "Write `capture: proxy`."
         yield Problem(where(fields, "capture"), f"`capture: {spec.capture}` is not for a {kind} agent. {fix}")
+    if spec.record and spec.capture == "off":
+        yield Problem(where(fields, "record"), "with `capture: off`, `record` hears nothing. Remove one of them.")
 
 
 def shared_text(document: Fields, key: str) -> str | None:

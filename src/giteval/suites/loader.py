@@ -4,6 +4,7 @@ import os
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 from giteval.errors import GitevalError, Problem, invalid_plan, nearest
@@ -30,6 +31,7 @@ from giteval.suites.files.text import shown
 from giteval.suites.files.yaml_reader import read_yaml
 from giteval.suites.judges import declare_local_judge, freeze_judge, masked_judge, names_llm, unsent_credentials
 from giteval.suites.personal import detail_masker
+from giteval.suites.replaying import ReplaySpec
 from giteval.suites.schema import AgentSpec, LocalJudgeSpec, OutsideIndex, SuiteSpec
 from giteval.suites.scorecards import freeze_scorecard
 from giteval.suites.validation import validate
@@ -65,6 +67,11 @@ class LoadedSuite:
     variables: dict[str, str] = field(default_factory=dict)
     # From the id that earlier releases gave a case to the one that it has here.
     former_ids: dict[str, str] = field(default_factory=dict)
+    replay: ReplaySpec | None = None
+
+    @property
+    def max_reply_age(self) -> timedelta:
+        return (self.replay or ReplaySpec()).max_age
 
     @property
     def base(self) -> Path:
@@ -175,6 +182,7 @@ def load_suite(
         local_judge=local_judge,
         variables=variables,
         former_ids=builder.former_ids,
+        replay=spec.replay,
     )
     if isinstance(spec.collection, str):
         loaded.collection_path = (path.parent / spec.collection).resolve()

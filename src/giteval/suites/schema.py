@@ -13,6 +13,7 @@ from giteval.records.definitions import ToolMatch
 from giteval.records.settings import GateSettings, Merge, Policy, Price
 from giteval.runtime.messages.chat import is_chat
 from giteval.suites.files.places import as_json
+from giteval.suites.replaying import Host, ReplayField, on_with_defaults
 
 MAX_ATTEMPTS = 10_000
 MAX_TURNS = 1_000
@@ -243,6 +244,9 @@ class AgentSpec(Frozen):
             description="`off` stops giteval from hearing requests to models. A command needs `proxy` to be heard.",
         )
     )
+    record: Annotated[list[Host], BeforeValidator(_listed, json_schema_input_type=str | list[str])] = Field(
+        [], description="Hosts of services, whose traffic is recorded and replayed as a model's is."
+    )
     otlp_port: int | None = Field(None, ge=1, le=65_535, description="http: the port on loopback that takes its spans.")
     state: StateKeys | None = Field(None, description="langgraph: state keys other than `messages`.")
     context: Typed | None = Field(None, description="langgraph: the graph's `runtime.context`.")
@@ -271,11 +275,7 @@ class LocalJudgeSpec(Frozen):
 
 
 def _local_judge(value: Any) -> Any:
-    if not isinstance(value, str | bool):
-        return value
-    if str(value).lower() in ("false", "no", "off"):
-        return None
-    return {} if str(value).lower() in ("true", "yes", "on") else {"model": value}
+    return {"model": value} if isinstance(value := on_with_defaults(value), str) else value
 
 
 LocalJudgeField = Annotated[
@@ -374,6 +374,7 @@ class SuiteSpec(Frozen):
         None, description="Where your own tracing shows a trace, with {trace_id} in it."
     )
     gate: GateSettings = Field(GateSettings(), description="What the gate allows.")
+    replay: ReplayField = Field(None, description="Answer requests from a stored run while they are the same.")
     redact: Annotated[
         list[Annotated[str, AfterValidator(_pattern)]], BeforeValidator(_listed, json_schema_input_type=str | list[str])
     ] = Field([], description="Regular expressions for further secrets to mask.")

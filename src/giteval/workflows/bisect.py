@@ -14,6 +14,7 @@ from giteval.engine.bisect.history import CodeHistory
 from giteval.engine.bisect.probes import Prober, seen_by_case
 from giteval.engine.outcome import StorePath
 from giteval.engine.run.preflight import load_rules, refuse_problems
+from giteval.engine.run.recordings import source_named
 from giteval.errors import Problem, refusal
 from giteval.store import catalog
 from giteval.store.location import find_store
@@ -31,6 +32,7 @@ def bisect(
     bad: str = "HEAD",
     cases: Sequence[str] = (),
     fresh: bool = False,
+    replay: str | bool | None = None,
     on_probe: Callable[[str, ProbeCounts], None] = lambda commit, seen: None,
 ) -> Bisection:
     store = find_store(store_path)
@@ -46,7 +48,11 @@ def bisect(
     notices: list[str] = []
     line = _line(history, baseline, good, bad, notices)
     names = sorted(wanted) if cases else _regressed(store, suite, baseline)
-    prober = Prober(store, suite, names, history, fresh=fresh)
+    if replay is None and suite.replay and baseline:
+        replay = "baseline"
+    scope = suite.definitions.suite.name
+    source = source_named(store, replay, scope, suite.max_reply_age) if isinstance(replay, str) else None
+    prober = Prober(store, suite, names, history, source, fresh=fresh)
 
     def probe(commit: str) -> ProbeCounts:
         on_probe(commit, seen := prober.probe(commit))
@@ -72,7 +78,18 @@ def bisect(
         if steady := [n for n in names if now[n].passes * was[n].attempts >= was[n].passes * now[n].attempts]:
             notices.append(f"No fall of {listed(steady)} was seen at this commit. --case searches for one alone.")
     reason = _why_not_placed(narrowed, search, history, suite, line)
-    return Bisection(narrowed, reason, names, evidence, subjects, diff, prober.calls, prober.reused_calls, notices)
+    return Bisection(
+        narrowed,
+        reason,
+        names,
+        evidence,
+        subjects,
+        diff,
+        prober.calls,
+        prober.reused_calls,
+        notices,
+        prober.spend.replay,
+    )
 
 
 @contextmanager

@@ -39,13 +39,14 @@ def ci(
     junit: Path | None = None,
     push: bool = True,
     rerun: bool = False,
+    replay: bool | None = None,
     until_sure: bool | None = None,
     margin: float | None = None,
 ) -> JobVerdict:
     files = {path.resolve(): SuiteVerdict(shown(path), apparent_name(path)) for path in suites}
     job = JobVerdict(list(files.values()))
     summary = Path(name) if (name := os.environ.get("GITHUB_STEP_SUMMARY")) else None
-    request = JobRequest(GateSettings(until_sure=until_sure, margin=margin), chosen_variables(), rerun)
+    request = JobRequest(GateSettings(until_sure=until_sure, margin=margin), chosen_variables(), rerun, replay)
     with _refusing(job.suites), committing_as_job(Repository(Path.cwd())):
         store = open_store(store_path, job, push=push)
         try:

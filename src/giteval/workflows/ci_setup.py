@@ -28,6 +28,8 @@ _PLAIN_PATH = re.compile(r"[\w.][\w./ -]*")
 _PLAIN_BRANCH = re.compile(r"\w[\w./-]*")
 # GitLab's own tags, such as `!reference`, keep a project's file from being read as plain YAML.
 _GITLAB_WORKFLOW = re.compile(r"""(?m)^["']?workflow["']? *:.*\n?(?:(?:[ #].*)?\n)*""")
+_REPLAY_KEY = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?replay *:")
+_AGENT_KEY = re.compile(rb"(?m)^(\xef\xbb\xbf|)agent *:")
 # A line of a template that only one kind of store needs, as in `# [in-repo] ref: ...`.
 _OPTIONAL_LINE = re.compile(r"(?m)^( *)# \[([\w-]+)\] (.*\n)")
 
@@ -184,6 +186,26 @@ def _suites(repository: Repository) -> list[str]:
         "grep", "-zlE", "--untracked", "--no-full-name", "--all-match", *keys, "--", "*.yaml", "*.yml"
     )
     return sorted(filter(None, (found or "").split("\0")))
+
+
+def suites_without_replay() -> list[Path]:
+    code = Repository(Path.cwd())
+    files = map(Path, _suites(code) if code.exists else ["suite.yaml"])
+    return [file for file in files if file.is_file() and not _REPLAY_KEY.search(file.read_bytes())]
+
+
+def turn_on_replay() -> list[str]:
+    """Returns the files that it changed. The rest of each stays as it is written."""
+    changed = []
+    for file in suites_without_replay():
+        data = file.read_bytes()
+        line = b"replay: true\r\n" if b"\r\n" in data else b"replay: true\n"
+        if agent := _AGENT_KEY.search(data):
+            file.write_bytes(data[: agent.end(1)] + line + data[agent.end(1) :])
+            changed.append(shown(file))
+    if not changed:
+        raise refusal("refused", "--replay", "no suite here lacks a `replay` key. Write `replay: true` in yours.")
+    return changed
 
 
 def _lists_giteval(requirements: Path) -> bool:

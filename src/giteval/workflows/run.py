@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from giteval.engine.ci.replay_source import usual_source_here
 from giteval.engine.code.staleness import harness_changes
 from giteval.engine.code.worktree import Worktree
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.engine.run.carried_attempts import carrying
 from giteval.engine.run.preflight import on_cluster, preflight
+from giteval.engine.run.recordings import source_named
 from giteval.engine.run.running import RunOrigin, start
 from giteval.engine.run.unused_models import refuse_unreachable, refuse_unused
 from giteval.errors import refusal
@@ -27,6 +29,7 @@ def run(
     models: Mapping[str, str] | None = None,
     choice: MetricChoice | None = None,
     reuse: str | None = None,
+    replay: str | bool | None = None,
     fresh: bool = False,
     ray: str | None = None,
     gate: GateSettings | None = None,
@@ -35,6 +38,7 @@ def run(
     """With `gate`, which holds the command's flags, the outcome has the gate's verdict.
 
     `until_sure` gates too. Left out, it is the suite's, once there is a baseline to be sure against.
+    `replay` names a run, or says whether to replay the usual one. Left out, it is the suite's.
     """
     store = find_store(store_path)
     plan = preflight(store, suite, cases, models, choice, tags)
@@ -52,6 +56,11 @@ def run(
         if changes := list(dict.fromkeys(harness_changes(Worktree(plan.suite, store), source, plan.harness))):
             plan.suite.notices.append(f"Nothing of run {source.short} could be reused: {'; '.join(changes)}.")
         origin = RunOrigin(reuse_of=source.run.id) if changes else carrying(plan, source)
+    max_age = plan.suite.max_reply_age
+    if isinstance(replay, str):
+        origin = replace(origin, replay=source_named(store, replay, rules.name, max_age))
+    elif replay or (replay is None and plan.suite.replay):
+        origin = replace(origin, replay=usual_source_here(store, plan.suite, max_age))
     outcome = start(store, on_cluster(plan, ray), origin)
     outcome.notices += refuse_unused(outcome.evaluation, "--model")
     return outcome

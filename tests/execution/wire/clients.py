@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+from urllib.request import urlopen
 
 import anthropic
 import boto3
@@ -131,6 +132,11 @@ def by_hand(post):
     return loop
 
 
+def post_by_urllib(url, json):
+    with urlopen(url, httpx.Request("POST", url, json=json).content) as reply:
+        return httpx.Response(reply.status, content=b"".join(reply))
+
+
 def through_litellm(model, address):
     async def loop(question, stream):
         import litellm
@@ -153,6 +159,7 @@ CLIENTS = {
     **{client.__name__: client for client in (chat, responses, messages, gemini, gemini_aiohttp, bedrock)},
     "httpx": by_hand(httpx.post),
     "requests": by_hand(requests.post),
+    "urllib": by_hand(post_by_urllib),
     "litellm_openai": through_litellm("openai/scripted", "OPENAI_BASE_URL"),
     "litellm_anthropic": through_litellm("anthropic/scripted", "ANTHROPIC_BASE_URL"),
     "litellm_gemini": through_litellm("gemini/scripted", "GOOGLE_GEMINI_BASE_URL"),

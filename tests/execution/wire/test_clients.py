@@ -23,7 +23,11 @@ def clients(project):
 def test_every_client_is_heard_with_attempts_running_at_once(project, server, monkeypatch, clients):
     load_litellm()
     provider = serve_models(server, monkeypatch)
-    names = [f"{name}{how}" for name in SDKS + THROUGH_LITELLM for how in ("", "-stream")] + ["httpx", "requests"]
+    names = [f"{name}{how}" for name in SDKS + THROUGH_LITELLM for how in ("", "-stream")] + [
+        "httpx",
+        "requests",
+        "urllib",
+    ]
     cases = [*map(question, names), question("chat-harmless", "get_order"), question("chat-idle", "")]
     project.suite(cases, criteria=[{"check": "equals"}, NO_REFUND], prices=PRICES, policy={"concurrency": 8})
     ran = project.run(code=1)

@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Literal
 
 from giteval.analysis.statistics import PassCounts, fisher_fall
+from giteval.records.replays import ReplayCounts
 
 CERTAINTY = 0.99
 # Low, since the same two commits may be compared after each of several probes.
@@ -189,6 +190,7 @@ class Bisection:
     calls: int
     reused_calls: int
     notices: list[str]
+    replay: ReplayCounts | None = None
 
     @property
     def commit(self) -> str | None:

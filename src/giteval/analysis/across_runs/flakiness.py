@@ -53,16 +53,20 @@ def _flaky(name: str, alike: list[Evaluation]) -> FlakyCase | None:
 
 
 def _counts(name: str, newest_first: list[Evaluation]) -> Iterator[tuple[str, int, int]]:
-    """Each run's passes and fails. An attempt that several runs hold counts in the newest."""
-    seen: set[str] = set()
+    """Each run's passes and fails. An attempt that several runs hold, or replayed whole, counts in the newest."""
+    has_replays = any(run.spend.replay for run in newest_first)
+    seen: set[object] = set()
     for run in newest_first:
         result = run.cases[name]
-        if seen.isdisjoint(result.attempts):
+        keys: list[object] = [*result.attempts]
+        if has_replays:
+            keys = [(judged.attempt.slot, judged.attempt.drawn_in, judged.verdict) for judged in run.attempts_at(name)]
+        if seen.isdisjoint(keys):
             yield run.run.id, result.passes, result.fails
-        elif not seen.issuperset(result.attempts):
-            verdicts = [judged.verdict for judged in run.attempts_at(name) if judged.hash not in seen]
+        elif not seen.issuperset(keys):
+            verdicts = [one.verdict for one, key in zip(run.attempts_at(name), keys, strict=True) if key not in seen]
             yield run.run.id, verdicts.count("pass"), verdicts.count("fail")
-        seen.update(result.attempts)
+        seen.update(keys)
 
 
 def _is_peoples_doing(name: str, runs: list[Evaluation]) -> bool:

@@ -20,8 +20,9 @@ from giteval.analysis.gate.scene import (
     scene_between,
     scorecard_changes,
 )
+from giteval.analysis.gate.shared_replies import AttemptPair, as_evidence, paired, shared_replies
 from giteval.analysis.lineage import before_reviews
-from giteval.analysis.statistics import PassCounts
+from giteval.analysis.statistics import Paired, PassCounts
 from giteval.analysis.verdicts import Decision, aggregate
 from giteval.records import identity
 from giteval.records.definitions import Definitions
@@ -59,8 +60,14 @@ class Flip:
         if {self.before.verdict, self.after.verdict} == {"pass", "fail"}:
             return "worse" if self.after.verdict == "fail" else "better"
         if self.significant:
-            return "worse" if self.case in self.comparison.fallen else "better"
+            is_fall = self.case in self.comparison.fallen or self.comparison.certain_at(self.case, is_fall=True)
+            return "worse" if is_fall else "better"
         return "undecided"
+
+    @property
+    def certain(self) -> list[AttemptPair]:
+        """Its attempts that moved this way after the same replies."""
+        return self.comparison.certain_at(self.case, is_fall=self.leans_worse)
 
     @property
     def is_worse(self) -> bool:
@@ -87,6 +94,8 @@ class Flip:
             order = ["pass", *order] if wants_pass else [*order, "pass"]
             return min(side.attempts_at(self.case), key=lambda judged: order.index(judged.state), default=None)
 
+        if self.certain:
+            return self.certain[0].before, self.certain[0].after
         return pick(self.comparison.before, self.leans_worse), pick(self.comparison.after, not self.leans_worse)
 
     @cached_property
@@ -179,14 +188,23 @@ class RunComparison:
         self.before = before.relabelled(self.scene.cases.renamed)
         self.after = after
         self.rejudged = rejudged and rejudged.relabelled(self.scene.cases.renamed)
+        self.shared_replies = shared_replies(self.before, after, self.scene.cases.shared)
         self._pair(self.scene.cases.shared)
 
     def _pair(self, names: Iterable[str]) -> None:
         self.pairs = [(self.before.cases[name], self.after.cases[name]) for name in names]
-        # What is undecided is counted against the change, so it can be neither a fall nor a rise.
-        self._falls = [PassCounts(old.passes, old.n, _hopeful(new), new.n) for old, new in self.pairs]
-        self._rises = [PassCounts(new.passes, new.n, _hopeful(old), old.n) for old, new in self.pairs]
-        self._observed = [PassCounts(a.passes, a.due, b.passes, b.due) for a, b in self.pairs if a.due and b.due]
+        self._falls: list[PassCounts] = []
+        self._rises: list[PassCounts] = []
+        self._paired: dict[str, Paired] = {}
+        self._observed: list[PassCounts] = []
+        for old, new in self.pairs:
+            shared = self.shared_replies.get(new.id, ())
+            # What is undecided is counted against the change, so it can be neither a fall nor a rise.
+            self._falls.append(as_evidence(PassCounts(old.passes, old.n, _hopeful(new), new.n), shared))
+            self._rises.append(as_evidence(PassCounts(_hopeful(old), old.n, new.passes, new.n), shared).reversed)
+            self._paired[new.id] = both = paired(shared) if old.due == new.due else Paired()
+            if old.due and new.due:
+                self._observed.append(PassCounts(old.passes, old.due, new.passes, new.due, both))
 
     def over(self, names: Sequence[str]) -> "RunComparison":
         """Of only these of the shared cases."""
@@ -194,6 +212,7 @@ class RunComparison:
         part.before, part.after, part.rejudged = self.before, self.after, self.rejudged
         part.rule_files = self.rule_files
         part.scene = replace(self.scene, cases=replace(self.scene.cases, shared=list(names)))
+        part.shared_replies = {name: self.shared_replies[name] for name in names if name in self.shared_replies}
         part._pair(names)
         return part
 
@@ -205,12 +224,22 @@ class RunComparison:
         """The cases that went from pass to fail."""
         return [new for old, new in self.pairs if (old.verdict, new.verdict) == ("pass", "fail")]
 
+    def certain(self, *, is_fall: bool) -> dict[str, list[AttemptPair]]:
+        """By case, the attempts that went from pass to fail after the same replies, or else from fail to pass."""
+        return {case: found for case in self.shared_replies if (found := self.certain_at(case, is_fall=is_fall))}
+
+    def certain_at(self, case: str, *, is_fall: bool) -> list[AttemptPair]:
+        return [pair for pair in self.shared_replies.get(case, ()) if pair.is_certain and pair.passes[0] == is_fall]
+
     @cached_property
     def last_look(self) -> LookResult | None:
         """None unless the run stopped early. Such a run may be tested only by its own plan of looks."""
         if not (self.after.is_short and self.after.run.looks):
             return None
-        courses = {new.id: Course(old.passes, old.n, new.course or "") for old, new in self.pairs}
+        courses = {
+            new.id: Course(old.passes, old.n, new.course or "", self.shared_replies.get(new.id, ()))
+            for old, new in self.pairs
+        }
         return follow(self.after.run.looks, courses)
 
     @cached_property
@@ -271,7 +300,12 @@ class RunComparison:
     @cached_property
     def moves(self) -> list[Flip]:
         """The worst first."""
-        moved = {*self.fallen, *self._significant(self._rises)}
+        moved = {
+            *self.fallen,
+            *self._significant(self._rises),
+            *self.certain(is_fall=True),
+            *self.certain(is_fall=False),
+        }
         moves = [
             Flip(self, old, new, new.id in moved)
             for old, new in self.pairs
@@ -326,7 +360,7 @@ class RunComparison:
 
     @cached_property
     def change(self) -> tuple[float, float, float] | None:
-        return statistics.established_change(self.pairs)
+        return statistics.established_change(self.pairs, self._paired)
 
     @property
     def apparent_fall(self) -> float:

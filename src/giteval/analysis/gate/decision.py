@@ -11,6 +11,7 @@ from giteval.analysis.gate.comparison import Flip, RunComparison, new_violations
 from giteval.analysis.gate.early_stop import FEW_ATTEMPTS, wanted_attempts, whole_run
 from giteval.analysis.gate.gathering import GatheredFindings, against, red_lines_broken
 from giteval.analysis.gate.limits import limit_findings
+from giteval.analysis.gate.replay_gate import certain_changes, falls_from_source
 from giteval.analysis.human.calibration import CalibrationStatus
 from giteval.analysis.statistics import ALPHA, PassCounts, fisher_fall
 from giteval.records import findings as found
@@ -96,6 +97,8 @@ class GateInputs:
     accepted: Baseline | None = None
     remarks: Sequence[GateFinding] = ()
     base: Base | None = None
+    # With the run that was replayed, unless that is the one in `comparison`.
+    source: RunComparison | None = None
 
     @property
     def in_job(self) -> bool:
@@ -180,6 +183,10 @@ def _against_baseline(inputs: GateInputs, held: BaseFindings) -> GatheredFinding
     rises = [rise for rise in _red_line_rises(unchanged) if rise.is_sure]
     broken = [limit for limit in limits if isinstance(limit, found.LimitBroken)]
     own.regressions += against("baseline", [*_falls(unchanged, settings), *rises, *broken])
+    if inputs.source:
+        told = unchanged.certain(is_fall=True)
+        source = _judged_alike(inputs.source, untrusted)
+        own.regressions += falls_from_source(source.over([new.id for _, new in source.pairs if new.id not in told]))
     return own
 
 
@@ -205,6 +212,8 @@ def _with_no_regression(inputs: GateInputs, waivers: list[GateFinding]) -> tuple
         if not inputs.settings.totals_only:
             return "cannot_tell", [found.CasesFlipped(cases=few, rule="few_attempts", against="baseline")]
         waivers.append(found.CasesFlipped(cases=few, rule="totals_only", against="baseline"))
+    if (mended := list(certain_changes(comparison, is_fall=False))) and comparison.apparent_fall < 0:
+        return "improved", against("baseline", mended)
     unseen = None if inputs.after.is_short else comparison.unseen_drop
     return "no_change", [found.PassesSteady(totals=comparison.totals, unseen_drop=unseen, against="baseline")]
 
@@ -248,6 +257,7 @@ def _check_scene(comparison: RunComparison, inputs: GateInputs, held: BaseFindin
 
 
 def _falls(comparison: RunComparison, settings: GateSettings) -> Iterator[GateFinding]:
+    yield from certain_changes(comparison, is_fall=True)
     if comparison.totals_fell:
         yield found.PassesFell(totals=comparison.totals, p=comparison.p_fall)
     if comparison.fallen:

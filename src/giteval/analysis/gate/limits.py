@@ -11,7 +11,7 @@ from giteval.records.settings import GateSettings
 def limit_findings(comparison: RunComparison, settings: GateSettings) -> Iterator[LimitBroken | LimitUnchecked]:
     growths = (
         ("max_cost_increase", settings.max_cost_increase, cost_per_call),
-        ("max_latency_increase", settings.max_latency_increase, lambda spend: spend.latency.get("p50")),
+        ("max_latency_increase", settings.max_latency_increase, lambda spend: spend.comparable_latency.get("p50")),
     )
     for key, limit, read in growths:
         if limit is None:

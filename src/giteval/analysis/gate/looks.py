@@ -10,6 +10,7 @@ from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 from giteval.analysis import statistics
+from giteval.analysis.gate.shared_replies import AttemptPair, as_evidence
 from giteval.analysis.statistics import PassCounts
 from giteval.records.settings import GateSettings, Look, LookPlan
 
@@ -20,6 +21,10 @@ class Course(NamedTuple):
     before: int
     n: int
     marks: str
+    shared: Sequence[AttemptPair] = ()
+
+    def evidence(self, table: PassCounts, seen: int) -> PassCounts:
+        return as_evidence(table, [pair for pair in self.shared if pair.slot <= seen])
 
     def first(self, attempts: int) -> PassCounts:
         """What is undecided counts as a pass."""
@@ -29,7 +34,7 @@ class Course(NamedTuple):
     def projected(self, seen: int) -> PassCounts:
         """At N, if the attempts after `seen` went as the baseline's did."""
         to_come = (self.n - seen) * self.before // self.n
-        return PassCounts(self.before, self.n, self.first(seen).after + to_come, self.n)
+        return self.evidence(PassCounts(self.before, self.n, self.first(seen).after + to_come, self.n), seen)
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,8 @@ def _look_through(plan: LookPlan, cases: Mapping[str, Course]) -> LookResult:
         if wanted := _lacking(cases, dict.fromkeys(cases, look.attempts)):
             return replace(seen, wanted=wanted)
         tables = [case.first(look.attempts) for case in cases.values()]
-        seen = LookResult(attempts=look.attempts, p_fall=statistics.total_fall(tables))
+        tested = [case.evidence(table, look.attempts) for case, table in zip(cases.values(), tables, strict=True)]
+        seen = LookResult(attempts=look.attempts, p_fall=statistics.total_fall(tested))
         if seen.p_fall <= look.level:
             return replace(seen, finding="fell")
         followed = {name: _followed(case, look.attempts) for name, case in cases.items()}
@@ -85,7 +91,7 @@ def _look_through(plan: LookPlan, cases: Mapping[str, Course]) -> LookResult:
             return replace(seen, fallen=fallen)
         is_decided = not any("?" in case.marks[: followed[name]] for name, case in cases.items())
         if is_decided and _upper_bound_of_fall(tables, look.clearance, plan.margin) < plan.margin:
-            p_rise = statistics.total_fall(PassCounts(t.after, t.n_after, t.before, t.n_before) for t in tables)
+            p_rise = statistics.total_fall(table.reversed for table in tested)
             return replace(seen, finding="rose" if p_rise <= look.level else "clear", p_rise=p_rise)
     return replace(seen, wanted=_lacking(cases, {name: case.n for name, case in cases.items()}))
 

@@ -1,19 +1,25 @@
 """Each probe of a commit is a small run. One that the store holds is read, and not paid for again."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import count
 
 from giteval.analysis.across_runs.bisection import ProbeCounts, SearchStoppedError, UntestableError, attempts_per_case
 from giteval.analysis.budgets import Budget
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.statistics import spend
 from giteval.engine.bisect.agent import plan_at
 from giteval.engine.bisect.history import CodeHistory
 from giteval.engine.bisect.worker import Redirection
 from giteval.engine.outcome import commit_notices
 from giteval.engine.revision.draft import holding
+from giteval.engine.run.recordings import has_met_another_model
 from giteval.engine.run.resuming import go_on
 from giteval.engine.run.running import RunOrigin, start
 from giteval.records.encoding.formats import hash_record
+from giteval.records.judgments import Spend
+from giteval.records.replays import ReplaySource
 from giteval.records.runs import Code
 from giteval.store import catalog
 from giteval.store.store import Store
@@ -40,16 +46,30 @@ def _one_probe(suite: LoadedSuite, names: Collection[str]) -> LoadedSuite:
 
 class Prober:
     def __init__(
-        self, store: Store, suite: LoadedSuite, cases: Collection[str], history: CodeHistory, *, fresh: bool
+        self,
+        store: Store,
+        suite: LoadedSuite,
+        cases: Collection[str],
+        history: CodeHistory,
+        replay: ReplaySource | None,
+        *,
+        fresh: bool,
     ) -> None:
         self._store = store
         self._suite = _one_probe(suite, cases)
         self._history = history
         self._stored: dict[str, list[str]] = {}
         probes = catalog.newest_first(store, suite.definitions.suite.name, bisecting=True)
+        self._replay = replay
+        # By commit, where in the recordings its probes begin. No two may count the same replies.
+        self._offsets: dict[str, set[int]] = defaultdict(set)
         for run in () if fresh else catalog.unpruned(store, probes):
-            if run.suite == self._suite.definitions.hash and run.code and run.code.commit:
-                self._stored.setdefault(run.code.commit, []).append(run.id)
+            if run.suite == self._suite.definitions.hash and run.code and (commit := run.code.commit):
+                if run.replay is None:
+                    self._stored.setdefault(commit, []).append(run.id)
+                elif replay and run.replay.run == replay.run and run.replay.offset not in self._offsets[commit]:
+                    self._stored.setdefault(commit, []).append(run.id)
+                    self._offsets[commit].add(run.replay.offset)
         self._unanswered = 0
         self._used: list[Evaluation] = []
         self.evidence: dict[str, list[Evaluation]] = {}
@@ -93,7 +113,10 @@ class Prober:
                     paid = len(stored.stored_attempts())
                     outcome = go_on(store, journal, stored, plan, replace_unknown=True)
             else:
-                outcome = start(store, plan, RunOrigin(bisected=Code(commit=commit, dirty=False)))
+                origin = RunOrigin(bisected=Code(commit=commit, dirty=False), replay=self._next_recordings(commit))
+                outcome = start(store, plan, origin)
+        if has_met_another_model(store, plan, outcome.evaluation):
+            self._replay = None
         self._used.append(outcome.evaluation)
         self.reused_calls += paid
         self.calls += outcome.evaluation.spend.calls - paid
@@ -101,11 +124,23 @@ class Prober:
             raise KeyboardInterrupt
         return outcome.evaluation
 
+    def _next_recordings(self, commit: str) -> ReplaySource | None:
+        if self._replay is None:
+            return None
+        offsets = count(0, attempts_per_case(len(self._suite.definitions.cases)))
+        offset = next(offset for offset in offsets if offset not in self._offsets[commit])
+        self._offsets[commit].add(offset)
+        return self._replay.model_copy(update={"offset": offset})
+
+    @property
+    def spend(self) -> Spend:
+        return spend(judged.attempt for evaluation in self._used for judged in evaluation)
+
     def _check_budget(self) -> None:
         """The suite's budgets hold for the whole search."""
         budget = Budget(self._suite.policy)
-        for evaluation in self._used:
-            budget.add(evaluation.spend.cost, evaluation.spend.tokens)
+        for judged in (judged for evaluation in self._used for judged in evaluation):
+            budget.add(judged.attempt.paid_cost, judged.attempt.paid_tokens)
         if budget.spent:
             raise SearchStoppedError(f"The search stopped, since {budget.spent}. Raise it.")
 

@@ -54,6 +54,15 @@ def find_base(repository: Repository, asked: str | None) -> BaseBranch | None:
     return _mark_if_current(BaseBranch(name, commit, repository), event)
 
 
+def known_base(repository: Repository) -> BaseBranch | None:
+    """The default branch as this clone last saw it. Nothing is fetched."""
+    remote = usual_remote(repository)
+    for name in ("HEAD", "main", "master") if remote else ():
+        if commit := repository.resolve(f"refs/remotes/{remote}/{name}"):
+            return BaseBranch(name, commit, repository)
+    return None
+
+
 def _mark_if_current(base: BaseBranch, event: CiEvent) -> BaseBranch:
     """A job for the base itself may start after the branch has moved on. Its base is then its own commit."""
     git = base.repository

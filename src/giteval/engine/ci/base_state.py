@@ -160,6 +160,18 @@ class BaseFinder:
                 return (run if is_same or self._follows_acceptance(run) else None), is_same
         return None, False
 
+    def newest_of_a_job(self) -> Evaluation | None:
+        """The last run that a job gated of the base's code, or else of the nearest commit before it."""
+
+        def candidates() -> Iterator[list[Evaluation]]:
+            files = self._paths.files_at(self.branch.commit)
+            yield self.runs.of(self.content)
+            yield [run for run in self.runs.near() if self._is_of(run, files)]
+            yield from (self.runs.of(files_digest(earlier)) for earlier in self._earlier(self.branch.commit))
+
+        runs = (run for newest_first in candidates() for run in newest_first)
+        return next((run for run in runs if any(verdict.decision.in_job for verdict in run.verdicts)), None)
+
     def _is_of(self, run: Evaluation, files: Files) -> bool:
         """Whether these files hold the run's suite, and all that could bear on its agent, unchanged."""
         if not (run.pins and run.pins.relevant_digests):

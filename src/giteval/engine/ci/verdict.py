@@ -7,6 +7,7 @@ from giteval.analysis.gate.decision import Gate
 from giteval.engine.ci.base_branch import BaseBranch, mask_as_the_base_does, rules_for, suites_on
 from giteval.engine.ci.base_state import BaseFinder
 from giteval.engine.ci.matching_runs import Conditions
+from giteval.engine.ci.replay_source import allowed_replay, usual_source
 from giteval.engine.ci.stored_runs import StoredRuns, content_of, is_red, was_red
 from giteval.engine.code.staleness import rule_changes
 from giteval.engine.code.worktree import Worktree
@@ -19,6 +20,7 @@ from giteval.engine.revision.rejudging import rejudge
 from giteval.engine.revision.scoring import ScoringOptions
 from giteval.engine.run.carried_attempts import carrying, lost_to_masks, same_questions
 from giteval.engine.run.preflight import JobPlan, Plan
+from giteval.engine.run.recordings import is_too_old
 from giteval.engine.run.resuming import go_on
 from giteval.engine.run.running import RunOrigin, start
 from giteval.records.findings import InfrastructureRose, RedBefore
@@ -37,6 +39,8 @@ class JobRequest:
     # The environment, without what differs from one job to the next by itself.
     variables: dict[str, str]
     rerun: bool
+    # Unset, it is the suite's.
+    replay: bool | None = None
 
 
 class SuiteJob:
@@ -53,7 +57,9 @@ class SuiteJob:
         self._settings = JobGateSettings(**with_flags(rules, request.flags).model_dump())
         current = catalog.in_force(store, suite.definitions.suite.name).current
         baseline = next(iter(current.items())) if len(current) == 1 else None
+        self._baseline = baseline[1] if baseline else None
         self._accepted = baseline[1].run if baseline else None
+        self._replay = None if request.rerun else allowed_replay(suite, branch, there, request.replay)
         self._runs = StoredRuns(store, suite.definitions.suite.name, self._accepted)
         variables = suite.variables | request.variables
         self._conditions = Conditions(store, plan, self._worktree, branch, variables, self._ignore, baseline)
@@ -144,6 +150,9 @@ class SuiteJob:
         # Nobody is there to review what a mask would leave pending.
         again = lost_to_masks(self._plan, source, rule_changes(self._worktree, source)) if source else ()
         origin = carrying(self._plan, source, again) if source else RunOrigin()
+        if self._replay:
+            replayed = usual_source(self._plan.suite, self._finder, self._baseline, self._replay.max_age)
+            origin = replace(origin, replay=replayed)
         outcome = start(self._store, self._planned(self._rules(None)), origin, replace_unknown=True)
         return outcome, len(outcome.evaluation.stored_attempts()) - len(origin.carried)
 
@@ -166,4 +175,11 @@ class SuiteJob:
         resumes = {name for name, r in self._store.all(Revision, run.run.id).items() if r.action == "resume"}
         last = run.verdicts[-1].decision.reasons if run.verdicts else []
         is_clouded = not run.incomplete_cases and any(isinstance(finding, InfrastructureRose) for finding in last)
-        return resumes <= by_jobs and not is_clouded
+        return resumes <= by_jobs and not is_clouded and self._allows_replies_of(run)
+
+    def _allows_replies_of(self, run: Evaluation) -> bool:
+        """A run that replayed stands in only for a job that could replay the same."""
+        oldest = run.spend.replay.oldest_reply if run.spend.replay else None
+        if self._replay is None:
+            return not (oldest or (run.run.replay and not run.sealed))
+        return not (oldest and is_too_old(oldest, self._replay.max_age.total_seconds()))

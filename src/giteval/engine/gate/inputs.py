@@ -86,7 +86,19 @@ def gate_so_far(
     aligned = align_rules(baseline, evaluation)
     base = _aligned(job.base, evaluation) if job else None
     comparison = _comparison(store, aligned)
-    return decide(GateInputs(aligned.after, comparison, settings, aligned.obstacles, standings(evaluation), base=base))
+    inputs = GateInputs(aligned.after, comparison, settings, aligned.obstacles, standings(evaluation), base=base)
+    return decide(replace(inputs, source=_with_source(store, baseline, evaluation)))
+
+
+def _with_source(store: Store, baseline: Evaluation, after: Evaluation) -> RunComparison | None:
+    replay = after.run.replay
+    source = catalog.open_replayed(store, replay) if replay and replay.run != baseline.run.id else None
+    if not (source and source.revision):
+        return None
+    # Reviews that nobody accepted do not go to the same answers in the new run.
+    return _comparison(
+        store, align_rules(overrules.undone(source, list(overrules.unaccepted(source, baseline))), after)
+    )
 
 
 def _why_no_baseline(store: Store, in_force: catalog.InForce, evaluation: Evaluation) -> list[GateFinding]:
@@ -116,7 +128,7 @@ def _inputs(
     remarks = list(loosening(accepted.definitions.suite.gate, declared)) if declared else None
     if baseline.revision != evaluation.revision_hash or stale:
         inputs = _inputs_of_pair(store, accepted, evaluation, settings, loosened=remarks)
-        return replace(inputs, obstacles=[*stale, *inputs.obstacles])
+        return replace(inputs, obstacles=[*stale, *inputs.obstacles], source=_with_source(store, accepted, evaluation))
     known = catalog.baselines(store, baseline.scope)
     if earlier := [known[digest] for digest in baseline.supersedes if digest in known]:
         superseded = catalog.open_baseline(store, earlier[0])

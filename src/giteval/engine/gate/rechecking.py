@@ -33,19 +33,20 @@ class AlignedRules:
     obstacles: list[RulesDiffer]
 
 
-class _MemoryKeeper:
+class MemoryKeeper:
     run: str | None = None
 
     def __init__(self) -> None:
         self.judgments: dict[str, Judgment] = {}
 
     def add(self, record: Record, *, durable: bool = False) -> str:
-        assert isinstance(record, Judgment)
-        self.judgments[name := hash_record(record)] = record
+        name = hash_record(record)
+        if isinstance(record, Judgment):
+            self.judgments[name] = record
         return name
 
     def secure(self, call: JudgeCall) -> None:
-        raise AssertionError("no judge is asked")
+        pass
 
     def adopt(self, stored: Stored[R]) -> None:
         pass
@@ -86,7 +87,7 @@ def _rechecked(evaluation: Evaluation, rules: list[str]) -> Evaluation:
     bindings = Bindings.of(evaluation)
     memory = Memory(definitions)
     memory.learn_bound_calls(evaluation)
-    keeper = _MemoryKeeper()
+    keeper = MemoryKeeper()
     graders = Graders(definitions, Path(), Masker(), evaluation.titles)
     scheduler = CallScheduler({}, memory, keeper, threading.Event())
     unmasker = Unmasker(definitions, graders, Masker(), WrittenGold(definitions, {}), Originals(evaluation))

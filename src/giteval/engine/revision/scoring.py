@@ -218,7 +218,7 @@ def _previous(draft: Draft) -> Evaluation:
 
 
 def _recall(draft: Draft, options: ScoringOptions, sources: Sources, gold: WrittenGold) -> Memory:
-    """What is learnt later wins: the baseline, then the run's own past, then what a crash left."""
+    """What is learnt later wins: the baseline, the run that is replayed, the run's own past, then what a crash left."""
     store = draft.store
     parent, previous = draft.parent, sources.previous
     memory = Memory(draft.definitions, gold)
@@ -234,6 +234,8 @@ def _recall(draft: Draft, options: ScoringOptions, sources: Sources, gold: Writt
             renamed = case_changes(baseline.definitions, baseline.cases, draft.definitions, draft.cases).renamed
             precedents = baseline.relabelled(renamed)
             memory.learn_precedents(precedents, sources.other_rules(baseline), checks_only=bool(new_judge))
+    if not options.fresh and (replayed := catalog.open_replayed(store, parent.run.replay)):
+        memory.learn_bound_calls(replayed)
     memory.learn_bound_calls(previous)
     if previous is not parent and not previous.revision:
         # A crash came before any revision could bind them.

@@ -105,6 +105,10 @@ def _scaled(
     return {case: means.get(case, overall) for case in due}
 
 
+def _latency(call: _Call) -> float | None:
+    return call.times.latency if isinstance(call, Attempt) else call.latency
+
+
 def _bill(
     seen: Mapping[str, Sequence[_Call]],
     due: Mapping[str, int],
@@ -116,7 +120,7 @@ def _bill(
         return Bill(0, 0.0, 0.0)
     if not any(seen.values()):
         return Bill(calls, None, None, ["that run has no answered call to go by"])
-    costs, times = _scaled(seen, due, cost_of), _scaled(seen, due, lambda call: call.latency)
+    costs, times = _scaled(seen, due, cost_of), _scaled(seen, due, _latency)
     has_tokens = any(call.usage for made in seen.values() for call in made)
     lack = "no known cost; `prices` can give a model's price" if has_tokens else "no known tokens or cost"
     reasons = [] if costs else [f"calls of that run have {lack}"]

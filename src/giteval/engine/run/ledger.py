@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from giteval.execution.attempt_records import Call
+from giteval.execution.attempt_records import AttemptRecords, Call
 from giteval.records.base import Record
-from giteval.records.runs import Attempt, Trace
+from giteval.records.runs import Attempt
 from giteval.store.store import WITHHELD, Store
 from giteval.store.write.journal import Journal
 
@@ -39,9 +39,12 @@ class RunLedger:
             self._unsynced[prefix + path] = data
         return digest
 
-    def add(self, attempt: Attempt, trace: Trace | None) -> str:
-        if trace:
-            self.stage(trace, f"{WITHHELD}/" if attempt.trace_optional else "")
+    def add(self, records: AttemptRecords) -> str:
+        attempt = records.attempt
+        if records.trace:
+            self.stage(records.trace, f"{WITHHELD}/" if attempt.trace_optional else "")
+        if records.traffic:
+            self.stage(records.traffic)
         digest = self.stage(attempt)
         self.attempts[digest] = attempt
         self._to_follow_up.append(digest)

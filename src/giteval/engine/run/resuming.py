@@ -24,7 +24,8 @@ def go_on(store: Store, journal: Journal, evaluation: Evaluation, plan: Plan, *,
     seal = next(iter(store.all(Seal, run_id).values()), None)
     if seal and not seal.complete:
         _refuse_second_resume(store, evaluation)
-        origin = RunOrigin(attempts, evaluation.run.carried_as, evaluation.pins or Pins(), resume_of=run_id)
+        run = evaluation.run
+        origin = RunOrigin(attempts, run.carried_as, evaluation.pins or Pins(), resume_of=run_id, replay=run.replay)
         return start(store, plan, origin, replace_unknown=replace_unknown)
     store.put_definitions(plan.suite.definitions)
     return execute(store, journal, plan, evaluation, attempts, "resume", replace_unknown=replace_unknown)

@@ -23,6 +23,7 @@ from giteval.records.base import compact_time, now
 from giteval.records.encoding.file_names import recorded_path
 from giteval.records.judgments import Action
 from giteval.records.pins import Pins
+from giteval.records.replays import ReplaySource
 from giteval.records.runs import Attempt, Code, Run, Seal, Swap
 from giteval.runtime.signals import stop_requests
 from giteval.store.store import Store
@@ -45,6 +46,7 @@ class RunOrigin:
     swap: Swap | None = None
     # The commit that `bisect` probes.
     bisected: Code | None = None
+    replay: ReplaySource | None = None
 
 
 def start(store: Store, plan: Plan, origin: RunOrigin, *, replace_unknown: bool = False) -> Outcome:
@@ -86,6 +88,7 @@ def start(store: Store, plan: Plan, origin: RunOrigin, *, replace_unknown: bool 
             resume_of=origin.resume_of,
             reuse_of=origin.reuse_of,
             swap=origin.swap,
+            replay=origin.replay,
             bisect=True if origin.bisected else None,
             looks=plan_looks(max(case.attempts for case in plan.cases), rules) if rules and rules.until_sure else None,
         )
@@ -117,9 +120,7 @@ def execute(
         options = ScoringOptions(suite.path, suite.masker, fresh=plan.fresh, suite=suite, beside_agent=True)
         scorer = ending.enter_context(closing(DraftScorer(draft, options, stop)))
         pinner = Pinner(store, suite, plan.adapter, evaluation.pins)
-        sender = Sender(
-            store, journal, plan, record.id, attempts, pinner, scorer, stop, replace_unknown=replace_unknown
-        )
+        sender = Sender(store, journal, plan, record, attempts, pinner, scorer, stop, replace_unknown=replace_unknown)
         with closing(sender):
             if record.looks and plan.gate and plan.gate.until_sure:
                 send_until_sure(draft, plan.gate, sender, scorer, stop, job)

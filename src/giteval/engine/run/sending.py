@@ -7,11 +7,12 @@ from giteval.engine.code.pinning import Pinner
 from giteval.engine.revision.scoring import DraftScorer
 from giteval.engine.run.ledger import RunLedger
 from giteval.engine.run.preflight import Plan, task_of
+from giteval.engine.run.recordings import StoredRecordings
 from giteval.errors import refusal
-from giteval.execution.attempt_records import Call
+from giteval.execution.attempt_records import AttemptRecords, Call, RecordMaker
 from giteval.execution.driver import Driver
 from giteval.execution.slots import open_slots
-from giteval.records.runs import Attempt, Trace
+from giteval.records.runs import Attempt, Run
 from giteval.runtime.progress import Meter, current_meter
 from giteval.store.store import Store
 from giteval.store.write.journal import Journal
@@ -31,10 +32,11 @@ class _SendersLedger(RunLedger):
             return False
         return super().run_one_follow_up() or self.scorer.use_gap()
 
-    def add(self, attempt: Attempt, trace: Trace | None) -> str:
-        self.meter.agent.charge(attempt.cost, is_error=not attempt.valid)
+    def add(self, records: AttemptRecords) -> str:
+        attempt = records.attempt
+        self.meter.agent.charge(attempt.paid_cost, is_error=not attempt.valid)
         self.meter.agent_errors += attempt.outcome == "agent_error"
-        return super().add(attempt, trace)
+        return super().add(records)
 
     def sync(self, starting: list[Call]) -> None:
         if news := self.pinner.news():
@@ -50,7 +52,7 @@ class Sender:
         store: Store,
         journal: Journal,
         plan: Plan,
-        run: str,
+        run: Run,
         attempts: dict[str, Attempt],
         pinner: Pinner,
         scorer: DraftScorer,
@@ -61,9 +63,10 @@ class Sender:
         self._store = store
         self._journal = journal
         self._plan = plan
+        self._recordings = StoredRecordings(store, plan, run.replay, attempts.values()) if run.replay else None
         self._attempts = attempts
         self._stop = stop
-        self._ledger = _SendersLedger(store, journal, run, scorer.take_early)
+        self._ledger = _SendersLedger(store, journal, run.id, scorer.take_early)
         self._ledger.scorer = scorer
         self._ledger.pinner = pinner
         slots = open_slots(plan.cases, attempts, replace_unknown=replace_unknown)
@@ -99,12 +102,22 @@ class Sender:
         self._attempts |= self._ledger.attempts
         return True
 
+    def send_what_replays(self) -> None:
+        """Fills up the cases that have cost nothing so far, for as long as they have recordings."""
+        if self._recordings:
+            live = {attempt.case for attempt in self._attempts.values() if not attempt.is_replayed_whole}
+            free = {attempt.case for attempt in self._attempts.values()} - live
+            self.send({case: self._recordings.count_of(case) for case in free})
+
     def _begin(self) -> Driver:
         suite = self._plan.suite
         adapter = self._plan.adapter
         tasks = {case.id: task_of(suite, case) for case in self._plan.cases}
         earlier = self._attempts.values()
-        driver = Driver(self._ledger.run, adapter, tasks, suite.policy, suite.masker, self._ledger, earlier)
+        # Recordings of the failures alone would make a replay fail more often than the agent does.
+        keeps_traffic = suite.policy.keep_traces == "all" or bool(suite.replay or self._recordings)
+        maker = RecordMaker(self._ledger.run, suite.masker, suite.policy, keeps_traffic)
+        driver = Driver(maker, adapter, tasks, self._ledger, earlier, self._recordings)
         adapter.prepare()
         self._driver = driver
         for task in tasks.values():

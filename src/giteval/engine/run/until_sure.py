@@ -21,6 +21,7 @@ def send_until_sure(
     baseline = catalog.sole_baseline(draft.store, parent.run.scope)
 
     def look() -> Gate:
+        sender.send_what_replays()
         scorer.finish()
         so_far = Evaluation(draft.store, parent.run_hash, parent.run, None, revision_of(draft))
         so_far.include(draft.attempts)

@@ -80,7 +80,7 @@ class Adapter:
         # The file of its function or graph.
         self.entry_file: Path | None = None
         self._fixtures: dict[str, Fixture] = {}
-        self._is_tapped = agent.traits.is_imported and agent.settings.get("capture") != "off"
+        self._is_tapped = agent.traits.is_imported and agent.is_heard
 
     def call(self, case_input: Input, session: Session) -> object:
         """A reply, or an awaitable of one."""
@@ -170,7 +170,9 @@ class Adapter:
                 value = self.call(case_input, session)
                 value = recording.wait_for(value) if inspect.isawaitable(value) else value
         except BaseException as error:
-            return failed(session, error, _since(began))
+            latency = _since(began)
+            recording.on_error(error)
+            return failed(session, error, latency)
         finally:
             recording.is_calling = False
         return answered(session, value, _since(began))
@@ -194,10 +196,7 @@ class Adapter:
         recording = recording_of(session)
         for note in dict.fromkeys(recording.notes):
             result.add_note(note)
-        result.user_cost, result.user_tokens = (
-            recording.user_cost,
-            recording.user_tokens,
-        )
+        result.take_rest_of(recording)
         return result
 
 

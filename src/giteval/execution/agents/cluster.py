@@ -50,7 +50,9 @@ def _attempt(agent: Agent, config: RunConfig, task: Task, session_id: str) -> Ca
 
 def _with_secrets(result: CallResult) -> CallResult:
     """The result is not masked here, because checks must see what the agent really said."""
-    return replace(result, secrets=Masker().secrets_in([result.fields, result.trace]))
+    sent = (text for call in result.tape.calls for text in (call.url, call.body or "", call.received))
+    traffic = [text if isinstance(text, str) else text.decode(errors="replace") for text in sent]
+    return replace(result, secrets=Masker().secrets_in([result.fields, result.trace, traffic]))
 
 
 class RayAgent(Adapter):

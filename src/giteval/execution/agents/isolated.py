@@ -31,20 +31,20 @@ class IsolatedAgent(Adapter):
 
     def __init__(self, inner: Adapter) -> None:
         super().__init__(inner.agent, inner.config)
-        self._inner = inner
+        self.inner = inner
         self.footprint, self.entry_file = inner.footprint, inner.entry_file
 
     def describe(self) -> AgentDescription:
-        return self._inner.describe()
+        return self.inner.describe()
 
     def check_input(self, case_input: Input) -> None:
-        self._inner.check_input(case_input)
+        self.inner.check_input(case_input)
 
     def check_context(self, context: dict[str, Json] | None) -> None:
-        self._inner.check_context(context)
+        self.inner.check_context(context)
 
     def can_use(self, role: str) -> bool:
-        return self._inner.can_use(role)
+        return self.inner.can_use(role)
 
     def prepare(self) -> None:
         """Each process does it."""

@@ -5,11 +5,12 @@ import os
 from jinja2 import TemplateError
 
 from giteval.execution.agents.base import Adapter, AgentDescription, AgentError, Observable
+from giteval.execution.replay.completions import completion
 from giteval.execution.replies.reading import BadReplyError
-from giteval.execution.session import RunConfig, Session
+from giteval.execution.session import RunConfig, Session, recording_of
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
-from giteval.runtime.llm.client import Endpoint, complete, warm_litellm
+from giteval.runtime.llm.client import Endpoint, warm_litellm
 from giteval.runtime.messages.chat import as_messages
 from giteval.runtime.templating import template, variables_of
 
@@ -55,12 +56,12 @@ class ModelAgent(Adapter):
             session.models["model"], settings.get("api_base"), settings.get("api_key_env"), self.config.prices
         )
         with session.step("model", endpoint.model, input=messages) as step:
-            # The driver's deadline comes first.
-            reply = await complete(endpoint, messages, session.params, self.config.timeout + 1)
+            reply, is_replayed = await completion(recording_of(session), "model", endpoint, messages, session.params)
             step.output = reply.text
             step.usage = reply.usage
             step.cost = reply.cost
             step.details = {"model": reply.model, "finish_reason": reply.finish_reason}
+            step.details |= {"replayed": True} if is_replayed else {}
             if reply.refusal:
                 step.details["refusal"] = reply.refusal
         if reply.text is None and not reply.tool_calls and not reply.refusal:

@@ -1,17 +1,19 @@
-"""Says whose a request to a model is. It belongs to the attempt in whose context it was sent, or else to none."""
+"""Says whose a request is. It belongs to the attempt in whose context it was sent, or else to none."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
 
 from giteval.execution.session import Recording, current_session, open_step
+from giteval.execution.wire.asking import asks_a_model, model_path
 from giteval.execution.wire.heard import HeardCall
-from giteval.execution.wire.reading import asks_a_model
 from giteval.runtime.background import is_grading
 from giteval.runtime.usercode.footprint import is_own_work
 
 _STRAY = (
-    "A request to a model belonged to no attempt, as one from a bare thread does, so the traces in flight are partial. "
+    "A request to {} belonged to no attempt, as one from a bare thread does, so the traces in flight are partial. "
     "Start the agent's threads with `asyncio.to_thread`, or run their work in `contextvars.copy_context()`."
 )
 _sender: ContextVar[Recording | None] = ContextVar("giteval_sender", default=None)
@@ -30,10 +32,22 @@ def listening(recording: Recording) -> Iterator[None]:
         _sender.reset(token)
 
 
-def hear(host: str, path: str, body: bytes | str | None) -> HeardCall | None:
+def _is_recorded(url: str, recording: Recording | None) -> bool:
+    if not (recording and (hosts := recording.config.recorded_hosts)):
+        return False
+    address = urlsplit(url)
+    names = (address.hostname or "", f"{address.hostname}:{address.port or (443 if address.scheme == 'https' else 80)}")
+    return any(fnmatchcase(name, host) for name in names for host in hosts)
+
+
+def hear(method: str, url: str, body: Callable[[], object]) -> HeardCall | None:
     """None for a request that is not to be followed."""
     sender = _sender.get()
-    call = HeardCall(host, path, body, open_step())
+    is_to_service = _is_recorded(url, sender or next(iter(_in_flight.copy()), None))
+    if not (is_to_service or model_path(method, urlsplit(url).path)):
+        return None
+    sent = data if isinstance(data := body(), bytes | str) else None
+    call = HeardCall(method, url, sent, "service" if is_to_service else None, open_step())
     if sender in _in_flight:
         assert sender is not None
         return sender.hear(call)
@@ -41,7 +55,7 @@ def hear(host: str, path: str, body: bytes | str | None) -> HeardCall | None:
     is_stray = (
         not sender.is_abandoned if sender else not (current_session.get() or is_grading.get() or is_own_work.get())
     )
-    if is_stray and _in_flight and asks_a_model(call):
+    if is_stray and _in_flight and ((is_to_model := asks_a_model(call)) or is_to_service):
         for recording in [*_in_flight.copy(), *filter(None, [sender])]:
-            recording.note_unseen_call(_STRAY)
+            recording.note_stray(_STRAY.format("a model" if is_to_model else "a host in `agent.record`"))
     return None

@@ -11,14 +11,16 @@ from werkzeug.http import is_hop_by_hop_header
 from werkzeug.wrappers import Request, Response
 
 from giteval.execution.session import Recording
+from giteval.execution.wire.asking import model_path
+from giteval.execution.wire.clients import follow_httpx
 from giteval.execution.wire.heard import HeardCall
 from giteval.execution.wire.loopback import HOST, LoopbackServer
-from giteval.execution.wire.reading import may_ask_a_model
-from giteval.execution.wire.taps import follow_httpx
+from giteval.execution.wire.offline import UnrecordedRequest, is_offline, refuse_if_offline
 
 _PROVIDERS = {"OPENAI": "https://api.openai.com/v1", "ANTHROPIC": "https://api.anthropic.com"}
 # The SDKs read the first. litellm and LangChain prefer the second where it is set.
 _ENDINGS = ("BASE_URL", "API_BASE")
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 # The client that forwards sets the first three itself, and hands the body on decoded.
 _NOT_PASSED_ON = ("host", "content-length", "accept-encoding", "content-encoding", "date", "server")
 
@@ -68,7 +70,11 @@ class ModelProxy:
         self._routes |= {keys[name]: (recording, real[name]) for name in real}
         # Clients often add `/v1` unless the address ends in it.
         own = {name: f"{self._server.url}/{keys[name]}{httpx.URL(real[name]).path.rstrip('/')}" for name in real}
-        if any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
+        if is_offline():
+            # A program that heeds these sends its other requests here too, where they lead nowhere.
+            own |= {name: self._server.url for lower in _PROXY_VARIABLES for name in (lower, lower.upper())}
+            own |= dict.fromkeys(("no_proxy", "NO_PROXY"), HOST)
+        elif any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
             exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
             own |= dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(filter(None, (exempt, HOST))))
         try:
@@ -85,7 +91,16 @@ class ModelProxy:
         url = httpx.URL(upstream).copy_with(raw_path=f"/{rest}".encode())
         body = request.get_data()
         path = f"/{rest}".partition("?")[0]
-        call = recording.hear(HeardCall(url.host, path, body)) if may_ask_a_model(request.method, path) else None
+        call = recording.hear(HeardCall(request.method, str(url), body)) if model_path(request.method, path) else None
+        if call and (canned := call.canned):
+            call.open(canned.status, canned.headers)
+            call.receive_all(canned.body)
+            return Response(canned.body, canned.status, canned.headers)
+        try:
+            refuse_if_offline(request.method, str(url))
+        except UnrecordedRequest as refused:
+            # Clients do not retry this status.
+            return Response(str(refused), 400)
         headers = _passed_on(list(request.headers), but="content-encoding")
         try:
             sent = self._client.build_request(request.method, url, headers=headers, content=body)

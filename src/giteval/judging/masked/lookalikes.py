@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from giteval.records.base import Json
+from giteval.runtime.masking.mask_spans import MASK, without_neighbours
 from giteval.runtime.masking.secrets import Masker
 
-# An e-mail address is one mask, and so is a number in groups.
-_MASK = re.compile(r"[xXfF0]+(?:(?:[-_.@+]|(?<=0)[ ()/]{1,2}(?=0))[xXfF0]+)*")
 _WORD = re.compile(r"\w+")
 _JOINED_WORDS = re.compile(r"[^\W_]+(?:[-_.][^\W_]+)*")
 # Fewer characters than this say nothing of a longer secret.
@@ -30,7 +29,7 @@ def told_apart(real: Json, masked: Json, aligned: Callable[[str], str] = str) ->
         real_text = aligned(real_text)
 
         def label(match: re.Match[str]) -> str:
-            start, end = _without_neighbours(real_text, match)
+            start, end = without_neighbours(real_text, match)
             secret = real_text[start:end]
             mask = text[start:end]
             # A number is the same however it is grouped.
@@ -42,7 +41,7 @@ def told_apart(real: Json, masked: Json, aligned: Callable[[str], str] = str) ->
                 shown = labels.setdefault(secret, shown)
             return text[match.start() : start] + shown + text[end : match.end()]
 
-        return _MASK.sub(label, text) if len(real_text) == len(text) else text
+        return MASK.sub(label, text) if len(real_text) == len(text) else text
 
     def cover(_: str, text: str) -> str:
         # A pattern that goes by context masks a value in one place and not in another.
@@ -50,19 +49,6 @@ def told_apart(real: Json, masked: Json, aligned: Callable[[str], str] = str) ->
 
     numbered = _each_text(real, masked, number)
     return _each_text(numbered, numbered, cover)
-
-
-def _without_neighbours(real: str, match: re.Match[str]) -> tuple[int, int]:
-    """Trims letters that only look like part of the mask, such as the `f` in `ref0000`."""
-    start, end = match.span()
-    text = match.string
-    if start and text[start - 1].isalpha():
-        while start < end and real[start] == text[start] != "0":
-            start += 1
-    if text[end : end + 1].isalpha():
-        while start < end and real[end - 1] == text[end - 1] != "0":
-            end -= 1
-    return start, end
 
 
 def _each_text(real: Json, masked: Json, change: Callable[[str, str], str]) -> Json:

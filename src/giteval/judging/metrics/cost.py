@@ -12,15 +12,16 @@ _FLOOR = 0.1
 def _observed(subject: Subject, group: str, key: str) -> float | None:
     """What the agent reported, or else what the node or tool that the suite names for it took."""
     attempt = subject.sample.attempt
+    times = attempt.times
     if group == "latency":
-        return attempt.latency
-    reported: dict[str, float] = getattr(attempt, group) or {}
+        return times.latency
+    reported = (times.timings if group == "timings" else attempt.counters) or {}
     step = getattr(subject.scorecard, group).get(key)
     if key in reported or step is None:
         return reported.get(key)
-    total = (attempt.step_totals or {}).get(step)
     if group == "timings":
-        return total.seconds if total else None
+        return times.steps.get(step)
+    total = (attempt.step_totals or {}).get(step)
     return total.count if total else 0 if attempt.trace_status == "complete" else None
 
 

@@ -36,6 +36,8 @@ def _places(fields: dict[str, Json]) -> Places:
             return [(part, _OF_A_TURN) for part in (fields, *fields.get("turns", ()))]
         case "trace":
             return [(step, ("input", "details") if step["kind"] == "model" else _OF_A_STEP) for step in fields["steps"]]
+        case "traffic":
+            return [(fields, ("parts",))]
         case "call":
             return [(fields, ("messages",))]
         case "text" if isinstance(fields["text"], list):

@@ -8,6 +8,7 @@ from giteval.analysis.across_runs.bisection import Bisection
 from giteval.analysis.across_runs.case_history import CaseInRun
 from giteval.analysis.across_runs.swap import SwapReading
 from giteval.analysis.diagnosis.suggestions import Diagnosis
+from giteval.analysis.divergences import Rerun, divergences
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import Flip
 from giteval.analysis.gate.decision import Gate
@@ -19,7 +20,7 @@ from giteval.analysis.verdicts import summarise
 from giteval.errors import Problem
 from giteval.records.base import Json
 from giteval.records.judgments import Baseline, Mean
-from giteval.reports.words import code, facts, findings, phrases
+from giteval.reports.words import code, facts, findings, phrases, replays
 
 _MAX_K = 20
 
@@ -130,6 +131,7 @@ def result(evaluation: Evaluation) -> dict[str, Json]:
         "judge_spend": revision.judge_spend.model_dump() if revision else None,
         "caveats": phrases.caveats(evaluation),
         "until_sure": _until_sure(evaluation, revision.ruled_out if revision else None),
+        "replay": replays.as_data(evaluation, divergences(evaluation)),
         "corrected": corrected(people_rates(evaluation)),
     }
 
@@ -176,6 +178,7 @@ def attempts(evaluation: Evaluation, cases: Iterable[str]) -> list[dict[str, Jso
             include={"tool_calls", "unconfirmed_calls", "turns", "interrupts", "first_token", "models"},
             exclude_none=True,
         )
+        row |= attempt.model_dump(include={"replayed", "divergence"}, exclude_none=True)
         row |= {"world": attempt.world.state} if attempt.world else {}
         for criterion, judgment in judged.judgments:
             for key in ("verdict", "score", "reason"):
@@ -237,6 +240,7 @@ def gate(decision: Gate) -> dict[str, Json]:
         "after": brief(decision.after),
         "accepted": baseline(decision.accepted) if decision.accepted else None,
         "until_sure": _until_sure(decision.after, decision.ruled_out),
+        "replay": replays.as_data(decision.after, divergences(decision.after)),
     }
     if comparison is None:
         return fields
@@ -346,5 +350,27 @@ def bisection(found: Bisection) -> dict[str, Json]:
         ],
         "calls": found.calls,
         "reused_calls": found.reused_calls,
+        "replay": found.replay and found.replay.model_dump(exclude={"drawn_in"}),
+        "notices": found.notices,
+    }
+
+
+def rerun(found: Rerun) -> dict[str, Json]:
+    attempt = found.judged.attempt
+    return {
+        "run": found.was.attempt.run,
+        "case": attempt.case,
+        "attempt": attempt.slot,
+        "state": found.state,
+        "was": found.was.state,
+        "answer": attempt.answer,
+        "error": str(attempt.error) if attempt.error else None,
+        "steps": [step.model_dump(exclude_none=True) for step in found.trace.steps] if found.trace else [],
+        "criteria": {
+            c.id: j.model_dump(include={"verdict", "score", "reason"}) for c, j in found.judged.judgments if j
+        },
+        "replayed_requests": attempt.replayed.requests if attempt.replayed else 0,
+        "divergence": attempt.divergence and attempt.divergence.model_dump(),
+        "refused": found.refused,
         "notices": found.notices,
     }

@@ -5,7 +5,7 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.decision import Gate
 from giteval.records.judgments import Baseline
 from giteval.reports.escaping import one_line
-from giteval.reports.words import phrases
+from giteval.reports.words import phrases, replays
 
 _MAX_LISTED = 10
 
@@ -17,6 +17,7 @@ def revision_message(evaluation: Evaluation, gate: Gate | None) -> str:
     listed += [f"- and {len(cases) - _MAX_LISTED:,} more"] if len(cases) > _MAX_LISTED else []
     against = f"\n{_verdict(gate)}" if gate else ""
     against += f"\nUntil sure: {saved}." if (saved := phrases.until_sure(evaluation, gate)) else ""
+    against += f"\nReplay: {replayed}." if (replayed := replays.summary(evaluation)) else ""
     verb = evaluation.revision.action.capitalize()
     parts = [
         f"{verb} {evaluation.run.scope} {evaluation.short}: {explanation.headline(evaluation)}",

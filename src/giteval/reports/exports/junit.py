@@ -6,7 +6,7 @@ from giteval.analysis import explanation
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.decision import Gate
 from giteval.reports.escaping import one_line
-from giteval.reports.words import phrases
+from giteval.reports.words import phrases, replays
 
 
 def junit(evaluation: Evaluation, gate: Gate | None) -> bytes:
@@ -29,6 +29,8 @@ def test_suite(evaluation: Evaluation, gate: Gate | None) -> ElementTree.Element
     facts = {"run": evaluation.name, **({"gate": gate.verdict} if gate else {})}
     if saved := phrases.until_sure(evaluation, gate):
         facts["until_sure"] = saved
+    if replayed := replays.summary(evaluation):
+        facts["replay"] = replayed
     for name, value in facts.items():
         ElementTree.SubElement(properties, "property", name=name, value=value)
     for case in evaluation.cases.values():

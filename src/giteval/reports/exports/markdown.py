@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from giteval.analysis import explanation, slices
+from giteval.analysis.divergences import divergences
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.code_changes import CodeChange, FileDiff
 from giteval.analysis.gate.comparison import Direction, Flip, RunComparison
@@ -15,7 +16,7 @@ from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Judgment, Revision
 from giteval.records.runs import Attempt, Run
 from giteval.reports.escaping import markdown, one_line
-from giteval.reports.words import by_tag, code, findings, next_steps, phrases
+from giteval.reports.words import by_tag, code, findings, next_steps, phrases, replays
 from giteval.wording import counted, preview, when
 
 COMMENT_LIMIT = 65_536
@@ -24,6 +25,7 @@ COMMENT_MARK = "<!-- giteval:"
 _FLIP_HEADER = ("Case", "Change", "Criteria", "Cause", "Before", "After")
 _PAGE_ROWS = 25
 _CODE_ROWS = 20
+_DIVERGENCES_SHOWN = 6
 _DIFF_BYTES = 12_000
 # A run may get hundreds of reviews, and each has a page.
 _REVIEW_PAGE_BYTES = 10_000
@@ -79,14 +81,34 @@ class _Diffs:
         return "\n\n".join([title, *blocks, "</details>"]) if blocks else ""
 
 
+@dataclass
+class _Divergences:
+    evaluation: Evaluation
+
+    def text(self, most_rows: int, most_characters: int) -> str:
+        groups = divergences(self.evaluation)
+        room = min(most_characters - 150, _DIFF_BYTES // 2)
+        blocks = []
+        for group in groups[:_DIVERGENCES_SHOWN]:
+            block = f"**{markdown(replays.headline(group, self.evaluation))}**"
+            if group.example.diff:
+                block += f"\n\n{markdown(replays.example(group))}\n\n{code.fenced_lines(group.example.diff)}"
+            if (room := room - _size(block) - 2) < 0:
+                break
+            blocks.append(block)
+        more = [f"{len(groups) - len(blocks):,} more not shown."] * (len(blocks) < len(groups))
+        return "\n\n".join([f"### {replays.TITLE}", *blocks, *more]) if groups else ""
+
+
+_Part = _Section | _Diffs | _Divergences
+
+
 def _size(text: str) -> int:
     """In bytes, which are never fewer than the characters that GitHub counts."""
     return len(text.encode())
 
 
-def _document(
-    opening: list[str], sections: Sequence[_Section | _Diffs], closing: list[str], rows: int, limit: int
-) -> str:
+def _document(opening: list[str], sections: Sequence[_Part], closing: list[str], rows: int, limit: int) -> str:
     """Sections come most important first, and each leaves room for the titles of those after it."""
     parts = list(opening)
     room = limit - sum(_size(part) + 2 for part in opening + closing) - 120 * len(sections)
@@ -197,6 +219,8 @@ def _opening(evaluation: Evaluation, comparison: RunComparison | None, gate: Gat
     facts = [*(findings.reasons(gate) + findings.notes(gate) if gate else []), *phrases.caveats(evaluation)]
     rate = phrases.rate_change(comparison) if comparison else phrases.pass_rate(evaluation)
     figures = [f"Pass rate: {rate}.", f"Agent: {phrases.spending(evaluation.spend)}."]
+    if replayed := replays.summary(evaluation):
+        figures.append(f"Replay: {replayed}.")
     if not gate and (saved := phrases.until_sure(evaluation)):
         figures.append(f"Until sure: {saved}.")
     if evaluation.revision and evaluation.revision.judge_spend.calls:
@@ -241,13 +265,13 @@ def comment(evaluation: Evaluation, gate: Gate | None, limit: int = COMMENT_LIMI
         f"{COMMENT_MARK} {evaluation.run.scope} -->",
     ]
     opening = _opening(evaluation, comparison, gate)
-    sections: list[_Section | _Diffs] = [*_sections(evaluation, comparison, gate, False)]
+    sections: list[_Part] = [*_sections(evaluation, comparison, gate, False)]
     if change := gate.code if gate else None:
         opening[-1] += f"\n{_code_facts(change)}"
         # They are short, and come after the red lines so that a flood of flips cannot crowd them out.
         sections[1:1] = _code_sections(change)
         sections.append(_Diffs(change.diffs[:_CODE_ROWS], len(change.files)))
-    return _document(opening, sections, closing, 10**6, limit)
+    return _document(opening, [_Divergences(evaluation), *sections], closing, 10**6, limit)
 
 
 def _changed_judgments(evaluation: Evaluation, parent: Evaluation) -> _Section:
@@ -291,8 +315,9 @@ def review_page(
         _link("all its records", records.folder_of_run(run.id)),
     ]
     made = f"Made by `giteval {revision.action}`, {markdown(revision.author)}, {when(revision.created_at)} UTC"
-    sections = [
+    sections: list[_Part] = [
         *([_changed_judgments(evaluation, parent)] if parent else []),
+        *([] if revision.action == "review" else [_Divergences(evaluation)]),
         *_sections(evaluation, comparison, gate, True),
     ]
     limit = _REVIEW_PAGE_BYTES if revision.action == "review" else COMMENT_LIMIT

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from giteval import wording
-from giteval.analysis import explanation, slices, statistics, text, tool_calls
+from giteval.analysis import divergences, explanation, slices, statistics, text, tool_calls
 from giteval.analysis.diagnosis import suggestions
 from giteval.analysis.human import calibration, review_queue
 from giteval.analysis.human.sampling import Sampling
@@ -23,15 +23,15 @@ from giteval.reports.site.copies import GATHERED, Copies, Reader
 from giteval.reports.site.model import RunView, Site, case_name
 from giteval.reports.site.pairs import RunPair, with_reference
 from giteval.reports.site.templating import QuickEnvironment
-from giteval.reports.words import by_tag, code, facts, findings, next_steps, phrases, sampling
+from giteval.reports.words import by_tag, code, facts, findings, next_steps, phrases, replays, sampling
 from giteval.reports.words.scorecard import scorecard_rows
 from giteval.runtime.assets import TEMPLATES
 
 SITE_TEMPLATES = TEMPLATES / "site"
 ASSETS = ("site.css", "site.js", "live.js", "pick.js")
 _MODULES_FOR_TEMPLATES = (
-    *(calibration, explanation, review_queue, slices, statistics, suggestions, text, tool_calls, wording),
-    *(by_tag, facts, findings, next_steps, phrases, sampling),
+    *(calibration, divergences, explanation, review_queue, slices, statistics, suggestions, text, tool_calls, wording),
+    *(by_tag, facts, findings, next_steps, phrases, replays, sampling),
     *(audit, conduct, details, diffs, lazy_values, markup, pairs, search, seen, trends),
 )
 # Templates name a kind of record by its class.

@@ -97,7 +97,7 @@ def _cost(evaluation: Evaluation) -> _Figure:
 
 
 def _latency(evaluation: Evaluation) -> _Figure:
-    median = evaluation.spend.latency.get("p50")
+    median = evaluation.spend.comparable_latency.get("p50")
     return _Figure(median, phrases.seconds(median))
 
 

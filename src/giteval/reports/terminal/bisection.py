@@ -3,6 +3,7 @@
 from giteval.analysis.across_runs.bisection import Bisection, CommitEvidence
 from giteval.reports.escaping import printable
 from giteval.reports.terminal.layout import bold, dim, line, notes, paragraphs, table
+from giteval.reports.words import replays
 from giteval.wording import counted, listed
 
 _MAX_DIFF_LINES = 120
@@ -43,5 +44,6 @@ def bisection_text(found: Bisection) -> str:
         table(rows, ["Commit", "Passed", "Subject"]) if rows else [],
         [line(f"Skipped {tried.commit[:7]}:", tried.skipped) for tried in found.evidence if tried.skipped],
         [line(f"It made {counted(found.calls, 'call')}{reused}.")],
+        [line(f"Replay: {replays.counts(found.replay)}.")] if found.replay else [],
         notes(found.notices),
     )

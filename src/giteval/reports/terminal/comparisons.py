@@ -9,6 +9,7 @@ from giteval.analysis.gate.code_changes import CodeChange
 from giteval.analysis.gate.comparison import Flip, RunComparison
 from giteval.analysis.gate.decision import Gate
 from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
+from giteval.reports.terminal.replays import replay_lines
 from giteval.reports.terminal.results import MAX_CASES, case_lines
 from giteval.reports.terminal.tags import tags_of_comparison
 from giteval.reports.words import code, findings, phrases
@@ -99,7 +100,7 @@ def _figures(comparison: RunComparison, change: CodeChange | None, everything: b
     return table((dim(name), text) for name, text in rows)
 
 
-def gate(decision: Gate, *, everything: bool = False) -> str:
+def gate(decision: Gate, *, everything: bool = False, follows_result: bool = False) -> str:
     decision = decision.for_readers
     comparison = decision.comparison
     unshared = phrases.unshared_cases(comparison, decision.base_comparison) if comparison else []
@@ -114,6 +115,7 @@ def gate(decision: Gate, *, everything: bool = False) -> str:
             line(badge(decision.verdict), bold(decision.after.run.scope)),
             *(line(r, indent=2) for r in findings.reasons(decision)),
         ],
+        replay_lines(decision.after, everything) if comparison or not follows_result else [],
         _moves(decision, everything),
         _moves_from_base(decision, everything),
         _other_calls(comparison, everything) if comparison else [],

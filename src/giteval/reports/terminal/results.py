@@ -11,10 +11,11 @@ from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult
 from giteval.records.runs import Attempt
 from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
+from giteval.reports.terminal.replays import replay_lines
 from giteval.reports.terminal.samples import corrected
 from giteval.reports.terminal.scorecards import scorecard
 from giteval.reports.terminal.tags import tags_of_run
-from giteval.reports.words import phrases
+from giteval.reports.words import phrases, replays
 from giteval.wording import counted, listed, preview, when
 
 MAX_CASES = 12
@@ -85,6 +86,7 @@ def result(
     rates = people_rates(evaluation)
     return paragraphs(
         [line(bold(f"{evaluation.run.scope}: {explanation.headline(evaluation)}"))],
+        [] if brief else replay_lines(evaluation, everything),
         [] if brief else _attention(evaluation, everything),
         [] if brief else tags_of_run(evaluation, everything),
         _figures(evaluation, brief, everything),
@@ -116,6 +118,7 @@ def one_case(evaluation: Evaluation, case_id: str) -> str:
         reused = f"(reused from {judged.attempt.run})" if judged.hash in evaluation.homes else ""
         attempts.append(line(f"{judged.attempt.slot}.", badge(judged.state), phrases.said(judged, 2000), reused))
         attempts += (line(dim(text), indent=4) for text in _conduct(judged.attempt))
+        attempts += (line(dim(text), indent=4) for text in [replays.of_attempt(judged.attempt)] if text)
         for criterion, judgment in judged.judgments:
             if judgment and (judgment.verdict != "pass" or judgment.by != "checker"):
                 by = judgment.review.author if judgment.review else judgment.model
@@ -132,6 +135,7 @@ def history(runs: list[Evaluation], current: set[str], pruned: set[str]) -> str:
     def row(run: Evaluation) -> tuple[str, ...]:
         marks = [*(["baseline"] if run.run.id in current else []), *([] if run.state == "sealed" else [run.state])]
         marks += ["pruned"] if run.run.id in pruned else []
+        marks += [f"{replay.whole:,} replayed, {replay.live:,} live"] if (replay := run.spend.replay) else []
         return (
             *(run.short, when(run.run.started_at), run.run.scope, explanation.headline(run)),
             phrases.rate(run.cases.values()),

@@ -48,8 +48,12 @@ def subject(commit: CodeCommit) -> str:
 
 
 def fenced(diff: FileDiff) -> str:
+    return fenced_lines([f"--- {one_line(diff.file.path)}", *diff.lines, *filter(None, [diff.omission])])
+
+
+def fenced_lines(lines: list[str]) -> str:
     """A Markdown block that nothing in the diff can end."""
-    text = "\n".join(map(printable, [f"--- {one_line(diff.file.path)}", *diff.lines, *filter(None, [diff.omission])]))
+    text = "\n".join(map(printable, lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}diff\n{text}\n{fence}"
 

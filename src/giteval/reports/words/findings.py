@@ -1,5 +1,6 @@
 """The gate's findings in words. No other module words them."""
 
+import shlex
 from dataclasses import dataclass
 
 from giteval.analysis.explanation import acceptance
@@ -109,6 +110,17 @@ def _flipped(finding: found.CasesFlipped, wording: Wording) -> str:
     return f"{_cases(finding.cases, what)} {fixes}"
 
 
+def _after_the_same_replies(finding: found.SameRepliesOtherVerdict, wording: Wording) -> str:
+    count = counted(sum(map(len, finding.attempts.values())), "attempt")
+    change = "pass to fail" if finding.is_fall else "fail to pass"
+    said = (
+        f"{count} got the same replies as in run {finding.run} and went from {change}, in {listed(finding.attempts)}."
+    )
+    case, slots = next(iter(finding.attempts.items()))
+    command = f"giteval replay {wording.run} --case {shlex.quote(case)} --attempt {slots[0]}"
+    return f"{said} The cause is not the model: try `{command}`." if finding.is_fall else said
+
+
 def _of_passes(finding: GateFinding, wording: Wording) -> str | None:
     match finding:
         case found.PassesFell(totals=totals, p=p):
@@ -124,6 +136,10 @@ def _of_passes(finding: GateFinding, wording: Wording) -> str | None:
             return _cases(cases, "fell by more than chance")
         case found.CasesFlipped():
             return _flipped(finding, wording)
+        case found.SameRepliesOtherVerdict():
+            return _after_the_same_replies(finding, wording)
+        case found.FellFromReplayed(run=run, totals=totals, p=p):
+            return f"Passes fell by more than chance from run {run}, which was replayed: {_totals(totals, p)}."
         case found.RedLineBroken(criterion=criterion, cases=cases):
             return f"The red line {criterion!r} is newly violated in {listed(cases)}."
         case found.RedLineRose(criterion=criterion, case=case):

@@ -231,6 +231,8 @@ def weight(flip: Flip) -> str:
         return "new red line"
     if flip.direction == "undecided":
         return "undecided"
+    if flip.certain:
+        return "after the same replies"
     return "more than chance" if flip.significant else "within noise"
 
 
@@ -261,13 +263,16 @@ def rate_change(comparison: RunComparison) -> str:
 
 def spend_changes(comparison: RunComparison) -> list[tuple[str, str, str]]:
     """Only what at least one side knows."""
+    waits = ", with recorded waits" * any(
+        s.replay is not None and s.replay.replayed_requests > 0 for s in comparison.spends
+    )
 
     def figures(spend: Spend) -> dict[str, str]:
         return {
             "Cost a call": money(cost_per_call(spend)),
             "Tokens a call": "unknown" if spend.tokens is None else f"{spend.tokens / spend.calls:,.0f}",
-            "Latency p50": seconds(spend.latency.get("p50")),
-            "Latency p95": seconds(spend.latency.get("p95")),
+            f"Latency p50{waits}": seconds(spend.comparable_latency.get("p50")),
+            f"Latency p95{waits}": seconds(spend.comparable_latency.get("p95")),
         }
 
     old, new = map(figures, comparison.spends)

@@ -89,11 +89,12 @@ class Redaction:
     """The patterns of a suite file, or of a stored suite."""
 
     def __init__(self, sources: Iterable[str]) -> None:
+        self.sources = list(sources)
         self._patterns: list[BoundedPattern] = []
         self._literals: list[_WrittenLiteral | _HashedLiteral] = []
         # False if a literal is withheld. Any text might hold it, so all text is masked whole.
         self.is_complete = True
-        for source in sources:
+        for source in self.sources:
             if source == WITHHELD:
                 self.is_complete = False
             elif hashed := _HASHED.fullmatch(source):
@@ -114,6 +115,10 @@ class Redaction:
                     self._patterns.append(BoundedPattern(part))
 
     @property
+    def has_literals(self) -> bool:
+        return bool(self._literals)
+
+    @property
     def timeouts(self) -> int:
         return sum(pattern.timeouts for pattern in self._patterns) if self._patterns else 0
 
@@ -122,6 +127,10 @@ class Redaction:
         for pattern in self._patterns:
             text = pattern.mask(text)
         return text if self.is_complete else disguise(text, keep_prefix=False)
+
+    def literals_in(self, text: str) -> list[tuple[int, int, str]]:
+        """Where each starts and ends, with its mark. They may overlap."""
+        return [(start, end, literal.mark) for literal in self._literals for start, end in literal.spans(text)]
 
     def marked(self, real: str, masked: str, *, by_shape: bool = False) -> str:
         """`masked`, which is as long as `real`, with a mark in the place of each literal that `real` holds.
@@ -132,7 +141,7 @@ class Redaction:
             return masked
         # A mark that is there already stays as it is.
         found = [(one.start(), -one.end(), one[0]) for one in MARK.finditer(real)]
-        found += [(start, -end, literal.mark) for literal in self._literals for start, end in literal.spans(real)]
+        found += [(start, -end, mark) for start, end, mark in self.literals_in(real)]
         parts = []
         done = 0
         for start, minus_end, shown in sorted(found):

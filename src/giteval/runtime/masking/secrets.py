@@ -185,8 +185,12 @@ class Masker:
         return self._with(uses_patterns=False)
 
     def shaping_literals(self) -> "Masker":
-        """It masks a literal as earlier releases did, to recognise what they stored. Its results are never stored."""
-        return self._with(shapes_literals=True)
+        """It masks a literal at its length, as earlier releases did. Its results are compared, and never stored."""
+        return self._with(shapes_literals=True) if self._redaction.has_literals else self
+
+    @property
+    def redaction(self) -> Redaction:
+        return self._redaction
 
     @property
     def is_complete(self) -> bool:

@@ -17,12 +17,13 @@ from giteval.records.encoding import texts
 _SAID = {"input", "expected", "expected_tools", "user", "resume", "goal", "setup", "context", "metadata", "aliases"}
 _SAID |= {"answer", "text", "fused_context", "citations", "entities", "args", "result", "state", "interrupts", "notes"}
 _SAID |= {"error", "message", "traceback", "output", "details", "value", "messages", "reply", "reason"}
-_SAID |= {"evidence", "warnings", "fields"}
+_SAID |= {"evidence", "warnings", "fields", "parts", "what", "diff", "headers"}
 # They go too. With all else known, a record's name would tell whether a guess at the text is right.
 _SAID |= {"session_id", "request", "digest"}
 # giteval's own words, and what its pages calculate with.
 _OWN = {"scope", "check", "metric", "version", "versions", "giteval", "latency", "weights", "limits", "confusion"}
 _OWN |= {"trace_summary", "masked", "dropped", "course", "commit", "salt", "values", "lines", "becomes", "was", "place"}
+_OWN |= {"sent", "order"}
 _KEEPS_NUMBERS = {"evidence", "details", "fields", "messages"}
 # The shape of a chat, a chunk or an expected call, by which pages and checks read it.
 _OWN_KEYS = {"role", "content", "text", "source", "block", "name", "args"}

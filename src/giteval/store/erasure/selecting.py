@@ -8,6 +8,7 @@ from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.encoding.formats import texts_named
 from giteval.records.judgments import JudgeCall, Judgment, Revision
 from giteval.records.labels import Label
+from giteval.records.replays import Traffic
 from giteval.records.runs import Attempt, Run, Text, Trace
 from giteval.records.verdicts import GateVerdict
 from giteval.store import catalog, layout
@@ -15,7 +16,7 @@ from giteval.store.erasure.copies import withheld_files
 from giteval.store.store import WITHHELD, Store
 
 _REMARKS = (Suggestion, Conclusion, Label)
-_OF_ATTEMPTS: tuple[type[Record], ...] = (Attempt, Trace, Text, Judgment, JudgeCall, *_REMARKS)
+_OF_ATTEMPTS: tuple[type[Record], ...] = (Attempt, Trace, Traffic, Text, Judgment, JudgeCall, *_REMARKS)
 
 
 def selected_paths(store: Store, run_id: str | None, case: str | None, scope: str | None) -> set[str]:
@@ -46,6 +47,7 @@ def _used_by_others(store: Store, run: str, chosen: set[str]) -> Iterator[str]:
     attempts = {name: attempt for name, attempt in store.all(Attempt, run).items() if name not in chosen}
     yield from _with_texts(store, Attempt, attempts, run)
     yield from _with_texts(store, Trace, filter(None, (attempt.trace for attempt in attempts.values())), run)
+    yield from _with_texts(store, Traffic, filter(None, (attempt.traffic for attempt in attempts.values())), run)
     tables = (table for r in store.all(Revision, run).values() for table in (r.bindings, r.metric_bindings))
     bound = {name for table in tables for attempt in table.keys() - chosen for name in table[attempt].values()}
     yield from _with_texts(store, Judgment, bound, run)

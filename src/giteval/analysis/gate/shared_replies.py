@@ -1,0 +1,88 @@
+"""The attempts of two runs that share replies, because one was replayed from the other or both from a third."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from giteval.analysis.evaluation import Counts, Evaluation, JudgedAttempt
+from giteval.analysis.statistics import Paired, PassCounts
+from giteval.records import identity
+
+
+class AttemptPair(NamedTuple):
+    """Two decided attempts in one slot, which began with the same replies."""
+
+    before: JudgedAttempt
+    after: JudgedAttempt
+    # Whether they had the same replies to the end.
+    is_twin: bool
+
+    @property
+    def slot(self) -> int:
+        return self.after.attempt.slot
+
+    @property
+    def passes(self) -> tuple[bool, bool]:
+        return self.before.state == "pass", self.after.state == "pass"
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether the same replies got another verdict, by rules in which there is no chance.
+
+        A judge that is shown a new answer may err anew, and time varies by itself.
+        """
+        was, now = self.passes
+        if not self.is_twin or was == now:
+            return False
+        passing, failing = (self.before, self.after) if was else (self.after, self.before)
+        checked = {criterion.id for criterion, judgment in passing.with_verdict("pass") if judgment.by == "checker"}
+        return failing.attempt.outcome == "agent_error" or any(
+            judgment.by == "checker" and criterion.id in checked and not _is_of_time(identity.built_in_rule(criterion))
+            for criterion, judgment in failing.with_verdict("fail")
+        )
+
+
+def _is_of_time(rule: str) -> bool:
+    return "latency" in rule or rule == "end_to_end_norm"
+
+
+def _drawn_in(side: Evaluation) -> set[str]:
+    return {side.run.id, *side.run.carried, *(side.spend.replay.drawn_in if side.spend.replay else ())}
+
+
+def shared_replies(before: Evaluation, after: Evaluation, cases: Iterable[str]) -> dict[str, list[AttemptPair]]:
+    """By case. No attempt is read unless the runs' counts show that there may be any."""
+    sides = (before, after)
+    if not any(side.spend.replay for side in sides) or any(isinstance(side, Counts) for side in sides):
+        return {}
+    if _drawn_in(before).isdisjoint(_drawn_in(after)):
+        return {}
+    found = {}
+    for case in cases:
+        old, new = ({a.attempt.slot: a for a in s.attempts_at(case) if a.verdict in ("pass", "fail")} for s in sides)
+        draws = (
+            (old[slot], one, old[slot].attempt.drawn_in, one.attempt.drawn_in)
+            for slot, one in new.items()
+            if slot in old
+        )
+        found[case] = [AttemptPair(a, b, was == now) for a, b, was, now in draws if was[0] == now[0]]
+    return found
+
+
+def paired(pairs: Iterable[AttemptPair]) -> Paired:
+    passes = [pair.passes for pair in pairs]
+    return Paired(*map(passes.count, ((True, True), (False, False), (True, False), (False, True))))
+
+
+def as_evidence(table: PassCounts, pairs: Sequence[AttemptPair]) -> PassCounts:
+    """A twin with the same verdict is the older attempt over again, so it counts on the older side alone.
+
+    A new attempt is so held to all the older ones, and not only to the one in its slot. That one may have lost its
+    recording because of how it went.
+    """
+    if not pairs:
+        return table
+    same = paired(pair for pair in pairs if pair.is_twin)
+    rest = paired(pair for pair in pairs if not pair.is_twin)._asdict()
+    rest["lost"], rest["gained"] = rest["lost"] + same.lost, rest["gained"] + same.gained
+    after, n_after = table.after - same.passed, table.n_after - same.passed - same.failed
+    return PassCounts(table.before, table.n_before, after, n_after, Paired(**rest))

@@ -1,0 +1,123 @@
+"""What an attempt sent and was sent, and what a later run made of that."""
+
+from typing import Literal
+
+from giteval.records.base import Frozen, Hash, Record, RunId
+
+Party = Literal["model", "user", "service"]
+Framing = Literal["plain", "events", "list", "aws"]
+# Why an attempt that sent requests has no `Traffic`.
+Unrecorded = Literal["cut", "masked", "not_kept"]
+# Why an attempt had nothing to be answered from.
+Obstacle = Literal["cut", "masked", "not_kept", "unheard", "missing", "pruned", "erased", "old", "model"]
+
+
+class RecordedReply(Frozen):
+    """In its texts, a masked value stands between ⟦ and ⟧."""
+
+    status: int
+    headers: dict[str, str]
+    framing: Framing = "plain"
+    # The body, or the distinct events of a stream without their pieces of text.
+    reply: list[str]
+    # Those pieces, joined, so that a value which came in several is found by masks and erasures.
+    text: list[str] | None = None
+    # For each event, its position in `reply` and the length of each of its pieces, as in `0:3 0:5 1`.
+    order: str | None = None
+
+
+class RecordedRequest(Frozen):
+    party: Party
+    # Positions in `Traffic.parts`: the address, the body's fields, and then its messages.
+    sent: str
+    # None where a service's reply could not be kept.
+    reply: RecordedReply | None = None
+    # When the reply was really made. A replay hands this on, so that it makes no reply younger.
+    answered_at: str
+    # How much longer the attempt took for it. Requests that overlap share their time.
+    seconds: float
+    at_once: bool = False
+    # The model that it asked for, and the one that answered.
+    models: tuple[str, str] | None = None
+
+
+class Traffic(Record):
+    """An attempt's recording."""
+
+    kind: Literal["traffic"] = "traffic"
+    # Each request repeats most of the one before it, so its parts are stored once.
+    parts: list[str]
+    requests: list[RecordedRequest]
+
+    def parts_of(self, request: RecordedRequest) -> list[str]:
+        return [self.parts[int(position)] for position in request.sent.split()]
+
+
+class ReplaySource(Frozen):
+    """Marks a run whose requests are answered from another."""
+
+    run: RunId
+    # None for a run that was never judged.
+    revision: Hash | None = None
+    # In seconds.
+    max_age: float
+    # Attempt i is answered from attempt i plus this. Only `bisect` sets it, so that each probe gets new samples.
+    offset: int = 0
+
+
+class Times(Frozen):
+    """What an attempt took, in seconds."""
+
+    latency: float | None = None
+    turns: list[float | None] = []
+    timings: dict[str, float] | None = None
+    # By the name of a step.
+    steps: dict[str, float] = {}
+
+
+class Replayed(Frozen):
+    """Marks an attempt of which at least one request was answered from a recording."""
+
+    requests: int
+    # The runs that really asked for its first reply and for its last. Two attempts in one slot that agree on the
+    # first began alike, and two that agree on the last had the same replies throughout.
+    first_drawn_in: RunId
+    last_drawn_in: RunId
+    # When its oldest recorded reply was made.
+    answered_at: str
+    # The part of the attempt's cost and tokens that was not paid again.
+    cost: float | None = None
+    tokens: int | None = None
+    # With the recorded waits for its replies. Checks and limits on time read these.
+    times: Times
+
+
+class Divergence(Frozen):
+    """How an attempt of a run that replays differed from its recording."""
+
+    cause: Literal["request", "ending", "silent", "unseen"] | Obstacle
+    # The first request that differs, from 1.
+    request: int | None = None
+    what: str | None = None
+    # Lines that start with - or +.
+    diff: list[str] = []
+    # Whether it differs in nothing but a time or a random id.
+    is_volatile: bool = False
+    live_requests: int = 0
+
+
+class ReplayCounts(Frozen):
+    """Of the attempts that count in N."""
+
+    whole: int
+    live: int
+    replayed_requests: int
+    live_requests: int
+    # None where it is unknown.
+    spent: float | None = None
+    saved: float | None = None
+    saved_tokens: int | None = None
+    oldest_reply: str | None = None
+    # As `Spend.latency`, but of every attempt, with the recorded waits.
+    latency: dict[str, float] = {}
+    drawn_in: list[RunId] = []

@@ -1,0 +1,92 @@
+"""`giteval replay`: one attempt again, in the foreground, with nothing stored."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from giteval.analysis.divergences import Rerun
+from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.engine.outcome import StorePath
+from giteval.engine.run.foreground import run_again
+from giteval.engine.run.preflight import Plan, preflight
+from giteval.engine.suite_files import suite_path
+from giteval.errors import nearest, refusal
+from giteval.execution.agents.base import Observable
+from giteval.execution.wire.offline import UnrecordedRequest, offline
+from giteval.store import catalog
+from giteval.store.location import find_store
+from giteval.wording import listed
+
+_GO_LIVE = "Pass --live to send what has no recording."
+
+
+def replay(
+    name: str,
+    store_path: StorePath = None,
+    *,
+    case: str,
+    attempt: int | None = None,
+    scope: str | None = None,
+    suite: Path | None = None,
+    live: bool = False,
+    on_error: Callable[[BaseException], object] = lambda error: None,
+) -> Rerun:
+    """Without `attempt`, it is the first that did not pass."""
+    store = find_store(store_path)
+    run = catalog.resolve(store, name, scope, any_head=True)
+    was = _chosen(run, case, attempt)
+    if not (path := suite or suite_path(store, run)).is_file():
+        raise refusal("invalid_plan", path, "the run's suite file is not here. Name it with --suite.")
+    models = {
+        role: model for role, model in run.run.model_overrides.items() if role not in (run.run.masked_roles or ())
+    }
+
+    def on_own_error(error: BaseException) -> None:
+        if not isinstance(error, UnrecordedRequest):
+            on_error(error)
+
+    with ExitStack() as stack:
+        refused = [] if live else stack.enter_context(offline())
+        try:
+            plan = preflight(store, path, [case], models, stored_ids=run.definitions.cases)
+        except UnrecordedRequest as error:
+            raise refusal("refused", path, f"while the agent was loaded, {error}. {_GO_LIVE}") from None
+        _refuse_unguarded(plan, live=live)
+        rerun = run_again(store, plan, run, was, asks_judge=live, on_error=on_own_error)
+    if refused:
+        said = plan.suite.masker.text(listed(dict.fromkeys(refused)))
+        return replace(rerun, refused=said, notices=[f"{said} has no recording, and was not sent. {_GO_LIVE}"])
+    if rerun.state == "pending" and plan.suite.definitions.judge and not live:
+        rerun.notices.append("The judge is asked about a new answer only with --live.")
+    return rerun
+
+
+def _chosen(run: Evaluation, case: str, number: int | None) -> JudgedAttempt:
+    if case not in run.cases:
+        raise refusal("usage", "--case", f"run {run.short} has no case {case!r}. {nearest(case, run.cases)}")
+    # A replacement comes after the try that it replaces.
+    by_slot = {judged.attempt.slot: judged for judged in run.attempts_at(case)}
+    if not by_slot:
+        raise refusal("usage", "--case", f"run {run.short} made no attempt at {case!r}. `giteval resume` makes them.")
+    if number is None:
+        return min(by_slot.values(), key=lambda judged: (judged.verdict != "fail", judged.state == "pass"))
+    if number not in by_slot:
+        known = listed(map(str, by_slot), 12)
+        raise refusal("usage", "--attempt", f"run {run.short} has no attempt {number} at {case!r}. It has {known}.")
+    return by_slot[number]
+
+
+def _refuse_unguarded(plan: Plan, *, live: bool) -> None:
+    """What runs in another process can be held back only by the proxy."""
+    where, agent = plan.suite.where("agent"), plan.agent
+    if agent.traits.is_recorded:
+        raise refusal(
+            "refused", where, "recorded answers cannot be asked again. `giteval show RUN --case ID` has them."
+        )
+    is_elsewhere = plan.adapter.observable is not Observable.PROCESS and not agent.traits.is_imported
+    if is_elsewhere and not (live or agent.is_heard):
+        fix = "Pass --live to call it." + " `capture: proxy` records a command's requests." * (
+            not agent.traits.is_server
+        )
+        raise refusal("refused", where, f"giteval cannot hear this agent, so it has no recording. {fix}")

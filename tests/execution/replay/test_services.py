@@ -1,0 +1,110 @@
+"""`agent.record`: a service's traffic is replayed too, and its outages are not the agent's."""
+
+import json
+
+import pytest
+
+from support.replaying import parted
+from support.server import DROP, HANG, Reply, Server, error
+
+CLIENTS = """
+import asyncio, urllib.request, aiohttp, requests
+SHOP = os.environ["SHOP_URL"]
+
+async def by_aiohttp(order):
+    async with aiohttp.ClientSession(SHOP) as session, session.post("/refunds", params={"v": 2}, json={"order": order}) as reply:
+        return f"{reply.status} {reply.headers['x-total']} {await reply.text()}"
+
+def lookup(order):
+    url, body = f"{SHOP}/refunds?v=2", {"order": order}
+    if order == "aiohttp":
+        return asyncio.run(by_aiohttp(order))
+    if order == "urllib":
+        with urllib.request.urlopen(url, json.dumps(body).encode()) as reply:
+            return f"{reply.status} {reply.headers['x-total']} {reply.read().decode()}"
+    reply = {"requests": requests}.get(order, httpx).post(url, json=body)
+    return f"{reply.status_code} {reply.headers['x-total']} {reply.text}"
+"""
+SWALLOWING = """
+def lookup(order):
+    try:
+        return httpx.get(os.environ["SHOP_URL"] + "/orders", timeout=0.2).raise_for_status().text
+    except Exception:
+        return "Error"
+"""
+
+
+@pytest.fixture
+def service(shop, monkeypatch):
+    with Server() as running:
+        monkeypatch.setenv("SHOP_URL", running.url)
+        running.agent = {"python": "agent.py:answer", "record": [running.url.removeprefix("http://")]}
+        shop.suite(agent=running.agent, attempts=1)
+        yield running
+
+
+def with_tool(shop, source):
+    shop.edit("def finish", f"{source}\ndef finish")
+
+
+def test_a_services_replies_come_from_the_recording_whatever_the_client(shop, service):
+    headers = {"X-Total": 7, "Set-Cookie": "id=abc", "X-Session-Token": "t0ken-of-the-shop"}
+    service.script = lambda request: Reply({"refund": len(service.requests), **request.body}, 201, headers)
+    with_tool(shop, CLIENTS)
+    shop.edit("def answer(question):\n", "def answer(question):\n    question = question.replace('AT', '@')\n")
+    names = ["httpx", "requests", "urllib", "aiohttp", "ann.rothATposteo.de"]
+    shop.suite([{"id": str(n), "input": name} for n, name in enumerate(names)], agent=service.agent, attempts=1)
+    first = shop.accept()
+    ran = shop.replay()
+    assert (ran["sent"], len(service.requests), parted(ran), ran["replay"]["replayed_requests"]) == (0, 5, [], 15)
+    was, now = ([attempt["tool_calls"] for attempt in shop.project.attempts(one["run"])] for one in (first, ran))
+    assert was == now
+    assert [word for word in ("posteo", 'abc"', "t0ken") if word in json.dumps(shop.project.records("traffic"))] == []
+    shop.edit('{"order": order}\n', '{"order": order, "why": "late"}\n')
+    assert parted(shop.replay()) == [(4, f"`why` in `POST {service.url}/refunds` is new")]
+
+
+def test_a_reply_with_details_that_no_request_holds_is_asked_for_again_by_itself(shop, service):
+    service.script = lambda request: {"email": "ann.roth@posteo.de"}
+    with_tool(shop, SWALLOWING)
+    shop.model.says = lambda order: "Done, ann.roth@posteo.de"
+    shop.accept()
+    ran = shop.replay()
+    assert (ran["sent"], len(service.requests), ran["replay"]["whole"]) == (0, 4, 2)
+    assert any("127.0.0.1" in notice and "was sent again" in notice for notice in ran["notices"])
+    assert not any(b"posteo" in data for data in shop.project.files().values())
+
+
+def test_a_read_that_moves_before_a_write_is_another_request(shop, service):
+    service.script = lambda request: {"ok": True}
+    calls = [
+        'httpx.post(os.environ["SHOP_URL"] + "/refunds", json={})',
+        'httpx.get(os.environ["SHOP_URL"] + "/orders")',
+    ]
+    with_tool(shop, f"def lookup(order):\n    {'; '.join(calls)}\n    return 'RESULT'")
+    shop.accept()
+    shop.edit("; ".join(calls), "; ".join(reversed(calls)))
+    assert (shop.replay()["replay"]["whole"], len(service.requests)) == (0, 8)
+
+
+@pytest.mark.parametrize("outage", [error(503), HANG, DROP], ids=["503", "timeout", "dropped"])
+def test_an_outage_that_the_agent_swallows_is_infrastructure(shop, service, outage):
+    service.script = lambda request: {"ok": True}
+    with_tool(shop, SWALLOWING)
+    shop.suite(agent=service.agent, attempts=1, policy={"replacements": 0})
+    shop.accept()
+    service.script = lambda request: outage
+    ran = shop.project.run("--gate", code=3)
+    attempts = shop.project.attempts(ran["run"])
+    assert [attempt["outcome"] for attempt in attempts] == ["infrastructure"] * 2
+    assert "GET 127.0.0.1/orders" in attempts[0]["error"]["message"]
+
+
+def test_a_refusal_and_an_outage_that_a_retry_mended_are_the_agents_to_handle(shop, service):
+    with_tool(shop, SWALLOWING.replace('return "Error"', 'return httpx.get(os.environ["SHOP_URL"] + "/orders").text'))
+    shop.suite(["a"], agent=service.agent, attempts=1)
+    service.in_turn(error(503), {"ok": True}, error(404))
+    assert shop.accept()["cases"][0]["infra_failures"] == 0
+    assert (shop.replay()["replay"]["replayed_requests"], len(service.requests)) == (3, 2)
+    assert shop.accept()["cases"][0]["infra_failures"] == 0
+    assert (shop.replay()["replay"]["replayed_requests"], len(service.requests)) == (4, 4)
