@@ -202,7 +202,7 @@ class RunComparison:
             # What is undecided is counted against the change, so it can be neither a fall nor a rise.
             self._falls.append(as_evidence(PassCounts(old.passes, old.n, _hopeful(new), new.n), shared))
             self._rises.append(as_evidence(PassCounts(_hopeful(old), old.n, new.passes, new.n), shared).reversed)
-            self._paired[new.id] = both = paired(shared) if old.due == new.due else Paired()
+            self._paired[new.id] = both = paired(shared) if shared and old.due == new.due else Paired()
             if old.due and new.due:
                 self._observed.append(PassCounts(old.passes, old.due, new.passes, new.due, both))
 

@@ -183,10 +183,8 @@ def _against_baseline(inputs: GateInputs, held: BaseFindings) -> GatheredFinding
     rises = [rise for rise in _red_line_rises(unchanged) if rise.is_sure]
     broken = [limit for limit in limits if isinstance(limit, found.LimitBroken)]
     own.regressions += against("baseline", [*_falls(unchanged, settings), *rises, *broken])
-    if inputs.source:
-        told = unchanged.certain(is_fall=True)
-        source = _judged_alike(inputs.source, untrusted)
-        own.regressions += falls_from_source(source.over([new.id for _, new in source.pairs if new.id not in told]))
+    if inputs.source and not own.regressions:
+        own.regressions += falls_from_source(_judged_alike(inputs.source, untrusted))
     return own
 
 

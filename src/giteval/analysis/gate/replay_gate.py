@@ -8,6 +8,9 @@ from giteval.analysis.gate.shared_replies import as_evidence
 from giteval.analysis.statistics import PassCounts
 from giteval.records.findings import FellFromReplayed, GateFinding, SameRepliesOtherVerdict
 
+# The baseline's tests spend nearly all of the false alarms that the gate allows itself.
+_FALL_LEVEL = 0.001
+
 
 def certain_changes(comparison: RunComparison, *, is_fall: bool) -> Iterator[SameRepliesOtherVerdict]:
     certain = comparison.certain(is_fall=is_fall)
@@ -16,22 +19,14 @@ def certain_changes(comparison: RunComparison, *, is_fall: bool) -> Iterator[Sam
 
 
 def falls_from_source(source: RunComparison) -> Iterator[GateFinding]:
-    """For a run that was answered from another than the baseline's.
-
-    The more of it is new, the more of the gate's false alarms the baseline's tests use up, and this one gets the rest.
-    """
+    """For a run that was answered from another than the baseline's."""
     yield from certain_changes(source, is_fall=True)
-    shared = [pair for pairs in source.shared_replies.values() for pair in pairs]
     # No look allows for this test, so only a whole run takes it.
-    if source.after.is_short or not shared:
+    if source.after.is_short or not any(source.shared_replies.values()):
         return
     tables = (
         as_evidence(PassCounts(old.passes, old.due, new.n - new.fails, new.n), source.shared_replies.get(new.id, ()))
         for old, new in source.pairs
     )
-    unchanged = sum(1 if pair.is_twin else SIBLING for pair in shared) / source.after.planned
-    if (p := statistics.total_fall(tables)) <= statistics.ALPHA * unchanged:
+    if (p := statistics.total_fall(tables)) <= _FALL_LEVEL:
         yield FellFromReplayed(run=source.before.short, totals=source.totals, p=p)
-
-
-SIBLING = 0.25

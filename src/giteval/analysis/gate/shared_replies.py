@@ -1,11 +1,13 @@
 """The attempts of two runs that share replies, because one was replayed from the other or both from a third."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from giteval.analysis.evaluation import Counts, Evaluation, JudgedAttempt
 from giteval.analysis.statistics import Paired, PassCounts
 from giteval.records import identity
+
+_DECIDED = ("pass", "fail", "red_line")
 
 
 class AttemptPair(NamedTuple):
@@ -13,16 +15,13 @@ class AttemptPair(NamedTuple):
 
     before: JudgedAttempt
     after: JudgedAttempt
+    passes: tuple[bool, bool]
     # Whether they had the same replies to the end.
     is_twin: bool
 
     @property
     def slot(self) -> int:
         return self.after.attempt.slot
-
-    @property
-    def passes(self) -> tuple[bool, bool]:
-        return self.before.state == "pass", self.after.state == "pass"
 
     @property
     def is_certain(self) -> bool:
@@ -56,16 +55,16 @@ def shared_replies(before: Evaluation, after: Evaluation, cases: Iterable[str]) 
         return {}
     if _drawn_in(before).isdisjoint(_drawn_in(after)):
         return {}
-    found = {}
-    for case in cases:
-        old, new = ({a.attempt.slot: a for a in s.attempts_at(case) if a.verdict in ("pass", "fail")} for s in sides)
-        draws = (
-            (old[slot], one, old[slot].attempt.drawn_in, one.attempt.drawn_in)
-            for slot, one in new.items()
-            if slot in old
-        )
-        found[case] = [AttemptPair(a, b, was == now) for a, b, was, now in draws if was[0] == now[0]]
-    return found
+    return {case: list(_pairs(before.attempts_at(case), after.attempts_at(case))) for case in cases}
+
+
+def _pairs(before: list[JudgedAttempt], after: list[JudgedAttempt]) -> Iterator[AttemptPair]:
+    older = {judged.attempt.slot: judged for judged in before if judged.state in _DECIDED}
+    for new in after:
+        if new.state in _DECIDED and (old := older.get(new.attempt.slot)):
+            was, now = old.attempt.drawn_in, new.attempt.drawn_in
+            if was[0] == now[0]:
+                yield AttemptPair(old, new, (old.state == "pass", new.state == "pass"), was == now)
 
 
 def paired(pairs: Iterable[AttemptPair]) -> Paired:

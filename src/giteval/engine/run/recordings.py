@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import count, takewhile
 
@@ -12,11 +11,15 @@ from giteval.engine.run.preflight import Plan
 from giteval.errors import GitevalError
 from giteval.execution.replay.marking import SourceAttempt
 from giteval.execution.replay.player import Tape
+from giteval.execution.replay.requests import address_of
 from giteval.records.base import now
 from giteval.records.replays import Obstacle, ReplaySource, Traffic
 from giteval.records.runs import Attempt
 from giteval.store import catalog
 from giteval.store.store import Store
+
+
+_Names = dict[tuple[str, str], set[str]]
 
 
 def source_named(store: Store, name: str, scope: str, max_age: timedelta) -> ReplaySource:
@@ -56,9 +59,9 @@ class StoredRecordings:
             self.obstacle = "pruned"
         elif run := catalog.open_replayed(store, source):
             self._attempts = _by_slot(run, plan)
-        # By the model that was asked for, the names that answered: then, and now.
-        self._recorded: dict[str, set[str]] = defaultdict(set)
-        self._live: dict[str, set[str]] = defaultdict(set)
+        # By the address and the model that was asked for, the names that answered: then, and now.
+        self._recorded: _Names = defaultdict(set)
+        self._live: _Names = defaultdict(set)
         for attempt in earlier:
             self._recall(attempt)
 
@@ -68,10 +71,12 @@ class StoredRecordings:
         if (attempt := self._attempts.get((case, slot + self._source.offset))) is None:
             return "missing"
         found = recording_of_attempt(self._store, attempt)
-        requests = found.traffic.requests if isinstance(found, SourceAttempt) else []
-        if any(is_too_old(request.answered_at, self._source.max_age) for request in requests):
+        if isinstance(found, str):
+            return found
+        if any(is_too_old(request.answered_at, self._source.max_age) for request in found.traffic.requests):
             return "old"
-        self._learn(self._recorded, (request.models for request in requests))
+        for request in found.traffic.requests:
+            self._learn(self._recorded, found.traffic.parts_of(request)[0], request.models)
         return self.obstacle or found
 
     def count_of(self, case: str) -> int:
@@ -80,7 +85,9 @@ class StoredRecordings:
         return 0 if self.obstacle else len(list(takewhile(lambda one: one and one.traffic, found)))
 
     def notice(self, tape: Tape) -> None:
-        self._learn(self._live, (call.models for call in tape.calls if not call.canned))
+        for call, party in tape.by_party:
+            if call.models and not call.canned:
+                self._learn(self._live, address_of(call, party), call.models)
 
     def _recall(self, attempt: Attempt) -> None:
         """What an earlier process of this run had found out about the models."""
@@ -88,16 +95,17 @@ class StoredRecordings:
             return
         if attempt.divergence.cause == "model":
             self.obstacle = "model"
-        if attempt.divergence.live_requests:
+        if attempt.divergence.live_requests and isinstance(
+            own := recording_of_attempt(self._store, attempt), SourceAttempt
+        ):
             self.source_of(attempt.case, attempt.slot)
-            with suppress(GitevalError):
-                requests = self._store.get(Traffic, attempt.traffic, attempt.run).requests if attempt.traffic else []
-                self._learn(self._live, (one.models for one in requests if one.answered_at == attempt.started_at))
+            for request in (request for request in own.traffic.requests if request.answered_at == attempt.started_at):
+                self._learn(self._live, own.traffic.parts_of(request)[0], request.models)
 
-    def _learn(self, names: dict[str, set[str]], models: Iterable[tuple[str, str] | None]) -> None:
-        for asked, answered in filter(None, models):
-            names[asked].add(answered)
-            if self._live[asked] and self._recorded[asked] and len(self._live[asked] | self._recorded[asked]) > 1:
+    def _learn(self, names: _Names, address: str, models: tuple[str, str] | None) -> None:
+        if models:
+            names[key := (address, models[0])].add(models[1])
+            if self._live[key] and self._recorded[key] and len(self._live[key] | self._recorded[key]) > 1:
                 self.obstacle = "model"
 
 

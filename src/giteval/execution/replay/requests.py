@@ -39,7 +39,7 @@ def parts_of(call: HeardCall, party: Party) -> list[str]:
         text = call.body if isinstance(call.body, str) else call.body.decode()
     except UnicodeDecodeError:
         assert isinstance(call.body, bytes)
-        return [_address(call, party), _stand_in(call.body)]
+        return [address_of(call, party), _stand_in(call.body)]
     body = None
     with suppress(ValueError, RecursionError):
         body = json.loads(text, parse_float=_number)
@@ -49,7 +49,7 @@ def parts_of(call: HeardCall, party: Party) -> list[str]:
         parts = [compact(body, sort_keys=True)]
     else:
         parts = [_sorted_query(text) if _FORM.fullmatch(text) else text] if text else []
-    return [_address(call, party), *(_DATA.sub(lambda data: _stand_in(data[0].encode()), part) for part in parts)]
+    return [address_of(call, party), *(_DATA.sub(lambda data: _stand_in(data[0].encode()), part) for part in parts)]
 
 
 def _number(text: str) -> float:
@@ -66,7 +66,7 @@ def _sorted_query(query: str) -> str:
     return "&".join(f"{name}={value.replace('&', '%26')}" for name, value in pairs)
 
 
-def _address(call: HeardCall, party: Party) -> str:
+def address_of(call: HeardCall, party: Party) -> str:
     url = urlsplit(call.url)
     port = f":{url.port}" if url.port not in (None, _DEFAULT_PORTS.get(url.scheme)) else ""
     place = f"{url.scheme}://{url.hostname}{port}{unquote(url.path, errors='backslashreplace') or '/'}"
