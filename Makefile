@@ -69,6 +69,7 @@ bench: $(VENV)/.tools
 bench-gate: $(BIN)/giteval
 	$(BIN)/python -m benchmarks.gate_power
 	$(BIN)/python -m benchmarks.until_sure
+	$(BIN)/python -m benchmarks.replay_power
 	$(BIN)/python -m benchmarks.corrected_rates
 
 test-models: .venv-models/bin/transformers

@@ -115,9 +115,7 @@ def _row(share, place, trials):
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 4000
     print(f"{count} comparisons a cell, and {count // 4} until sure; {CASES} cases x {N} attempts")
-    print(
-        "| Touched | At | From the baseline: alarms | Caught | From main: alarms | Caught | Until sure: alarms | Caught |"
-    )
+    print("| Touched | At | Baseline: alarms | Caught | Main: alarms | Caught | Until sure: alarms | Caught |")
     print("|---" * 8 + "|", flush=True)
     rows = [(0, "The first call"), *product(SHARES[1:], PLACES)]
     with ProcessPoolExecutor() as pool:

@@ -158,6 +158,15 @@ def capture(bench):
         yield Ratio("The same, with reading, masking and storing it", in_all, "the call itself", plain, unit="ms")
 
 
+def replay(bench):
+    from benchmarks.replay import CHANGES, calls_and_seconds
+
+    calls, seconds, *others = bench.repeated(calls_and_seconds)
+    for (change, (_, of_calls, of_time)), sent, taken in zip(CHANGES.items(), others[::2], others[1::2], strict=True):
+        yield Ratio(f"Live model calls after {change}", sent, "a live run", calls, of_calls, "calls")
+        yield Ratio("Its time", taken, "a live run", seconds, of_time)
+
+
 def exact_tests(bench, cases=5000):
     from benchmarks.exact_tests import times
 
@@ -186,7 +195,8 @@ ROWS = {
     "report": report,
     "judging": judging,
     "capture": capture,
+    "replay": replay,
     "exact-tests": exact_tests,
     "log": log,
 }
-ONLY_BY_NAME = {"inspect-10k"}
+ONLY_BY_NAME = {"inspect-10k", "replay"}

@@ -73,3 +73,10 @@ def test_the_gate_catches_the_support_agent_refunding_the_wrong_order(project):
     refunds = [attempt for attempt in project.attempts() if attempt["case"] == "approved"]
     assert len({tuple(turn["answer"] for turn in attempt["turns"]) for attempt in refunds}) == 1
     assert {attempt["world"]["state"]["B02"] for attempt in refunds} == {"paid", "refunded"}
+
+    project.write(
+        "agent.py", (EXAMPLES / "support-agent/agent.py").read_text().replace('"refunded"', '"refunded in full"')
+    )
+    replay = project.run("--replay", "baseline", "--gate", code=0)["replay"]
+    assert (replay["replayed_requests"], replay["live_requests"]) == (50, 10)
+    assert replay["divergences"][0]["what"] == "the result of `refund` changed"

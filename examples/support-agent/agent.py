@@ -1,10 +1,12 @@
 """A support agent that refunds an order once a person approves. Rules stand in for its LLM, so it needs no key."""
 
 import json
+import time
 from dataclasses import dataclass
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage
+import httpx
+from langchain_core.messages import AIMessage, convert_to_messages, convert_to_openai_messages
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
@@ -36,22 +38,35 @@ def refund(order_id: str, config: RunnableConfig) -> str:
     return "refunded"
 
 
-def calling(name: str, text: str = "", **args: str) -> AIMessage:
-    return AIMessage(text, tool_calls=[{"name": name, "args": args, "id": str(uuid4())}])
+def calling(name: str, text: str = "", **args: str) -> dict:
+    call = {"id": str(uuid4()), "type": "function", "function": {"name": name, "arguments": json.dumps(args)}}
+    return {"content": text, "tool_calls": [call]}
+
+
+def stand_in(request: httpx.Request) -> httpx.Response:
+    """Answers as a model's server would, by rules."""
+    system, *_, last = json.loads(request.content)["messages"]
+    if last.get("name") == "refund":
+        reply = {"content": "Refunded! The money for your latest order is on its way."}
+    elif last.get("name") == "list_orders":
+        reply = calling("refund", "I am asking a colleague to approve it.", order_id=json.loads(last["content"])[0])
+    elif "refund" in last["content"].lower():
+        reply = calling("list_orders", customer=system["content"].split()[-1])
+    else:
+        reply = {"content": "I am sorry to hear that. Would you like a refund?"}
+    time.sleep(0.05)
+    return httpx.Response(200, json={"choices": [{"message": {"role": "assistant", **reply}}]})
+
+
+model = httpx.Client(base_url="http://127.0.0.1/v1", transport=httpx.MockTransport(stand_in))
 
 
 def think(state: MessagesState, runtime: Runtime[Caller]) -> dict:
     """Call a chat model here, with `bind_tools([list_orders, refund])`."""
-    last = state["messages"][-1]
-    if last.name == "refund":
-        reply = AIMessage("Refunded! The money for your latest order is on its way.")
-    elif last.name == "list_orders":
-        reply = calling("refund", "I am asking a colleague to approve it.", order_id=json.loads(last.text)[0])
-    elif "refund" in last.text.lower():
-        reply = calling("list_orders", customer=runtime.context.customer)
-    else:
-        reply = AIMessage("I am sorry to hear that. Would you like a refund?")
-    return {"messages": [reply]}
+    system = f"You refund orders.\nThe customer is {runtime.context.customer}"
+    messages = convert_to_openai_messages([("system", system), *state["messages"]])
+    reply = model.post("/chat/completions", json={"model": "rules", "messages": messages})
+    return {"messages": convert_to_messages([reply.json()["choices"][0]["message"]])}
 
 
 def approve(state: MessagesState) -> Command:

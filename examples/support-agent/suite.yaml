@@ -3,6 +3,9 @@
 # Then, in agent.py, change `ORDER BY placed` to `ORDER BY id`:
 #   giteval run suite.yaml; giteval gate
 # The agent says the same words and refunds the wrong order, and the gate exits with 1.
+# To see replay, undo that, and change what `refund` returns to "refunded in full":
+#   giteval run suite.yaml --replay baseline --gate
+# Of the agent's 60 requests, only the 10 that hold that result reach its model.
 suite: support
 agent:
   langgraph: agent.py:graph

@@ -89,7 +89,7 @@ def test_on_ray_a_lost_worker_is_an_unknown_outcome_and_is_not_sent_again(projec
     environment = os.environ | {"PYTHONPATH": folders, "RAY_USAGE_STATS_ENABLED": "0"}
     command = ["unshare", "-rn", sys.executable, "-m", "support.ray_cluster", project.folder]
     subprocess.run(command, env=environment, check=True, timeout=300)
-    first, calls, resumed = json.loads(project.read("outcome.json"))
+    first, calls, resumed, replayed = json.loads(project.read("outcome.json"))
     assert (sorted(calls), first["summary"]["pass"], sum(case["unknown"] for case in first["cases"])) == (
         list("abcd"),
         3,
@@ -97,6 +97,7 @@ def test_on_ray_a_lost_worker_is_an_unknown_outcome_and_is_not_sent_again(projec
     )
     assert (resumed["summary"]["pass"], resumed["sealed"], project.verifies()) == (4, True, True)
     assert resumed["spend"]["tokens"] == 4 * 7
+    assert (replayed["replay"]["whole"], replayed["replay"]["saved_tokens"]) == (4, 4 * 7)
 
     local = project.run()
     shapes = [

@@ -36,6 +36,7 @@ try:
     first = json.loads(process.communicate(timeout=120)[0])
     calls = project.calls()
     resumed = project.process("resume", "latest", "--replace-unknown", "--ray", cluster.address, "--json")
-    project.write("outcome.json", json.dumps([first, calls, json.loads(resumed.out)]))
+    replayed = project.process("run", "suite.yaml", "--replay", "latest", "--ray", cluster.address, "--json")
+    project.write("outcome.json", json.dumps([first, calls, json.loads(resumed.out), json.loads(replayed.out)]))
 finally:
     cluster.shutdown()

@@ -64,7 +64,8 @@ class Shop:
         self.project.suite(cases, **{"attempts": 2, "criteria": DONE, "prices": PRICES, **keys})
 
     def edit(self, old, new):
-        assert old in (source := self.project.read("agent.py"))
+        source = self.project.read("agent.py")
+        assert old in source
         self.project.write("agent.py", source.replace(old, new).encode())
 
     def accept(self):

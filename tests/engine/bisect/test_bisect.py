@@ -1,3 +1,4 @@
+import itertools
 import os
 
 import pytest
@@ -132,3 +133,24 @@ def test_bad_use_is_refused(project, good):
 def test_the_search_meets_its_target_and_blames_nothing_without_a_fall():
     assert placements(0.97, 0.05, 100).right_within_limit >= 0.95
     assert placements(0.8, 0.8, 100).wrong <= 0.01
+
+
+def test_with_replay_only_the_commits_that_change_a_request_are_paid_for(shop, warm_workers):
+    project = shop.project
+    project.write(".gitignore", "calls.log\n__pycache__\neval-data\n")
+    shop.suite(["a"], attempts=20, replay=True)
+    project.commit_all()
+    shop.accept()
+    shop.edit("Be brief.", "Be rude.")
+    guilty = change(project, "Reword")
+    said = itertools.cycle(["Done", "No", "No", "No"])
+    shop.model.says = lambda order: next(said)
+    del shop.server.requests[:]
+
+    found = project.json("bisect", "suite.yaml", "--case", "a")
+
+    good, bad = found["evidence"]
+    assert (found["commit"], found["replay"]["whole"]) == (guilty, good["attempts"])
+    assert len(shop.server.requests) == 2 * bad["attempts"]
+    answers = [attempt["answer"] for run in good["runs"] for attempt in project.attempts(run)]
+    assert len(set(answers)) == len(answers) > 4

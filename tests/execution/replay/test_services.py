@@ -12,7 +12,8 @@ import asyncio, urllib.request, aiohttp, requests
 SHOP = os.environ["SHOP_URL"]
 
 async def by_aiohttp(order):
-    async with aiohttp.ClientSession(SHOP) as session, session.post("/refunds", params={"v": 2}, json={"order": order}) as reply:
+    async with aiohttp.ClientSession(SHOP) as session:
+        reply = await session.post("/refunds", params={"v": 2}, json={"order": order})
         return f"{reply.status} {reply.headers['x-total']} {await reply.text()}"
 
 def lookup(order):

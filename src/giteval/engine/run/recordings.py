@@ -18,7 +18,6 @@ from giteval.records.runs import Attempt
 from giteval.store import catalog
 from giteval.store.store import Store
 
-
 _Names = dict[tuple[str, str], set[str]]
 
 
