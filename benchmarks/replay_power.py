@@ -14,7 +14,7 @@ from giteval.analysis.gate.decision import GateInputs, decide
 from giteval.analysis.gate.looks import plan_looks
 from giteval.analysis.statistics import spend
 from giteval.records.judgments import Judgment
-from giteval.records.replays import Divergence, Replayed, Times
+from giteval.records.replay.marks import Divergence, Replayed, Times
 from giteval.records.runs import Attempt
 from giteval.records.settings import GateSettings
 

@@ -1,6 +1,7 @@
 """Each private or undocumented name of a dependency that giteval uses. A test fails when its dependency changes it."""
 
 import importlib.util
+import inspect
 import multiprocessing
 import os
 import subprocess
@@ -146,21 +147,25 @@ def test_httpx_keeps_a_requests_body_unless_it_is_streamed():
     for library in (httpx, httpx2):
         assert library.Request("POST", "/", content=b"a")._content == b"a"
         assert not hasattr(library.Request("POST", "/", content=iter([b"a"])), "_content")
+        with library.Client(transport=(transport := library.MockTransport(None)), trust_env=False) as client:
+            assert client._transport_for_url(library.URL("http://127.0.0.1")) is transport
 
 
-def test_aiohttp_sends_by_one_method_and_reads_by_another(server, monkeypatch):
+def test_aiohttp_sends_by_one_method_and_keeps_what_has_come(server, monkeypatch):
     import aiohttp
 
     seen = []
-    for owner, name in ((aiohttp.ClientSession, "_request"), (aiohttp.StreamReader, "_read_nowait_chunk")):
+    for owner, name in ((aiohttp.ClientSession, "_request"), (aiohttp.ClientSession, "_build_url")):
         monkeypatch.setattr(owner, name, partialmethod(noting, seen, name, getattr(owner, name)))
 
     async def post():
         async with aiohttp.ClientSession() as session, session.post(server.url) as response:
-            await response.content.readline()
+            await response.content.wait_eof()
+            return b"".join(response.content._buffer), await response.read()
 
-    on_loop(post()).result()
-    assert seen[:2] == ["_request", "_read_nowait_chunk"]
+    buffered, read = on_loop(post()).result()
+    assert (seen[:2], buffered) == (["_request", "_build_url"], read)
+    assert "await self._wait(" in inspect.getsource(aiohttp.StreamReader.readany)
 
 
 def noting(self, seen, name, method, *arguments, **named):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt, State
-from giteval.records.replays import Divergence
+from giteval.records.replay.marks import Divergence
 from giteval.records.runs import Attempt, Trace
 
 
@@ -46,7 +46,7 @@ class Rerun:
 
     @property
     def state(self) -> State:
-        return "unknown" if self.refused else self.judged.state
+        return "unknown" if self.refused and self.judged.state != "pass" else self.judged.state
 
     @property
     def exit_code(self) -> int:

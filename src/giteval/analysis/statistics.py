@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from giteval.records.judgments import CaseResult, JudgeCall, Spend
-from giteval.records.replays import ReplayCounts
+from giteval.records.replay.marks import ReplayCounts
 from giteval.records.runs import Attempt
 
 ALPHA = 0.025
@@ -103,7 +103,9 @@ def _total(amounts: Iterable[float | None]) -> float | None:
 
 
 def _replay_counts(attempts: Sequence[Attempt]) -> ReplayCounts:
-    valid = [attempt for attempt in attempts if attempt.valid]
+    """An attempt that was carried from a run which replayed nothing is in no count, and only in the latency."""
+    marked = [attempt for attempt in attempts if attempt.replayed or attempt.divergence]
+    valid = [attempt for attempt in marked if attempt.valid]
     marks = [attempt.replayed for attempt in valid if attempt.replayed]
     whole = sum(attempt.is_replayed_whole for attempt in valid)
     tokens = _total(mark.tokens for mark in marks)
@@ -112,11 +114,11 @@ def _replay_counts(attempts: Sequence[Attempt]) -> ReplayCounts:
         live=len(valid) - whole,
         replayed_requests=sum(mark.requests for mark in marks),
         live_requests=sum(attempt.divergence.live_requests for attempt in valid if attempt.divergence),
-        spent=_total(attempt.paid_cost for attempt in attempts if attempt.valid or attempt.cost),
+        spent=_total(attempt.paid_cost for attempt in marked if attempt.valid or attempt.cost),
         saved=_total(mark.cost for mark in marks),
         saved_tokens=None if tokens is None else int(tokens),
         oldest_reply=min((mark.answered_at for mark in marks), default=None),
-        latency=_percentiles(attempt.times.latency for attempt in valid),
+        latency=_percentiles(attempt.times.latency for attempt in attempts if attempt.valid),
         drawn_in=sorted({run for attempt in valid if attempt.replayed for run in attempt.drawn_in}),
     )
 
@@ -262,16 +264,17 @@ def established_change(
     return min(max(least, 0.0), most), low, high
 
 
-def unseen_drop(tables: Sequence[PassCounts]) -> float:
+def unseen_drop(tables: Sequence[PassCounts], twins: int = 0) -> float:
     """The drop in pass rate that the test on totals would catch four times in five.
 
     A drop of d attempts spread over the cases adds about d to the variance, so this solves
     d = z * sqrt(v + d), which stays above zero for a suite that never varied.
+    Among the `twins`, which had the same replies, a single lost attempt is caught.
     """
     total = sum(table.n_after for table in tables)
     z = Z_95 + _Z_POWER_80
     variance = (_null_deviation(tables) * total) ** 2
-    return min(1.0, (z**2 + z * math.sqrt(z**2 + 4 * variance)) / 2 / total)
+    return min(total, (z**2 + z * math.sqrt(z**2 + 4 * variance)) / 2, total - twins + math.log(5)) / total
 
 
 def cost_per_call(spend: Spend) -> float | None:

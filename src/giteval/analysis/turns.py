@@ -1,7 +1,7 @@
 """A conversation as graders see it: what came before an answer, and one turn as an attempt of its own."""
 
 from giteval.records.base import Json
-from giteval.records.replays import Times
+from giteval.records.replay.marks import Times
 from giteval.records.runs import Attempt, Exchange, LiveAttempt
 
 _TEXTS_OF_A_TURN = ("answer", "interrupts", "tool_calls", "unconfirmed_calls", "contexts", "citations", "metadata")

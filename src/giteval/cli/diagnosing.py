@@ -89,9 +89,9 @@ def replay(output: Output, run: str, debugs: bool, **choices: Any) -> None:
         import pdb
         import traceback
 
-        if debugs and isinstance(error, Exception):
+        if debugs:
             traceback.print_exception(error)
             pdb.post_mortem(error.__traceback__)
 
-    rerun = replay(run, output.store, on_error=on_error, **choices)
+    rerun = replay(run, output.store, stays_offline=output.owns_process, on_error=on_error, **choices)
     output.finish(lambda: as_json.rerun(rerun), lambda: rerun_text(rerun), rerun.exit_code)

@@ -11,7 +11,8 @@ from giteval.execution.results import CallResult
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.records.encoding.formats import hash_record
-from giteval.records.replays import Obstacle, Traffic
+from giteval.records.replay.marks import Obstacle
+from giteval.records.replay.traffic import Traffic
 from giteval.records.runs import VALID_OUTCOMES, Attempt, Failure, LiveAttempt, Trace
 from giteval.records.settings import Policy
 from giteval.runtime.masking.secrets import Masker

@@ -20,12 +20,12 @@ from giteval.execution.agents.base import Adapter
 from giteval.execution.attempt_records import LOST, AttemptRecords, Call, RecordMaker
 from giteval.execution.exchanges import join_turns
 from giteval.execution.replay.marking import SourceAttempt
-from giteval.execution.replay.player import Script, Tape
+from giteval.execution.replay.player import ReplayScript, Tape
 from giteval.execution.results import CallResult, abandoned, failed
 from giteval.execution.session import TEARDOWN_SECONDS, Session, recording_of
 from giteval.execution.task import Task
 from giteval.records.base import now
-from giteval.records.replays import Obstacle
+from giteval.records.replay.marks import Obstacle
 from giteval.records.runs import Attempt, AttemptOutcome, Failure
 from giteval.runtime.background import replace_loop_if_blocked
 from giteval.runtime.llm.setup_faults import names_setup_fault
@@ -151,7 +151,7 @@ class Driver:
                 task = self._tasks[call.case]
                 source = self._recordings.source_of(call.case, call.slot) if self._recordings else None
                 if isinstance(source, SourceAttempt):
-                    task = replace(task, script=Script(source.traffic, self._maker.masker.redaction.sources))
+                    task = replace(task, script=ReplayScript(source.traffic, self._maker.masker.redaction.sources))
                 session = Session(call.session_id, self._agent.config, task)
                 began = time.monotonic()
                 future = self._agent.start(call, session)

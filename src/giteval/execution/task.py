@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from giteval.execution.replay.player import Script
+from giteval.execution.replay.player import ReplayScript
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Case, Criterion, SimulatedUser, Turn
 from giteval.records.encoding.codec import as_text
@@ -19,7 +19,7 @@ class Task:
     # Where nothing expects it, stopping at an interrupt is a failed attempt.
     may_interrupt: bool = False
     # What this attempt's requests are answered from.
-    script: Script | None = None
+    script: ReplayScript | None = None
 
     @classmethod
     def of(cls, case: Case, criteria: list[Criterion]) -> "Task":

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from giteval.records.base import Frozen, Hash, Json, Record, RunId, Scope
-from giteval.records.replays import ReplayCounts
+from giteval.records.replay.marks import ReplayCounts
 from giteval.records.runs import Usage
 from giteval.records.settings import GateSettings, Policy
 

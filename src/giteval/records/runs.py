@@ -6,7 +6,8 @@ from pydantic import Field
 
 from giteval.records.base import ERASED, Frozen, Hash, Json, Record, RunId, Scope
 from giteval.records.pins import SaltedDigest
-from giteval.records.replays import Divergence, Replayed, ReplaySource, Times, Unrecorded
+from giteval.records.replay.marks import Divergence, Replayed, ReplaySource, Times
+from giteval.records.replay.traffic import Unrecorded
 from giteval.records.settings import LookPlan, Policy
 
 AttemptOutcome = Literal["answered", "agent_error", "infrastructure", "outcome_unknown"]

@@ -11,7 +11,7 @@ from giteval.errors import GitevalError, Problem, nearest, refusal
 from giteval.records.base import Record
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.keeping import Bulk
-from giteval.records.replays import ReplaySource
+from giteval.records.replay.marks import ReplaySource
 from giteval.records.runs import Run
 from giteval.store import layout
 from giteval.store.git.history import whereabouts

@@ -13,7 +13,7 @@ from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
 from giteval.records.keeping import Bulk, Erasure, Pruning
 from giteval.records.labels import Draw, Label
 from giteval.records.pins import Pins
-from giteval.records.replays import Traffic
+from giteval.records.replay.traffic import Traffic
 from giteval.records.runs import Attempt, Run, Seal, Text, Trace
 from giteval.records.verdicts import GateVerdict
 

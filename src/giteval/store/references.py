@@ -8,7 +8,7 @@ from giteval.records.definitions import Agent, Case, Collection, Criterion, Judg
 from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
 from giteval.records.labels import Draw, Label
-from giteval.records.replays import Traffic
+from giteval.records.replay.traffic import Traffic
 from giteval.records.runs import Attempt, Run, Seal, Trace
 from giteval.records.verdicts import GateVerdict
 

@@ -1,5 +1,6 @@
 """`giteval replay`: one attempt again, in the foreground, with nothing stored."""
 
+from bdb import BdbQuit
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,12 +14,13 @@ from giteval.engine.run.preflight import Plan, preflight
 from giteval.engine.suite_files import suite_path
 from giteval.errors import nearest, refusal
 from giteval.execution.agents.base import Observable
-from giteval.execution.wire.offline import UnrecordedRequest, offline
+from giteval.execution.wire.offline import not_sent, offline
+from giteval.execution.wire.taps import install_taps, remove_taps
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.wording import listed
 
-_GO_LIVE = "Pass --live to send what has no recording."
+_guards: list[ExitStack] = []
 
 
 def replay(
@@ -30,6 +32,7 @@ def replay(
     scope: str | None = None,
     suite: Path | None = None,
     live: bool = False,
+    stays_offline: bool = False,
     on_error: Callable[[BaseException], object] = lambda error: None,
 ) -> Rerun:
     """Without `attempt`, it is the first that did not pass."""
@@ -43,20 +46,25 @@ def replay(
     }
 
     def on_own_error(error: BaseException) -> None:
-        if not isinstance(error, UnrecordedRequest):
+        if isinstance(error, KeyboardInterrupt | BdbQuit):
+            raise KeyboardInterrupt
+        if isinstance(error, Exception):
             on_error(error)
 
-    with ExitStack() as stack:
-        refused = [] if live else stack.enter_context(offline())
-        try:
-            plan = preflight(store, path, [case], models, stored_ids=run.definitions.cases)
-        except UnrecordedRequest as error:
-            raise refusal("refused", path, f"while the agent was loaded, {error}. {_GO_LIVE}") from None
+    with ExitStack() as guard:
+        refused = [] if live else guard.enter_context(offline())
+        # Before the agent is imported, and also for one that is not heard.
+        install_taps(guard)
+        guard.callback(remove_taps, guard)
+        if stays_offline:
+            # A library may send its traces when the process exits.
+            _guards.append(guard.pop_all())
+        plan = preflight(store, path, [case], models, stored_ids=run.definitions.cases)
         _refuse_unguarded(plan, live=live)
         rerun = run_again(store, plan, run, was, asks_judge=live, on_error=on_own_error)
     if refused:
         said = plan.suite.masker.text(listed(dict.fromkeys(refused)))
-        return replace(rerun, refused=said, notices=[f"{said} has no recording, and was not sent. {_GO_LIVE}"])
+        return replace(rerun, refused=said, notices=[not_sent(said)])
     if rerun.state == "pending" and plan.suite.definitions.judge and not live:
         rerun.notices.append("The judge is asked about a new answer only with --live.")
     return rerun

@@ -52,6 +52,16 @@ def test_no_other_request_is_sent_even_by_a_tool_that_swallows_errors(shop, call
     assert len(shop.server.requests) == 8
 
 
+def test_nothing_is_sent_while_the_agent_is_imported_or_when_the_process_exits(shop):
+    shop.accept()
+    ping = "httpx.get(os.environ['OPENAI_BASE_URL'])"
+    shop.edit("def lookup", f"__import__('atexit').register(lambda: {ping})\ndef lookup")
+    assert shop.project.process("replay", "baseline", "--case", "b", cold=True).code == 0
+    shop.edit(f"__import__('atexit').register(lambda: {ping})", ping)
+    assert "Pass --live" in shop.project.refused("replay", "baseline", "--case", "b")
+    assert len(shop.server.requests) == 8
+
+
 def test_the_judge_is_asked_only_about_a_new_answer_and_only_with_live(shop):
     shop.server.script = lambda request: shop.model(request) if "tools" in request.body else verdict(1)
     shop.suite(criteria=[{"id": "polite", "judge": "It is polite."}], judge=shop.server.judge())

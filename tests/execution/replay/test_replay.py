@@ -41,12 +41,12 @@ def test_an_attempt_is_live_from_its_first_different_request_and_every_output_sa
     assert (shown.code, len(shop.server.requests)) == (0, 8 + 2)
     project.json("report")
     [page] = (path.read_text(encoding="utf-8") for path in project.folder.glob("giteval-report/**/*/compare.html"))
-    counts = "2 attempts replayed whole and 2 went live; 6 requests replayed and 2 sent; $0.200 spent and $0.600 saved"
+    counts = "2 attempts replayed whole and 2 went live"
     near_the_top = [shown.out, project.cli("show", "latest").out, project.cli("gate").out, project.read("c.md"), page]
     for text in near_the_top:
         plain = text.replace("\\", "").replace("<code>", "`").replace("</code>", "`")
         assert plain.count(counts) == 1
-        assert "the oldest reply was under a minute old" in plain
+        assert "6 requests replayed and 2 sent; $0.200 spent and $0.600 saved; the oldest reply was under a" in plain
         assert "2 attempts in 1 case: the result of `lookup` changed (a)" in plain
         assert "- RESULT: a has left" in plain
         assert "+ RESULT: a is late" in plain
@@ -168,6 +168,20 @@ def test_erasing_a_case_takes_its_recording_and_leaves_the_others(shop):
     assert not any(b"Done with a" in data for data in shop.project.files().values())
     shop.suite(["b"])
     assert shop.replay(source=first["run"])["sent"] == 0
+
+
+def test_erasing_a_run_takes_its_replies_from_the_runs_that_replayed_them(shop):
+    first = shop.project.run()
+    shop.replay(source=first["run"])
+    shop.project.json("erase", "--run", first["run"], "--yes", "--reason", "Asked")
+    assert not any(b"Done with" in data for data in shop.project.files().values())
+
+
+def test_attempts_that_are_reused_are_neither_replayed_nor_live(shop):
+    shop.accept()
+    shop.suite(["a", "b", "c"])
+    replay = shop.replay("--reuse", "baseline")["replay"]
+    assert (replay["whole"], replay["live"], replay["spent"]) == (0, 2, pytest.approx(0.4))
 
 
 def test_a_stream_that_was_not_read_to_its_end_is_cut(shop):

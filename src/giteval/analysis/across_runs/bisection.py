@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Literal
 
 from giteval.analysis.statistics import PassCounts, fisher_fall
-from giteval.records.replays import ReplayCounts
+from giteval.records.replay.marks import ReplayCounts
 
 CERTAINTY = 0.99
 # Low, since the same two commits may be compared after each of several probes.

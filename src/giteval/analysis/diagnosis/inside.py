@@ -183,7 +183,7 @@ def slowest(facts: Facts) -> Iterator[Finding]:
     timed = [
         (step.duration, number, step) for number, step in facts.steps("model", "tool", "retrieval") if step.duration
     ]
-    if facts.failed_on(("max_latency",)) and timed:
+    if facts.failed_on(("max_latency",)) and timed and not facts.attempt.replayed:
         seconds, number, step = max(timed, key=lambda item: item[0])
         text = f"It was too slow, and its slowest step is {step.name}, at {seconds:.3g} s."
         yield Finding(layer=_LAYER_OF_STEP.get(step.kind, "agent_loop"), text=text, steps=[number])

@@ -413,7 +413,8 @@ class RunComparison:
 
     @cached_property
     def unseen_drop(self) -> float:
-        return statistics.unseen_drop(self._observed) if self._observed else 1.0
+        twins = sum(pair.is_twin for pairs in self.shared_replies.values() for pair in pairs)
+        return statistics.unseen_drop(self._observed, twins) if self._observed else 1.0
 
 
 def new_violations(baselines: Sequence[Evaluation], after: Evaluation) -> list[tuple[str, str]]:

@@ -19,7 +19,7 @@ from giteval.engine.run.resuming import go_on
 from giteval.engine.run.running import RunOrigin, start
 from giteval.records.encoding.formats import hash_record
 from giteval.records.judgments import Spend
-from giteval.records.replays import ReplaySource
+from giteval.records.replay.marks import ReplaySource
 from giteval.records.runs import Code
 from giteval.store import catalog
 from giteval.store.store import Store

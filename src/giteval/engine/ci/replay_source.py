@@ -8,7 +8,7 @@ from giteval.engine.ci.base_state import BaseFinder
 from giteval.engine.ci.stored_runs import StoredRuns
 from giteval.engine.code.worktree import Worktree
 from giteval.records.judgments import Baseline
-from giteval.records.replays import ReplaySource
+from giteval.records.replay.marks import ReplaySource
 from giteval.store import catalog
 from giteval.store.git.repository import Repository
 from giteval.store.store import Store

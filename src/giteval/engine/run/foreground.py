@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from contextvars import copy_context
 from dataclasses import replace
 
@@ -17,9 +17,8 @@ from giteval.engine.run.recordings import recording_of_attempt
 from giteval.execution.agents.isolated import IsolatedAgent
 from giteval.execution.attempt_records import Call, RecordMaker
 from giteval.execution.replay.marking import SourceAttempt
-from giteval.execution.replay.player import Script
+from giteval.execution.replay.player import ReplayScript
 from giteval.execution.session import Session, recording_of
-from giteval.execution.wire.taps import install_taps, remove_taps
 from giteval.judging.engine import GradingEngine, GradingLimits
 from giteval.judging.masked.originals import Originals
 from giteval.judging.masked.unmasking import Unmasker
@@ -49,17 +48,13 @@ def run_again(
     suite, [case] = plan.suite, plan.cases
     adapter = plan.adapter.inner if isinstance(plan.adapter, IsolatedAgent) else plan.adapter
     source = recording_of_attempt(store, was.attempt) if plan.agent.is_heard else "unheard"
-    script = Script(source.traffic, suite.masker.redaction.sources) if isinstance(source, SourceAttempt) else None
+    script = ReplayScript(source.traffic, suite.masker.redaction.sources) if isinstance(source, SourceAttempt) else None
     task = replace(task_of(suite, case), script=script)
     call = Call(case.id, was.attempt.slot, None, str(uuid.uuid4()), now())
     session = Session(call.session_id, adapter.config, task)
     recording_of(session).on_error = on_error
-    with ExitStack() as ending:
-        # Also for an agent that is not heard, whose requests must still be held back.
-        install_taps(session)
-        ending.callback(remove_taps, session)
-        adapter.prepare()
-        ending.enter_context(closing(adapter))
+    adapter.prepare()
+    with closing(adapter):
         adapter.prepare_for(task)
         result = copy_context().run(adapter.perform, session)
         suite.masker.refresh()

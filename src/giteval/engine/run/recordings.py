@@ -13,7 +13,8 @@ from giteval.execution.replay.marking import SourceAttempt
 from giteval.execution.replay.player import Tape
 from giteval.execution.replay.requests import address_of
 from giteval.records.base import now
-from giteval.records.replays import Obstacle, ReplaySource, Traffic
+from giteval.records.replay.marks import Obstacle, ReplaySource
+from giteval.records.replay.traffic import Traffic
 from giteval.records.runs import Attempt
 from giteval.store import catalog
 from giteval.store.store import Store

@@ -23,7 +23,7 @@ from giteval.records.base import compact_time, now
 from giteval.records.encoding.file_names import recorded_path
 from giteval.records.judgments import Action
 from giteval.records.pins import Pins
-from giteval.records.replays import ReplaySource
+from giteval.records.replay.marks import ReplaySource
 from giteval.records.runs import Attempt, Code, Run, Seal, Swap
 from giteval.runtime.signals import stop_requests
 from giteval.store.store import Store

@@ -8,7 +8,7 @@ from giteval.execution.session import Recording
 from giteval.execution.wire.heard import HeardCall
 from giteval.execution.wire.offline import refuse_if_offline
 from giteval.records.base import Json
-from giteval.records.replays import Party
+from giteval.records.replay.traffic import Party
 from giteval.records.runs import Usage
 from giteval.runtime.llm.client import Completion, Endpoint, address_in_environment, complete
 from giteval.runtime.llm.prices import stated_cost

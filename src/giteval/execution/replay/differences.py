@@ -4,14 +4,15 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from difflib import SequenceMatcher
+from functools import cache
 
 from giteval.execution.protocols.events import MISSHAPEN
 from giteval.execution.wire.asking import UnreadRequestError, model_request, prompt_of
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
-from giteval.records.replays import Party
+from giteval.records.replay.traffic import Party
 from giteval.runtime.json_paths import items_of, json_in
 from giteval.runtime.messages.transcripts import names_in
 from giteval.wording import listed
@@ -64,7 +65,8 @@ def difference(old: Sent, new: Sent) -> Difference:
         is_one_line = subject == "the system prompt" and max(map(len, _changed_lines(was, now))) == 1
         what = f"{'one line of ' * is_one_line}{subject} changed"
     is_volatile = {"the model", "the model's address"}.isdisjoint(changed) and all(
-        _steady(before.get(key, ""), old.at) == _steady(after.get(key, ""), new.at) for key in changed
+        _steady(lost, old.at) == _steady(gained, new.at)
+        for lost, gained in (_without_common_lines(before.get(key, ""), after.get(key, "")) for key in changed)
     )
     party = "for the simulated user, " * (new.party == "user")
     return Difference(party + what, short_diff(was or "", now or ""), is_volatile)
@@ -112,14 +114,27 @@ def _readable(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
 
 
+@cache
+def _dates_around(day: str) -> re.Pattern[str]:
+    """That day in some time zone, as people write it."""
+    days = (date.fromisoformat(day) + timedelta(days=days) for days in (0, -1, 1))
+    written = [one.strftime(form) for one in days for form in _DATES]
+    spellings = [*written, *(re.sub(r"\b0", "", text) for text in written)]
+    return re.compile(rf"\b(?:{'|'.join(map(re.escape, spellings))})(?![a-z\d])")
+
+
 def _steady(text: str, at: str) -> str:
-    """Without what changes by itself. A date counts only if it is that of the request, in some time zone."""
-    text = re.sub(r"\\+[nrt]", " ", text)
-    for day in (datetime.fromisoformat(at) + timedelta(days=days) for days in (0, -1, 1)):
-        for written in map(day.strftime, _DATES):
-            for spelling in (written, re.sub(r"\b0", "", written)):
-                text = re.sub(rf"\b{re.escape(spelling)}(?![a-z\d])", "\0", text)
+    """Without what changes by itself. A date counts only if it is that of the request."""
+    text = _dates_around(at[:10]).sub("\0", re.sub(r"\\+[nrt]", " ", text))
     return _RANDOM.sub("\0", _CLOCK.sub("\0", text))
+
+
+def _without_common_lines(was: str, now: str) -> tuple[str, str]:
+    old, new = was.split("\n"), now.split("\n")
+    if len(old) != len(new):
+        return was, now
+    lost, gained = zip(*(pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]), ("", ""), strict=True)
+    return "\n".join(lost), "\n".join(gained)
 
 
 def _alike_at_first(first: Sequence[object], second: Sequence[object]) -> int:

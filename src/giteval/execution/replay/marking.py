@@ -10,7 +10,8 @@ from giteval.execution.replay.requests import parts_of
 from giteval.execution.wire.heard import HeardCall
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
-from giteval.records.replays import Divergence, Obstacle, Party, Replayed, Times, Traffic
+from giteval.records.replay.marks import Divergence, Obstacle, Replayed, Times
+from giteval.records.replay.traffic import Party, Traffic
 from giteval.records.runs import Attempt, Trace
 from giteval.runtime.masking.secrets import Masker
 

@@ -8,7 +8,7 @@ from giteval.execution.replay.replies import put_together
 from giteval.execution.replay.requests import parts_of
 from giteval.execution.wire.asking import party_of
 from giteval.execution.wire.heard import HeardCall
-from giteval.records.replays import Party, RecordedReply, Traffic
+from giteval.records.replay.traffic import Party, RecordedReply, Traffic
 from giteval.runtime.masking.redaction import Redaction
 
 # Each request repeats the ones before it, and they are held until the attempt is stored.
@@ -18,7 +18,7 @@ _READS = ("GET ", "HEAD ", "OPTIONS ")
 
 
 @dataclass(frozen=True)
-class Script:
+class ReplayScript:
     traffic: Traffic
     # The suite's patterns, as they are written.
     redact: list[str] = field(repr=False)
@@ -46,7 +46,7 @@ class Tape:
 
 
 class Player:
-    def __init__(self, script: Script | None) -> None:
+    def __init__(self, script: ReplayScript | None) -> None:
         self.tape = Tape(unused=list(range(len(script.traffic.requests))) if script else [])
         self._script = script
         self._stored = [script.traffic.parts_of(request) for request in script.traffic.requests] if script else []
@@ -74,7 +74,9 @@ class Player:
         """As plain data, which can cross a process boundary."""
         with self._lock:
             calls = [replace(c, parent=None, party=party) for c in self.tape.calls if (party := party_of(c))]
-            return replace(self.tape, calls=calls, unused=list(self.tape.unused))
+            is_cut = self.tape.is_cut or sum(len(call.received) for call in calls) > _MAX_HELD_BYTES
+            calls = [replace(call, body=None, received=bytearray()) for call in calls] if is_cut else calls
+            return replace(self.tape, calls=calls, is_cut=is_cut, unused=list(self.tape.unused))
 
     def _answer(self, call: HeardCall, party: Party) -> bool:
         assert self._script is not None

@@ -9,7 +9,7 @@ from giteval.execution.replay.requests import compact
 from giteval.execution.wire.framing import events_of, framed
 from giteval.execution.wire.heard import CannedReply, HeardCall
 from giteval.records.base import Json
-from giteval.records.replays import Party, RecordedReply
+from giteval.records.replay.traffic import Party, RecordedReply
 from giteval.runtime.json_paths import json_in
 
 # The keys under which a stream sends its text in pieces.

@@ -10,7 +10,7 @@ from giteval.execution.wire.heard import HeardCall
 from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.encoding.codec import hash_bytes
-from giteval.records.replays import Party
+from giteval.records.replay.traffic import Party
 
 _CONVERSATIONS = ("messages", "input", "contents")
 _DEFAULT_PORTS = {"http": 80, "https": 443}

@@ -9,10 +9,10 @@ from giteval.execution.replay.replies import SPELT_AGAIN, taken_apart
 from giteval.execution.replay.requests import compact, parts_of
 from giteval.execution.wire.heard import HeardCall
 from giteval.execution.wire.outages import got_no_answer
-from giteval.records.replays import Party, RecordedReply, RecordedRequest, Traffic, Unrecorded
+from giteval.records.replay.traffic import Party, RecordedReply, RecordedRequest, Traffic, Unrecorded
 from giteval.runtime.masking.secrets import Masker
 
-MAX_TRAFFIC_CHARACTERS = 8 * 2**20
+MAX_TRAFFIC_CHARACTERS = 8_000_000
 
 
 def taped(tape: Tape, masker: Masker, started_at: str) -> Traffic | Unrecorded | None:

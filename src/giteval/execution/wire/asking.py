@@ -8,7 +8,7 @@ from giteval.execution.protocols.events import MODEL_PROTOCOLS
 from giteval.execution.wire.heard import HeardCall
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
-from giteval.records.replays import Party
+from giteval.records.replay.traffic import Party
 from giteval.runtime.json_paths import json_in
 from giteval.runtime.messages.chat import read_message
 from giteval.runtime.messages.transcripts import plain_messages

@@ -8,7 +8,7 @@ from zlib import crc32
 
 from giteval.execution.wire.heard import HeardCall
 from giteval.records.encoding.codec import as_text
-from giteval.records.replays import Framing
+from giteval.records.replay.traffic import Framing
 from giteval.runtime.json_paths import json_in
 
 NamedEvent = tuple[str, str]

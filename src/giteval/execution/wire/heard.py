@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from giteval.records.replays import Party, RecordedRequest
+from giteval.records.replay.traffic import Party, RecordedRequest
 
 # A stream takes many times the bytes of its text.
 MAX_HEARD_BYTES = 64 * 2**20

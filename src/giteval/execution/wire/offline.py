@@ -8,6 +8,8 @@ from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
+from giteval.execution.session import current_session
+
 _refused: list[list[str]] = []
 # True while a recorded reply is fetched from this process's own socket.
 is_replaying: ContextVar[bool] = ContextVar("giteval_replaying", default=False)
@@ -37,7 +39,13 @@ def refuse_if_offline(method: str, url: str) -> None:
     if _refused and not is_replaying.get():
         address = urlsplit(url)
         _refused[-1].append(said := f"{method} {address.netloc.rpartition('@')[2]}{address.path}")
-        raise UnrecordedRequest(f"{said} has no recording, and was not sent")
+        # Outside the attempt it may be an exporter of traces, which takes a refused connection in its stride.
+        error = UnrecordedRequest if current_session.get() else ConnectionRefusedError
+        raise error(not_sent(said))
+
+
+def not_sent(requests: str) -> str:
+    return f"{requests} has no recording, and was not sent. Pass --live to send it."
 
 
 @cache

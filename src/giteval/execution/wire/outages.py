@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from giteval.execution.wire.asking import party_of
 from giteval.execution.wire.heard import HeardCall
-from giteval.records.replays import Party
+from giteval.records.replay.traffic import Party
 from giteval.records.runs import Failure
 from giteval.runtime.llm.failures import MAX_SAID, http_failure, is_outage, is_transient
 

@@ -15,7 +15,7 @@ from giteval.execution.wire.asking import model_path
 from giteval.execution.wire.clients import follow_httpx
 from giteval.execution.wire.heard import HeardCall
 from giteval.execution.wire.loopback import HOST, LoopbackServer
-from giteval.execution.wire.offline import UnrecordedRequest, is_offline, refuse_if_offline
+from giteval.execution.wire.offline import is_offline, refuse_if_offline
 
 _PROVIDERS = {"OPENAI": "https://api.openai.com/v1", "ANTHROPIC": "https://api.anthropic.com"}
 # The SDKs read the first. litellm and LangChain prefer the second where it is set.
@@ -98,7 +98,7 @@ class ModelProxy:
             return Response(canned.body, canned.status, canned.headers)
         try:
             refuse_if_offline(request.method, str(url))
-        except UnrecordedRequest as refused:
+        except ConnectionRefusedError as refused:
             # Clients do not retry this status.
             return Response(str(refused), 400)
         headers = _passed_on(list(request.headers), but="content-encoding")

@@ -21,7 +21,9 @@ def replay_lines(evaluation: Evaluation, everything: bool) -> Iterator[str]:
             yield from (line(text, indent=4) for text in group.example.diff)
 
     if said := replays.summary(evaluation):
-        yield line(bold("Replay:"), f"{said}.")
+        attempts, _, figures = said.partition("; ")
+        yield line(bold("Replay:"), f"{attempts}.")
+        yield line(dim(f"{figures}."), indent=2)
         yield from capped(divergences(evaluation), None if everything else _GROUPS_SHOWN, group_lines, indent=2)
 
 
@@ -38,6 +40,7 @@ def _step(number: int, step: TraceStep) -> str:
 
 def rerun_text(rerun: Rerun) -> str:
     judged, attempt = rerun.judged, rerun.judged.attempt
+    is_stopped = rerun.state != judged.state
     title = line(badge(rerun.state), bold(attempt.case), f"attempt {attempt.slot}; it was", badge(rerun.was.state))
     steps = [_step(number, step) for number, step in enumerate(rerun.trace.steps if rerun.trace else (), 1)]
     verdicts = [
@@ -46,11 +49,9 @@ def rerun_text(rerun: Rerun) -> str:
         if judgment
     ]
     ending = (
-        []
-        if rerun.refused
-        else [line("Answer:" if attempt.answer is not None else "Error:", phrases.said(judged, 2000))]
+        [] if is_stopped else [line("Answer:" if attempt.answer is not None else "Error:", phrases.said(judged, 2000))]
     )
-    where = (attempt.error.traceback or "").splitlines() if attempt.error and not rerun.refused else []
+    where = (attempt.error.traceback or "").splitlines() if attempt.error and not is_stopped else []
     found = attempt.divergence
     parted = ["Every request was the same as in the recording."] * attempt.is_replayed_whole
     if found and found.request:

@@ -5,7 +5,7 @@ from datetime import datetime
 from giteval.analysis.divergences import DivergenceGroup
 from giteval.analysis.evaluation import Evaluation
 from giteval.records.base import Json
-from giteval.records.replays import Divergence, ReplayCounts
+from giteval.records.replay.marks import Divergence, ReplayCounts
 from giteval.records.runs import Attempt
 from giteval.reports.words.phrases import money
 from giteval.wording import counted, listed, preview, when
@@ -44,8 +44,9 @@ def counts(replay: ReplayCounts, at: str | None = None) -> str:
     saved = f"{tokens if replay.saved is None else money(replay.saved)} saved"
     parts = [attempts, *[requests] * bool(replay.replayed_requests or replay.live_requests), f"{spent} and {saved}"]
     if oldest := replay.oldest_reply:
-        age = f" was {_age(oldest, at)} old," if at else " is"
-        parts.append(f"the oldest reply{age} from {when(oldest)} UTC")
+        parts.append(
+            f"the oldest reply was {_age(oldest, at)} old" if at else f"the oldest reply is from {when(oldest)} UTC"
+        )
     return "; ".join(parts)
 
 
@@ -54,7 +55,7 @@ def summary(evaluation: Evaluation) -> str | None:
     if (replay := evaluation.spend.replay) is None:
         return None
     source = evaluation.run.replay
-    return counts(replay, evaluation.run.started_at) + (f" (run {source.run[-6:]})" if source else "")
+    return counts(replay, evaluation.run.started_at) + (f"; from run {source.run[-6:]}" if source else "")
 
 
 def cause(found: Divergence) -> str:

@@ -8,7 +8,7 @@ from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.encoding.formats import texts_named
 from giteval.records.judgments import JudgeCall, Judgment, Revision
 from giteval.records.labels import Label
-from giteval.records.replays import Traffic
+from giteval.records.replay.traffic import Traffic
 from giteval.records.runs import Attempt, Run, Text, Trace
 from giteval.records.verdicts import GateVerdict
 from giteval.store import catalog, layout
@@ -20,15 +20,15 @@ _OF_ATTEMPTS: tuple[type[Record], ...] = (Attempt, Trace, Traffic, Text, Judgmen
 
 
 def selected_paths(store: Store, run_id: str | None, case: str | None, scope: str | None) -> set[str]:
-    """With both, they are the case's in that run. An attempt also goes from the runs that carried it."""
+    """With both, they are the case's in that run. An attempt also goes from the runs that carried or replayed it."""
     runs = [run for name in catalog.run_ids(store) for run in store.all(Run, name).values()]
     runs = [run for run in catalog.unpruned(store, runs) if scope in (None, run.scope)]
     chosen = {
         name: attempt.run
         for run in runs
-        if run_id in (None, run.id)
+        if run_id in (None, run.id) or run.replay
         for name, attempt in catalog.open_run(store, run.id, any_head=True).stored_attempts().items()
-        if case in (None, attempt.case)
+        if case in (None, attempt.case) and run_id in (None, run.id, *(attempt.drawn_in if attempt.replayed else ()))
     }
     withheld = [path for path, _ in withheld_files(store)]
     paths = set(store.paths(GateVerdict, run_id) if run_id and case is None else ())
