@@ -55,7 +55,8 @@ def stand_in(request: httpx.Request) -> httpx.Response:
     else:
         reply = {"content": "I am sorry to hear that. Would you like a refund?"}
     time.sleep(0.05)
-    return httpx.Response(200, json={"choices": [{"message": {"role": "assistant", **reply}}]})
+    usage = {"prompt_tokens": len(request.content) // 4, "completion_tokens": 20}
+    return httpx.Response(200, json={"choices": [{"message": {"role": "assistant", **reply}}], "usage": usage})
 
 
 model = httpx.Client(base_url="http://127.0.0.1/v1", transport=httpx.MockTransport(stand_in))

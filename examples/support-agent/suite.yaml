@@ -10,6 +10,7 @@ suite: support
 agent:
   langgraph: agent.py:graph
   context: {customer: ann}
+prices: {rules: {input: 3, output: 15}} # Made up, as the stand-in's tokens are.
 fixture: world.py:shop
 cases:
   - id: approved

@@ -62,6 +62,7 @@ def init(
     if replay:
         data["replay"] = changed = ci_setup.turn_on_replay()
         lines += [f"Added `replay: true` to {name}. Jobs replay once the base branch has it." for name in changed]
+        lines += [] if changed else ["No suite here lacks a `replay` key, so none was changed."]
     elif (made.team or workflow) and ci_setup.suites_without_replay():
         lines.append("With `giteval init --replay`, a job pays only for the attempts whose requests have changed.")
     if Path("suite.yaml").exists():

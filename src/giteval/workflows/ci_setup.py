@@ -203,8 +203,6 @@ def turn_on_replay() -> list[str]:
         if agent := _AGENT_KEY.search(data):
             file.write_bytes(data[: agent.end(1)] + line + data[agent.end(1) :])
             changed.append(shown(file))
-    if not changed:
-        raise refusal("refused", "--replay", "no suite here lacks a `replay` key. Write `replay: true` in yours.")
     return changed
 
 

@@ -64,6 +64,18 @@ def test_a_judges_other_verdict_on_a_new_answer_may_be_chance(shop):
     assert (ran["passes"], ran["gate"]["verdict"], ran["gate"]["p_fall"]) == (9, "no_change", 0.5)
 
 
+def test_a_check_that_decides_the_same_answer_otherwise_may_be_chance(shop):
+    shop.edit(
+        "def finish",
+        "def is_fine(answer):\n    return os.environ.get('MOOD') is None or '3' not in answer\n\ndef finish",
+    )
+    shop.suite(["a"], attempts=10, criteria=[{"check": "python", "value": "agent.py:is_fine"}])
+    shop.accept()
+    with pytest.MonkeyPatch.context() as later:
+        later.setenv("MOOD", "bad")
+        assert shop.replay("--gate")["passes"] == 9
+
+
 def test_a_review_of_a_masked_answer_goes_to_its_replay(shop):
     shop.edit("def answer(question):\n", "def answer(question):\n    question += ' ann.roth' + '@posteo.de'\n")
     shop.suite(["a"], attempts=1, criteria=[{"id": "ok", "check": "contains", "value": "Sorry"}])

@@ -83,6 +83,18 @@ def test_what_changed_is_named(shop, old, new, what, sent):
     assert not ran["replay"]["divergences"][0]["is_volatile"]
 
 
+def test_a_diff_is_text_in_every_output(shop):
+    shop.accept()
+    shop.edit("Be brief.", "``` <script>alert(1)</script> \\x1b[31m @all")
+    shown = shop.project.cli("run", "suite.yaml", "--replay", "baseline", "--gate", "--markdown", "c.md").out
+    shop.project.json("report")
+    assert ("alert(1)" in shown, "\x1b" in shown + shop.project.read("c.md")) == (True, False)
+    assert "````diff\n- Be brief.\n+ ``` <script>" in shop.project.read("c.md")
+    assert not any(
+        b"<script>alert" in page.read_bytes() for page in shop.project.folder.glob("giteval-report/**/*.html")
+    )
+
+
 def test_a_request_that_means_the_same_is_the_same(shop):
     shop.edit('"model": "scripted"', '"model": "scripted", "top_p": 1.0')
     shop.edit('"/chat/completions"', '"/chat/completions?a=1&b=2&key=first-key-1"')
@@ -206,6 +218,15 @@ def test_a_request_from_a_bare_thread_keeps_the_attempt_from_counting_as_replaye
     shop.edit("    return finish(", f"{side}    return finish(")
     ran = shop.replay()
     assert (ran["sent"], ran["replay"]["whole"], parted(ran)) == (1, 0, [(1, "unseen")])
+
+
+def test_a_call_to_a_model_that_is_not_heard_keeps_the_attempt_from_counting_as_replayed(shop):
+    shop.edit(
+        "def answer(question):\n", "def answer(question, session):\n    session.step('model', 'local', output='x')\n"
+    )
+    shop.accept()
+    ran = shop.replay()
+    assert (ran["sent"], ran["replay"]["whole"], parted(ran)) == (0, 0, [(4, "unseen")])
 
 
 def test_replies_age_from_when_they_were_made_however_often_they_are_replayed(shop, monkeypatch):

@@ -109,3 +109,23 @@ def test_a_refusal_and_an_outage_that_a_retry_mended_are_the_agents_to_handle(sh
     assert (shop.replay()["replay"]["replayed_requests"], len(service.requests)) == (3, 2)
     assert shop.accept()["cases"][0]["infra_failures"] == 0
     assert (shop.replay()["replay"]["replayed_requests"], len(service.requests)) == (4, 4)
+
+
+def test_a_service_that_holds_the_fixtures_world_is_really_called(shop, service):
+    service.script = lambda request: {"calls": sum(one.path == "/orders" for one in service.requests)}
+    world = """
+class World:
+    def __enter__(self):
+        self.before = self.count()
+        return self
+    def __exit__(self, *_): ...
+    def count(self):
+        return httpx.get(os.environ["SHOP_URL"] + "/count").json()["calls"]
+    def snapshot(self):
+        return {"calls": self.count() - self.before}
+"""
+    with_tool(shop, SWALLOWING.replace(".text", ".reason_phrase") + world)
+    criteria = [{"check": "json_match", "of": "world", "value": {"calls": 1}}]
+    shop.suite(["a"], agent=service.agent, attempts=1, fixture="agent.py:World", criteria=criteria)
+    assert shop.accept()["passes"] == 1
+    assert shop.replay("--gate")["sent"] == 0

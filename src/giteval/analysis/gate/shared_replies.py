@@ -27,15 +27,18 @@ class AttemptPair(NamedTuple):
     def is_certain(self) -> bool:
         """Whether the same replies got another verdict, by rules in which there is no chance.
 
-        A judge that is shown a new answer may err anew, and time varies by itself.
+        A judge that is shown a new answer may err anew, and time varies by itself. So does a user's check that
+        decides the same input otherwise.
         """
         was, now = self.passes
         if not self.is_twin or was == now:
             return False
         passing, failing = (self.before, self.after) if was else (self.after, self.before)
-        checked = {criterion.id for criterion, judgment in passing.with_verdict("pass") if judgment.by == "checker"}
+        checked = {c.id: judgment.input for c, judgment in passing.with_verdict("pass") if judgment.by == "checker"}
         return failing.attempt.outcome == "agent_error" or any(
-            judgment.by == "checker" and criterion.id in checked and not _is_of_time(identity.built_in_rule(criterion))
+            judgment.by == "checker"
+            and checked.get(criterion.id, judgment.input) != judgment.input
+            and not _is_of_time(identity.built_in_rule(criterion))
             for criterion, judgment in failing.with_verdict("fail")
         )
 

@@ -116,7 +116,7 @@ class Sender:
         earlier = self._attempts.values()
         # Recordings of the failures alone would make a replay fail more often than the agent does.
         keeps_traffic = suite.policy.keep_traces == "all" or bool(suite.replay or self._recordings)
-        maker = RecordMaker(self._ledger.run, suite.masker, suite.policy, keeps_traffic)
+        maker = RecordMaker(self._ledger.run, suite.masker, suite.policy, keeps_traffic and self._plan.agent.is_heard)
         driver = Driver(maker, adapter, tasks, self._ledger, earlier, self._recordings)
         adapter.prepare()
         self._driver = driver

@@ -18,8 +18,8 @@ from giteval.runtime.masking.secrets import Masker
 # Attempts that wait for no model wait for one another instead, so an agent's own code seems this much slower.
 _SLACK_SECONDS = 0.25
 _SENT_AGAIN = (
-    "A request to {} was sent again, since its reply could not be recorded: it held a masked value that no request "
-    "had, was no text, or was not read to its end."
+    "A request to {} was sent again, since its reply could not be recorded. It held a masked value that no request "
+    "had, was no text or was not read to its end, or the fixture uses that service too."
 )
 _ENDINGS = {"answer": "the answer", "tool_calls": "a tool call", "world": "the world"}
 
@@ -43,8 +43,11 @@ def marks_of(
         return {"divergence": Divergence(cause="silent" if is_silent else source, live_requests=len(live))}
     divergence: Divergence | None
     answered = [(call, party) for call, party in calls if call.canned]
-    is_whole = bool(answered) and not (live or tape.lacks_calls)
-    if (live or tape.unused) and not tape.lacks_calls:
+    # A framework may tell of a call to a local model, or of one over gRPC.
+    asked = sum(step.kind == "model" and not step.error for step in trace.steps) if trace else 0
+    has_unseen = tape.lacks_calls or asked > sum(party == "model" for _, party in calls)
+    is_whole = bool(answered) and not (live or has_unseen)
+    if (live or (tape.unused and not has_unseen)) and not tape.lacks_calls:
         found = _first_difference(live[0] if live else None, tape, source, masker, attempt.started_at)
         number = (calls.index(live[0]) if live else len(calls)) + 1
         divergence = Divergence(cause="request", request=number, live_requests=len(live), **vars(found))

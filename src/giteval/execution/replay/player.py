@@ -33,6 +33,8 @@ class Tape:
     is_cut: bool = False
     # One belonged to no attempt, and may have been this one's.
     has_stray: bool = False
+    # The fixture fills or reads a recorded service, so the agent's requests must really reach it.
+    has_world_in_service: bool = False
     # The positions in the recording that answered nothing, once the attempt has ended or differed.
     unused: list[int] = field(default_factory=list)
 
@@ -90,7 +92,7 @@ class Player:
         # Two requests that differ only behind their masks cannot be told apart.
         if len({requests[position].sent for position in fitting}) != 1 or self._is_early(position := min(fitting)):
             return False
-        if reply := requests[position].reply:
+        if (reply := requests[position].reply) and not (party == "service" and self.tape.has_world_in_service):
             call.canned = put_together(_restored(reply, fitting[position]))
         call.recorded, self._values = requests[position], fitting[position]
         self.tape.unused.remove(position)
@@ -110,6 +112,5 @@ class Player:
 
 
 def _restored(reply: RecordedReply, values: dict[str, str]) -> RecordedReply:
-    headers = {name: restored(value, values) for name, value in reply.headers.items()}
     texts = {name: [restored(text, values) for text in getattr(reply, name) or ()] for name in ("reply", "text")}
-    return reply.model_copy(update={"headers": headers, **texts})
+    return reply.model_copy(update=texts)

@@ -13,6 +13,8 @@ from giteval.records.replay.traffic import Party, RecordedReply, RecordedRequest
 from giteval.runtime.masking.secrets import Masker
 
 MAX_TRAFFIC_CHARACTERS = 8_000_000
+# A header that needs a mask is left out, but a client cannot do without these.
+_FOLLOWED = {"location", "link"}
 
 
 def taped(tape: Tape, masker: Masker, started_at: str) -> Traffic | Unrecorded | None:
@@ -37,7 +39,7 @@ def taped(tape: Tape, masker: Masker, started_at: str) -> Traffic | Unrecorded |
             request = RecordedRequest(
                 party=party,
                 sent=" ".join(str(positions[part]) for part in sent),
-                reply=_reply(call, party, concealer),
+                reply=None if party == "service" and tape.has_world_in_service else _reply(call, party, concealer),
                 answered_at=was.answered_at if was else started_at,
                 seconds=was.seconds if was else seconds,
                 at_once=call.recorded.at_once if call.recorded else at_once,
@@ -68,16 +70,18 @@ def _reply(call: HeardCall, party: Party, concealer: Concealer) -> RecordedReply
     try:
         plain = taken_apart(call, party)
         texts = {name: list(map(concealer.reply, getattr(plain, name) or ())) or None for name in ("reply", "text")}
-        if (texts["reply"], texts["text"]) != (plain.reply, plain.text) and any(map(SPELT_AGAIN.search, plain.reply)):
+        headers = {name: value for name, value in plain.headers.items() if _needs_no_mask(name, value, concealer)}
+        is_masked = (texts["reply"], texts["text"]) != (plain.reply, plain.text)
+        if (is_masked and any(map(SPELT_AGAIN.search, plain.reply))) or (plain.headers.keys() - headers) & _FOLLOWED:
             raise UnrestorableError
     except ValueError:
         if party == "service":
             return None
         raise
-    headers = {}
-    for name, value in plain.headers.items():
-        # One that holds a credential is left out.
-        with suppress(ValueError):
-            if (written := compact({"headers": {name: value}})) == concealer.reply(written):
-                headers[name] = value
     return plain.model_copy(update={**texts, "headers": headers})
+
+
+def _needs_no_mask(name: str, value: str, concealer: Concealer) -> bool:
+    with suppress(ValueError):
+        return (written := compact({"headers": {name: value}})) == concealer.reply(written)
+    return False

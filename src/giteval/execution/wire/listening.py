@@ -6,8 +6,8 @@ from contextvars import ContextVar
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from giteval.execution.session import Recording, current_session, open_step
-from giteval.execution.wire.asking import asks_a_model, model_path
+from giteval.execution.session import Recording, current_session, open_step, recording_of
+from giteval.execution.wire.asking import asks_a_model, model_path, party_of
 from giteval.execution.wire.heard import HeardCall
 from giteval.runtime.background import is_grading
 from giteval.runtime.usercode.footprint import is_own_work
@@ -43,7 +43,8 @@ def _is_recorded(url: str, recording: Recording | None) -> bool:
 def hear(method: str, url: str, body: Callable[[], object]) -> HeardCall | None:
     """None for a request that is not to be followed."""
     sender = _sender.get()
-    is_to_service = _is_recorded(url, sender or next(iter(_in_flight.copy()), None))
+    around = recording_of(session) if (session := current_session.get()) else None
+    is_to_service = _is_recorded(url, sender or around or next(iter(_in_flight.copy()), None))
     if not (is_to_service or model_path(method, urlsplit(url).path)):
         return None
     sent = data if isinstance(data := body(), bytes | str) else None
@@ -51,10 +52,10 @@ def hear(method: str, url: str, body: Callable[[], object]) -> HeardCall | None:
     if sender in _in_flight:
         assert sender is not None
         return sender.hear(call)
+    if around and not sender and party_of(call) == "service":
+        around.player.tape.has_world_in_service = True
     # A task that outlives its attempt may be working for any other.
-    is_stray = (
-        not sender.is_abandoned if sender else not (current_session.get() or is_grading.get() or is_own_work.get())
-    )
+    is_stray = not sender.is_abandoned if sender else not (around or is_grading.get() or is_own_work.get())
     if is_stray and _in_flight and ((is_to_model := asks_a_model(call)) or is_to_service):
         for recording in [*_in_flight.copy(), *filter(None, [sender])]:
             recording.note_stray(_STRAY.format("a model" if is_to_model else "a host in `agent.record`"))

@@ -18,11 +18,11 @@ _LIVE = {
     "erased": "a text of the recording was erased",
     "cut": "the recording is cut, since a request or a reply was not seen whole or could not be kept",
     "masked": "a recorded reply held a masked value that the attempt's own requests do not settle",
-    "not_kept": "`keep_traces: failures` keeps no recording unless the suite has `replay`",
+    "not_kept": "no recording was kept, as under `keep_traces: failures` without `replay`",
     "old": "the replies are older than `replay.max_age`",
     "model": "a live reply named another model than the recording did, so nothing more was replayed",
     "silent": "no request to a model was heard, so there was nothing to replay",
-    "unseen": "a request was not followed, as one from a bare thread is not, and was sent live",
+    "unseen": "a call was made that giteval could not follow, as from a bare thread or to a local model",
 }
 _VOLATILE = "but only in a time or a random id. Fix that value in tests, or leave it out of the prompt, to replay these"
 
@@ -39,8 +39,8 @@ def counts(replay: ReplayCounts, at: str | None = None) -> str:
     """`at` is when the replies were used."""
     attempts = f"{counted(replay.whole, 'attempt')} replayed whole and {replay.live:,} went live"
     requests = f"{counted(replay.replayed_requests, 'request')} replayed and {replay.live_requests:,} sent"
-    spent = "the cost is unknown" if replay.spent is None else f"{money(replay.spent)} spent"
-    tokens = "an unknown amount" if replay.saved_tokens is None else counted(replay.saved_tokens, "token")
+    spent = f"{'an unknown sum' if replay.spent is None else money(replay.spent)} spent"
+    tokens = "an unknown sum" if replay.saved_tokens is None else counted(replay.saved_tokens, "token")
     saved = f"{tokens if replay.saved is None else money(replay.saved)} saved"
     parts = [attempts, *[requests] * bool(replay.replayed_requests or replay.live_requests), f"{spent} and {saved}"]
     if oldest := replay.oldest_reply:
