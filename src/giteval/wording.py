@@ -31,6 +31,6 @@ def when(timestamp: str) -> str:
 
 
 def read_age(text: str) -> timedelta:
-    if not (age := re.fullmatch(r"([0-9]{1,6}) ?([shdw])", text.strip().lower())):
-        raise ValueError("write a whole number and its unit, such as 30d, 12h or 8w")
+    if not (age := re.fullmatch(r"([0-9]{1,6}) ?([shdw])(?:(?:econd|our|ay|eek)s?)?", text.strip().lower())):
+        raise ValueError("must be a whole number and its unit, such as 30d, 12h or 8w")
     return timedelta(**{_UNITS[age[2]]: int(age[1])})

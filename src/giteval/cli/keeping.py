@@ -19,7 +19,7 @@ def _age(context: click.Context, parameter: click.Parameter, value: str | None) 
     try:
         return None if value is None else read_age(value)
     except ValueError as error:
-        raise click.BadParameter(f"{error}.") from None
+        raise click.BadParameter(f"it {error}.") from None
 
 
 @command("giteval prune --older-than 30d")

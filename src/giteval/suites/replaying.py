@@ -4,9 +4,11 @@ import re
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from giteval.records.base import Frozen
+from giteval.suites.files.places import Fields
+from giteval.suites.validation import validate
 from giteval.wording import read_age
 
 _HOST = re.compile(r"(?:\*\.)?[\w-]+(?:\.[\w-]+)*(?::\d{1,5})?")
@@ -38,12 +40,14 @@ def _replay(value: Any) -> Any:
 ReplayField = Annotated[ReplaySpec | None, BeforeValidator(_replay, json_schema_input_type=bool | ReplaySpec | None)]
 
 
-def replay_in(document: dict[str, Any]) -> ReplaySpec | None:
+class _ReplayKey(Frozen):
+    replay: ReplayField = None
+
+
+def replay_in(document: Fields) -> ReplaySpec | None:
     """Of a suite that is not loaded. A key that cannot be read turns nothing on."""
-    try:
-        return TypeAdapter[ReplaySpec | None](ReplayField).validate_python(document.get("replay"))
-    except ValidationError:
-        return None
+    read = validate(_ReplayKey, document.like({"replay": document.get("replay")}), [])
+    return read.replay if read else None
 
 
 def _host(value: str) -> str:

@@ -222,7 +222,7 @@ def test_a_request_from_a_bare_thread_keeps_the_attempt_from_counting_as_replaye
 
 def test_a_call_to_a_model_that_is_not_heard_keeps_the_attempt_from_counting_as_replayed(shop):
     shop.edit(
-        "def answer(question):\n", "def answer(question, session):\n    session.step('model', 'local', output='x')\n"
+        "def answer(question):\n", "def answer(question, session):\n    with session.step('model', 'local'): pass\n"
     )
     shop.accept()
     ran = shop.replay()
