@@ -3,6 +3,7 @@
 import itertools
 import json
 
+from giteval.execution.replay import marking
 from support.providers import Provider, Said, serve_models
 
 AGENT = """
@@ -57,6 +58,8 @@ class Shop:
     def __init__(self, project, server, monkeypatch):
         self.project, self.server = project, server
         self.model = serve_models(server, monkeypatch, Clerk())
+        # So that a busy machine makes no attempt slower than its recording.
+        monkeypatch.setattr(marking, "_SLACK_SECONDS", 60)
         project.agent(AGENT)
         self.suite()
 

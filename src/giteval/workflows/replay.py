@@ -20,6 +20,7 @@ from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.wording import listed
 
+# Never closed, and held so that they are not collected.
 _guards: list[ExitStack] = []
 
 
@@ -89,12 +90,8 @@ def _refuse_unguarded(plan: Plan, *, live: bool) -> None:
     """What runs in another process can be held back only by the proxy."""
     where, agent = plan.suite.where("agent"), plan.agent
     if agent.traits.is_recorded:
-        raise refusal(
-            "refused", where, "recorded answers cannot be asked again. `giteval show RUN --case ID` has them."
-        )
+        raise refusal("refused", where, "recorded answers cannot be asked again. `giteval show` has them.")
     is_elsewhere = plan.adapter.observable is not Observable.PROCESS and not agent.traits.is_imported
     if is_elsewhere and not (live or agent.is_heard):
-        fix = "Pass --live to call it." + " `capture: proxy` records a command's requests." * (
-            not agent.traits.is_server
-        )
+        fix = "Pass --live to call it" + ("." if agent.traits.is_server else ", or record it with `capture: proxy`.")
         raise refusal("refused", where, f"giteval cannot hear this agent, so it has no recording. {fix}")

@@ -1,6 +1,7 @@
 """A run that is answered from another: what it sends, what it says of that, and when it goes live."""
 
 import json
+import os
 import shutil
 import sys
 import time
@@ -9,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from giteval.engine.run import recordings
+from giteval.execution.replay import marking
 from support.replaying import DONE, parted
 from support.server import chat, error, verdict
 
@@ -148,6 +150,25 @@ async def answer(question):
     assert (ran["sent"], shop.answers(ran)) == (0, shop.answers(first))
 
 
+def test_a_protocol_that_is_not_read_is_replayed_and_what_it_saved_is_unknown(shop):
+    shop.server.script = lambda request: {"response": shop.model.says("it")}
+    shop.project.agent(
+        """
+        import os, httpx
+        def ask(prompt):
+            address = os.environ["OPENAI_BASE_URL"] + "/api/generate"
+            return httpx.post(address, json={"model": "m", "prompt": prompt}).json()["response"]
+        def answer(question):
+            return ask(ask(question) + " Go on.")
+        """
+    )
+    shop.accept()
+    assert shop.replay()["sent"] == 0
+    shop.edit("Go on.", "More.")
+    ran = shop.replay()
+    assert (ran["sent"], parted(ran), ran["replay"]["saved"]) == (4, [(4, "`prompt` in the request changed")], None)
+
+
 def test_a_try_that_failed_is_not_replayed(shop):
     shop.edit(
         "    return reply.raise",
@@ -272,6 +293,18 @@ def test_what_is_replayed_does_not_count_against_the_budget_and_a_resume_replays
     assert (resumed["replay"]["whole"], resumed["replay"]["live"], len(shop.server.requests)) == (4, 2, 12 + 2)
 
 
+def test_a_replay_that_is_killed_is_resumed_from_the_same_recordings(shop):
+    shop.suite(policy={"concurrency": 1})
+    shop.edit(
+        "    return text", "    if os.environ.get('DIES') and 'take 3' in text:\n        os._exit(9)\n    return text"
+    )
+    first = shop.accept()
+    assert shop.project.process("run", "suite.yaml", "--replay", "baseline", env=os.environ | {"DIES": "1"}).code == 9
+    resumed = shop.project.json("resume", "latest", "--replace-unknown")
+    assert (resumed["replay"]["whole"], len(shop.server.requests), shop.project.verifies()) == (4, 8, True)
+    assert list(filter(None, shop.answers(resumed))) == shop.answers(first)
+
+
 def test_the_judge_is_not_asked_again_about_the_answers_of_the_replayed_run(shop):
     shop.server.script = lambda request: shop.model(request) if "tools" in request.body else verdict(1)
     shop.suite(criteria=[{"id": "polite", "judge": "It is polite."}], judge=shop.server.judge())
@@ -347,7 +380,7 @@ def test_keeping_only_the_traces_of_failures_keeps_no_recording_unless_the_suite
     assert shop.replay(source="latest")["sent"] == 0
 
 
-def test_checks_on_time_read_the_recorded_waits_and_the_agents_own_time(shop):
+def test_checks_on_time_read_the_recorded_waits_and_the_agents_own_time(shop, monkeypatch):
     shop.server.script = lambda request: time.sleep(0.1 * ("slow" in json.dumps(request.body))) or shop.model(request)
     limits = {"slow": 0.15, "quick": 0.3}
     cases = [
@@ -358,7 +391,9 @@ def test_checks_on_time_read_the_recorded_waits_and_the_agents_own_time(shop):
     ran = shop.replay("--gate")
     assert [case["verdict"] for case in ran["cases"]] == [case["verdict"] for case in first["cases"]]
     assert ran["cases"][0]["verdict"] == "fail"
-    shop.edit("    return text", "    __import__('time').sleep(0.6)\n    return text")
+    monkeypatch.setattr(marking, "_SLACK_SECONDS", 0)
+    shop.edit("    return text", "    __import__('time').sleep(max(0.4, 2 * SLOWEST))\n    return text")
+    shop.edit("SLOWEST", str(first["spend"]["latency"]["max"]))
     slower = shop.replay("--gate", code=1)
     assert (slower["sent"], slower["passes"]) == (0, 0)
     assert "limit_broken" in [finding["kind"] for finding in slower["gate"]["findings"]]

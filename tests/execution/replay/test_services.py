@@ -29,7 +29,7 @@ def lookup(order):
 SWALLOWING = """
 def lookup(order):
     try:
-        return httpx.get(os.environ["SHOP_URL"] + "/orders", timeout=0.2).raise_for_status().text
+        return httpx.get(os.environ["SHOP_URL"] + "/orders", timeout=30).raise_for_status().text
     except Exception:
         return "Error"
 """
@@ -95,6 +95,7 @@ def test_an_outage_that_the_agent_swallows_is_infrastructure(shop, service, outa
     shop.suite(agent=service.agent, attempts=1, policy={"replacements": 0})
     shop.accept()
     service.script = lambda request: outage
+    shop.edit("timeout=30", "timeout=0.2")
     ran = shop.project.run("--gate", code=3)
     attempts = shop.project.attempts(ran["run"])
     assert [attempt["outcome"] for attempt in attempts] == ["infrastructure"] * 2
@@ -129,3 +130,28 @@ class World:
     shop.suite(["a"], agent=service.agent, attempts=1, fixture="agent.py:World", criteria=criteria)
     assert shop.accept()["passes"] == 1
     assert shop.replay("--gate")["sent"] == 0
+
+
+def test_an_outage_that_langgraph_hands_to_the_model_is_infrastructure(shop, service):
+    shop.project.agent(
+        '''
+        import os, requests
+        from langchain_openai import ChatOpenAI
+        from langgraph.graph import START, MessagesState, StateGraph
+        from langgraph.prebuilt import ToolNode, tools_condition
+
+        def lookup(order: str) -> str:
+            """Finds an order."""
+            requests.get(os.environ["SHOP_URL"] + "/orders").raise_for_status()
+
+        model = ChatOpenAI(model="scripted").bind_tools([lookup])
+        builder = StateGraph(MessagesState)
+        builder.add_node("think", lambda state: {"messages": model.invoke(state["messages"])})
+        builder.add_node("tools", ToolNode([lookup], handle_tool_errors=True)).add_edge("tools", "think")
+        graph = builder.add_edge(START, "think").add_conditional_edges("think", tools_condition).compile()
+        '''
+    )
+    service.script = lambda request: error(503)
+    agent = {"langgraph": "agent.py:graph", "record": service.agent["record"]}
+    shop.suite(["a"], agent=agent, attempts=1, policy={"replacements": 0})
+    assert (shop.project.run(code=3)["cases"][0]["infra_failures"], len(shop.server.requests)) == (1, 2)

@@ -95,9 +95,8 @@ class StoredRecordings:
             return
         if attempt.divergence.cause == "model":
             self.obstacle = "model"
-        if attempt.divergence.live_requests and isinstance(
-            own := recording_of_attempt(self._store, attempt), SourceAttempt
-        ):
+        own = recording_of_attempt(self._store, attempt) if attempt.divergence.live_requests else None
+        if isinstance(own, SourceAttempt):
             self.source_of(attempt.case, attempt.slot)
             for request in (request for request in own.traffic.requests if request.answered_at == attempt.started_at):
                 self._learn(self._live, own.traffic.parts_of(request)[0], request.models)

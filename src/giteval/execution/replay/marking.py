@@ -58,7 +58,7 @@ def marks_of(
     if not answered:
         return {"divergence": divergence}
     first, last = source.attempt.drawn_in
-    cost, tokens = _saved(attempt, trace, is_whole=is_whole)
+    cost, tokens = _saved(attempt, trace, None if is_whole else sum(party == "model" for _, party in answered))
     replayed = Replayed(
         requests=len(answered),
         first_drawn_in=first,
@@ -112,14 +112,17 @@ def _other_ending(old: Attempt, new: Attempt) -> Divergence | None:
     return Divergence(cause="ending", what=f"{what} {change}", diff=short_diff(*sides))
 
 
-def _saved(attempt: Attempt, trace: Trace | None, *, is_whole: bool) -> tuple[float | None, int | None]:
+def _saved(attempt: Attempt, trace: Trace | None, calls: int | None) -> tuple[float | None, int | None]:
+    """`calls` is how many calls to a model were replayed, or None for all of the attempt."""
     steps = trace.steps if trace else []
     replayed = [step for step in steps if (step.details or {}).get("replayed")]
-    if is_whole:
+    if calls is None:
         # The agent may report a sum of its own. Only what its tools cost was paid again.
         paid = math.fsum(step.cost or 0 for step in steps if step.kind != "model")
         cost = None if attempt.cost is None else max(0.0, attempt.cost - paid)
         return cost, attempt.usage.total_tokens if attempt.usage else None
+    if len(replayed) < calls:
+        return None, None
     costs, usages = [step.cost for step in replayed], [step.usage for step in replayed]
     return (
         None if None in costs else math.fsum(filter(None, costs)),

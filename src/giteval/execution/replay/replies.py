@@ -15,6 +15,7 @@ from giteval.runtime.json_paths import json_in
 # The keys under which a stream sends its text in pieces.
 _PIECES = {"content", "text", "delta", "refusal", "arguments", "partial_json", "input"}
 _PIECES |= {"thinking", "reasoning", "reasoning_content", "summary"}
+_PIECES_OUTSIDE_A_DELTA = (("parts", "text"), ("choices", "text"), ("partialArgs", "stringValue"))
 _INDEXES = ("index", "item_id", "output_index", "content_index", "summary_index", "contentBlockIndex")
 # Random filler, which hides the length of a piece from a listener.
 _PADDING = ("obfuscation", "p")
@@ -30,6 +31,10 @@ SPELT_AGAIN = re.compile(r'"logprobs(?:Result)?":(?:\{(?!"content":null)|\[\{)')
 _Place = tuple[dict[str, Json], str, tuple[Json, ...]]
 
 
+def _is_piece(path: tuple[Json, ...], key: str) -> bool:
+    return (key in _PIECES and "delta" in (*path, key)) or (path[-1], key) in _PIECES_OUTSIDE_A_DELTA
+
+
 def _pieces(value: Json, path: tuple[Json, ...]) -> Iterator[_Place]:
     """Each with the object and the key that hold it, and what tells its text from the reply's other texts."""
     if isinstance(value, list):
@@ -40,7 +45,7 @@ def _pieces(value: Json, path: tuple[Json, ...]) -> Iterator[_Place]:
         for key, item in value.items():
             if not isinstance(item, str):
                 yield from _pieces(item, (*here, key))
-            elif key in _PIECES and ("delta" in (*path, key) or (key == "text" and path[-1] in ("parts", "choices"))):
+            elif _is_piece(path, key):
                 yield value, key, (*here, key)
 
 
