@@ -46,7 +46,7 @@ class Rerun:
 
     @property
     def state(self) -> State:
-        return "unknown" if self.refused and self.judged.state != "pass" else self.judged.state
+        return "unknown" if self.refused else self.judged.state
 
     @property
     def exit_code(self) -> int:

@@ -229,7 +229,7 @@ class Driver:
     def _count(self, attempt: Attempt) -> None:
         self._answered_ever |= attempt.valid and not attempt.is_replayed_whole
         if attempt.run == self._maker.run:
-            self._budget.add(attempt.paid_cost, attempt.paid_tokens)
+            self._budget.add(attempt.budgeted_cost, attempt.paid_tokens)
 
     def _replace(self, attempt: Attempt, digest: str, retry_after: float | None) -> bool:
         moment = time.monotonic()

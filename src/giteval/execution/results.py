@@ -17,7 +17,6 @@ from giteval.execution.replies.thinking import with_thinking_handled
 from giteval.execution.session import Recording, Session, recording_of
 from giteval.execution.traces.assembly import assemble
 from giteval.execution.traces.witnesses import best_account
-from giteval.execution.wire.outages import service_outage
 from giteval.records.runs import VALID_OUTCOMES, AttemptOutcome, Failure
 from giteval.runtime.jsonable import fields_of
 from giteval.runtime.llm.failures import StepBudgetError, classify, is_outage
@@ -117,7 +116,7 @@ def _with_trace(recording: Recording, fields: AttemptFields, stop_reason: str) -
     result = CallResult(best_account(fields, found, recording))
     outage = found.last_failure if found.last_failure and _is_the_models_fault(found.last_failure, fields) else None
     if not outage and fields["outcome"] in VALID_OUTCOMES:
-        outage = service_outage(list(recording.player.tape.calls))
+        outage = recording.player.outage()
     if outage:
         as_infrastructure_failure(result, outage)
         stop_reason = "error"

@@ -97,6 +97,12 @@ class FellFromReplayed(GateFinding):
     p: float
 
 
+class ReplayedRunUnseen(GateFinding):
+    """The run that was replayed is pruned or is not on this branch, so a fall from it would not show."""
+
+    run: str
+
+
 class RedLineBroken(GateFinding):
     criterion: str
     cases: list[str]

@@ -263,10 +263,13 @@ class Attempt(Record):
 
     @property
     def paid_cost(self) -> float | None:
-        """Without what was replayed."""
-        if self.cost is None:
-            return 0.0 if self.is_replayed_whole else None
-        return max(0.0, self.cost - ((self.replayed and self.replayed.cost) or 0))
+        """Without what was replayed. None if that is unknown."""
+        return self.replayed.paid if self.replayed else self.cost
+
+    @property
+    def budgeted_cost(self) -> float | None:
+        """All of its cost, where the part that was paid is unknown."""
+        return self.cost if self.paid_cost is None else self.paid_cost
 
     @property
     def paid_tokens(self) -> int | None:

@@ -3,7 +3,7 @@
 import pytest
 
 from support.isolation import template_folder
-from support.pull_requests import Team
+from support.pull_requests import Team, findings
 
 # The model is in the agent's process, and says what `../mood` holds, which no commit does.
 AGENT = """
@@ -98,7 +98,9 @@ def test_a_pruned_run_is_not_replayed_and_a_run_that_replayed_it_stays_whole(tea
     kept = author.run("--replay", source)["run"]
     author.json("sync")
     assert source in author.json("prune", "--older-than", "0d")["pruned"]
-    assert [group["cause"] for group in author.run("--replay", source)["replay"]["divergences"]] == ["pruned"]
+    assert findings(author.json("gate", kept, code=3)) == ["replayed_run_unseen"]
+    live = author.run("--replay", source, "--gate", code=0)
+    assert [group["cause"] for group in live["replay"]["divergences"]] == ["pruned"]
     assert author.run("--replay", kept, "--gate", code=0)["replay"]["whole"] == 6
     assert author.verifies()
 

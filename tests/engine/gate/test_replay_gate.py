@@ -1,6 +1,7 @@
 """The gate on a run that replayed: the same replies are no new evidence, and another verdict after them is certain."""
 
 import itertools
+import shutil
 from fractions import Fraction
 
 import pytest
@@ -43,6 +44,17 @@ def test_it_is_one_against_any_run_that_was_replayed(shop):
     shop.project.json("gate", code=1)
 
 
+def test_a_fall_from_the_replayed_run_does_not_turn_green_where_that_run_is_missing(shop):
+    shop.suite(["a"], attempts=10, policy={"concurrency": 1})
+    shop.accept()
+    other = shop.project.run()["run"]
+    shop.edit("    return text", "    assert not text.endswith(' 13.')\n    return text")
+    shop.replay("--gate", source=other, code=1)
+    shutil.rmtree(shop.project.store / "runs" / other)
+    assert findings(shop.project.json("gate", code=3)) == ["replayed_run_unseen"]
+    assert "--no-replay" in shop.project.cli("gate").out
+
+
 def test_a_replay_of_a_run_that_regressed_has_regressed_too(shop):
     shop.suite(["a"], attempts=10)
     shop.accept()
@@ -59,9 +71,11 @@ def test_a_judges_other_verdict_on_a_new_answer_may_be_chance(shop):
     judged = {"criteria": [{"id": "polite", "judge": "It is polite."}], "judge": shop.server.judge()}
     shop.suite(["a"], attempts=10, gate={"allow_uncalibrated": True}, **judged)
     shop.accept()
+    assert shop.replay("--gate")["gate"]["unseen_drop"] < 0.2
     shop.edit("    return text", "    return text + '!'")
     ran = shop.replay("--gate")
     assert (ran["passes"], ran["gate"]["verdict"], ran["gate"]["p_fall"]) == (9, "no_change", 0.5)
+    assert ran["gate"]["unseen_drop"] > 0.5
 
 
 def test_a_check_that_decides_the_same_answer_otherwise_may_be_chance(shop):

@@ -52,6 +52,18 @@ def test_no_other_request_is_sent_even_by_a_tool_that_swallows_errors(shop, call
     assert len(shop.server.requests) == 8
 
 
+def test_an_attempt_that_got_by_without_a_refused_request_is_no_pass(shop):
+    shop.accept()
+    pool = "__import__('concurrent.futures').futures.ThreadPoolExecutor()"
+    shop.edit(
+        "    return text", f"    {pool}.submit(httpx.get, os.environ['OPENAI_BASE_URL']).exception()\n    return text"
+    )
+    found = again(shop, code=3)
+    assert (found["state"], "127.0.0.1" in found["refused"], len(shop.server.requests)) == ("unknown", True, 8)
+    shown = shop.project.cli("replay", "baseline", "--case", "b").out
+    assert ("Answer:" in shown, "Every request" in shown) == (True, False)
+
+
 def test_nothing_is_sent_while_the_agent_is_imported_or_when_the_process_exits(shop):
     shop.accept()
     ping = "httpx.get(os.environ['OPENAI_BASE_URL'])"

@@ -345,6 +345,41 @@ def test_a_model_agent_is_replayed(shop):
     assert parted(shop.replay()) == [(4, "one line of the system prompt changed")]
 
 
+def test_a_change_of_any_address_that_a_model_agent_may_use_is_another_request(shop, monkeypatch):
+    shop.server.script = lambda request: chat(shop.model.says("it"))
+    shop.suite(agent={"model": "openai/scripted", "prompt": "Be brief."})
+    shop.accept()
+    monkeypatch.setenv("OPENAI_API_BASE", f"{shop.server.url}/elsewhere")
+    assert shop.replay()["sent"] == 4
+    assert "elsewhere" not in json.dumps(shop.project.records("traffic"))
+
+
+def test_a_schemas_definition_is_compared_whatever_its_name(shop):
+    shop.edit('{"name": "lookup"}', '{"name": "lookup", "parameters": {"$defs": {"headers": {"type": "string"}}}}')
+    shop.accept()
+    shop.edit('"string"', '"object"')
+    assert parted(shop.replay()) == [(4, "the tool `lookup` changed")]
+
+
+def test_what_a_tool_cost_is_spent_even_where_the_model_has_no_price(shop):
+    shop.edit(
+        "def answer(question):\n",
+        "def answer(question, session):\n    session.step('tool', 'map', output='x', cost=1)\n",
+    )
+    shop.suite(prices={})
+    shop.accept()
+    assert shop.replay()["replay"]["spent"] == 4
+
+
+def test_what_was_spent_is_unknown_where_the_replayed_part_of_a_stated_cost_is(shop):
+    shop.edit("    return text", "    return {'answer': text, 'cost': 1}")
+    shop.suite(["a"], prices={})
+    shop.accept()
+    shop.edit(*ONE_RESULT)
+    replay = shop.replay()["replay"]
+    assert (replay["live"], replay["spent"], replay["saved"]) == (2, None, None)
+
+
 @pytest.mark.parametrize("how", ["isolate", "proxy"])
 def test_an_agent_in_another_process_is_replayed(shop, warm_workers, how):
     shop.project.write("main.py", "import sys, agent\nprint(agent.answer(sys.stdin.read()))")

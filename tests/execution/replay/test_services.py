@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from giteval.execution.replay import player
 from support.replaying import parted
 from support.server import DROP, HANG, Reply, Server, error
 
@@ -155,3 +156,19 @@ def test_an_outage_that_langgraph_hands_to_the_model_is_infrastructure(shop, ser
     agent = {"langgraph": "agent.py:graph", "record": service.agent["record"]}
     shop.suite(["a"], agent=agent, attempts=1, policy={"replacements": 0})
     assert (shop.project.run(code=3)["cases"][0]["infra_failures"], len(shop.server.requests)) == (1, 2)
+
+
+def test_an_outage_past_the_limit_of_a_recording_is_seen_too(shop, service, monkeypatch):
+    monkeypatch.setattr(player, "_MAX_REQUESTS", 1)
+    with_tool(shop, SWALLOWING)
+    shop.suite(["a"], agent=service.agent, attempts=1, policy={"replacements": 0})
+    service.in_turn({"ok": True}, error(503))
+    assert [shop.project.run(code=code)["cases"][0]["infra_failures"] for code in (0, 3)] == [0, 1]
+
+
+def test_a_streamed_request_is_not_taken_for_the_retry_of_another(shop, service):
+    post = "httpx.post(os.environ['SHOP_URL'], content=iter([part]), headers={'Content-Length': '2'})"
+    with_tool(shop, f"def lookup(order):\n    for part in (b'{{}}', b'[]'):\n        {post}\n    return 'RESULT'")
+    shop.suite(["a"], agent=service.agent, attempts=1, policy={"replacements": 0})
+    service.in_turn(error(503), {"ok": True})
+    assert shop.project.run(code=3)["cases"][0]["infra_failures"] == 1

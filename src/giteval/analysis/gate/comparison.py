@@ -413,7 +413,7 @@ class RunComparison:
 
     @cached_property
     def unseen_drop(self) -> float:
-        twins = sum(pair.is_twin for pairs in self.shared_replies.values() for pair in pairs)
+        twins = sum(pair.shows_any_fall for pairs in self.shared_replies.values() for pair in pairs)
         return statistics.unseen_drop(self._observed, twins) if self._observed else 1.0
 
 

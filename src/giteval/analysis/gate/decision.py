@@ -97,8 +97,8 @@ class GateInputs:
     accepted: Baseline | None = None
     remarks: Sequence[GateFinding] = ()
     base: Base | None = None
-    # With the run that was replayed, unless that is the one in `comparison`.
-    source: RunComparison | None = None
+    # With the run that was replayed, unless that is the one in `comparison`, or why there can be none.
+    source: RunComparison | GateFinding | None = None
 
     @property
     def in_job(self) -> bool:
@@ -183,7 +183,9 @@ def _against_baseline(inputs: GateInputs, held: BaseFindings) -> GatheredFinding
     rises = [rise for rise in _red_line_rises(unchanged) if rise.is_sure]
     broken = [limit for limit in limits if isinstance(limit, found.LimitBroken)]
     own.regressions += against("baseline", [*_falls(unchanged, settings), *rises, *broken])
-    if inputs.source and not own.regressions:
+    if isinstance(inputs.source, GateFinding):
+        own.doubts.append(inputs.source)
+    elif inputs.source and not own.regressions:
         own.regressions += falls_from_source(_judged_alike(inputs.source, untrusted))
     return own
 

@@ -24,6 +24,14 @@ class AttemptPair(NamedTuple):
         return self.after.attempt.slot
 
     @property
+    def shows_any_fall(self) -> bool:
+        """Whether they are twins of which no judge was shown anything new."""
+        if not self.is_twin:
+            return False
+        seen = {judgment.input for _, judgment in self.before.judgments if judgment and judgment.input}
+        return all(j.by == "checker" or j.input in seen for _, j in self.after.judgments if j)
+
+    @property
     def is_certain(self) -> bool:
         """Whether the same replies got another verdict, by rules in which there is no chance.
 

@@ -140,7 +140,7 @@ class Prober:
         """The suite's budgets hold for the whole search."""
         budget = Budget(self._suite.policy)
         for judged in (judged for evaluation in self._used for judged in evaluation):
-            budget.add(judged.attempt.paid_cost, judged.attempt.paid_tokens)
+            budget.add(judged.attempt.budgeted_cost, judged.attempt.paid_tokens)
         if budget.spent:
             raise SearchStoppedError(f"The search stopped, since {budget.spent}. Raise it.")
 

@@ -90,15 +90,17 @@ def gate_so_far(
     return decide(replace(inputs, source=_with_source(store, baseline, evaluation)))
 
 
-def _with_source(store: Store, baseline: Evaluation, after: Evaluation) -> RunComparison | None:
-    replay = after.run.replay
-    source = catalog.open_replayed(store, replay) if replay and replay.run != baseline.run.id else None
-    if not (source and source.revision):
+def _with_source(store: Store, baseline: Evaluation, after: Evaluation) -> RunComparison | GateFinding | None:
+    replay, counts = after.run.replay, after.spend.replay
+    if not replay or replay.run == baseline.run.id:
         return None
+    source = catalog.open_replayed(store, replay)
+    if not (source and source.revision):
+        unseen = found.NotJudged(run=replay.run) if source else found.ReplayedRunUnseen(run=replay.run[-6:])
+        return unseen if counts and counts.replayed_requests else None
     # Reviews that nobody accepted do not go to the same answers in the new run.
-    return _comparison(
-        store, align_rules(overrules.undone(source, list(overrules.unaccepted(source, baseline))), after)
-    )
+    aligned = align_rules(overrules.undone(source, list(overrules.unaccepted(source, baseline))), after)
+    return aligned.obstacles[0] if aligned.obstacles else _comparison(store, aligned)
 
 
 def _why_no_baseline(store: Store, in_force: catalog.InForce, evaluation: Evaluation) -> list[GateFinding]:

@@ -34,7 +34,7 @@ class _SendersLedger(RunLedger):
 
     def add(self, records: AttemptRecords) -> str:
         attempt = records.attempt
-        self.meter.agent.charge(attempt.paid_cost, is_error=not attempt.valid)
+        self.meter.agent.charge(attempt.budgeted_cost, is_error=not attempt.valid)
         self.meter.agent_errors += attempt.outcome == "agent_error"
         return super().add(records)
 

@@ -7,6 +7,7 @@ from giteval.execution.replay.requests import compact
 from giteval.execution.session import Recording
 from giteval.execution.wire.heard import HeardCall
 from giteval.execution.wire.offline import refuse_if_offline
+from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.replay.traffic import Party
 from giteval.records.runs import Usage
@@ -19,9 +20,11 @@ async def completion(
 ) -> tuple[Completion, bool]:
     """Also says whether it was replayed."""
     provider = endpoint.model.partition("/")[0] if "/" in endpoint.model else ""
-    server = endpoint.api_base or address_in_environment(provider).partition(" ")[0] or f"//{provider}"
+    server, *others = (endpoint.api_base or address_in_environment(provider) or f"//{provider}").split(" ")
+    # Which of several addresses is used is litellm's choice, so each counts.
+    elsewhere = {"other_servers": list(map(identity.chosen_server, others))} if others else {}
     base, _, query = server.partition("?")
-    body = compact({**params, "model": endpoint.model, "messages": messages})
+    body = compact({**params, **elsewhere, "model": endpoint.model, "messages": messages})
     call = HeardCall("POST", f"{base.rstrip('/')}/chat/completions?{query}", body, party, turn=len(recording.played))
     recording.player.take(call)
     if call.canned:

@@ -66,6 +66,7 @@ def marks_of(
         answered_at=min(call.recorded.answered_at for call, _ in answered if call.recorded),
         cost=cost,
         tokens=tokens,
+        paid=_cost_of_tools(trace) if is_whole and cost is None else _rest(attempt.cost, cost),
         times=_times(attempt, source.attempt if is_whole else None, [c for c, party in answered if party != "user"]),
     )
     hosts = dict.fromkeys(call.host for call, _ in calls if call.recorded and not call.canned)
@@ -112,15 +113,22 @@ def _other_ending(old: Attempt, new: Attempt) -> Divergence | None:
     return Divergence(cause="ending", what=f"{what} {change}", diff=short_diff(*sides))
 
 
+def _rest(whole: float | None, part: float | None) -> float | None:
+    return None if whole is None or part is None else max(0.0, whole - part)
+
+
+def _cost_of_tools(trace: Trace | None) -> float:
+    """A step other than a model's costs something only if the agent says so."""
+    return math.fsum(step.cost or 0 for step in (trace.steps if trace else ()) if step.kind != "model")
+
+
 def _saved(attempt: Attempt, trace: Trace | None, calls: int | None) -> tuple[float | None, int | None]:
     """`calls` is how many calls to a model were replayed, or None for all of the attempt."""
     steps = trace.steps if trace else []
     replayed = [step for step in steps if (step.details or {}).get("replayed")]
     if calls is None:
         # The agent may report a sum of its own. Only what its tools cost was paid again.
-        paid = math.fsum(step.cost or 0 for step in steps if step.kind != "model")
-        cost = None if attempt.cost is None else max(0.0, attempt.cost - paid)
-        return cost, attempt.usage.total_tokens if attempt.usage else None
+        return _rest(attempt.cost, _cost_of_tools(trace)), attempt.usage.total_tokens if attempt.usage else None
     if len(replayed) < calls:
         return None, None
     costs, usages = [step.cost for step in replayed], [step.usage for step in replayed]

@@ -8,7 +8,9 @@ from giteval.execution.replay.replies import put_together
 from giteval.execution.replay.requests import parts_of
 from giteval.execution.wire.asking import party_of
 from giteval.execution.wire.heard import HeardCall
+from giteval.execution.wire.outages import got_no_answer, service_outage
 from giteval.records.replay.traffic import Party, RecordedReply, Traffic
+from giteval.records.runs import Failure
 from giteval.runtime.masking.redaction import Redaction
 
 # Each request repeats the ones before it, and they are held until the attempt is stored.
@@ -56,6 +58,8 @@ class Player:
         self._values: dict[str, str] = {}
         self._is_live = script is None
         self._held = 0
+        # Past the tape's limits, the requests to a service that are not known to have been answered.
+        self._unanswered: list[HeardCall] = []
         self._lock = threading.Lock()
 
     def take(self, call: HeardCall) -> None:
@@ -64,6 +68,9 @@ class Player:
             self._held += len(call.body or "")
             if self._held > _MAX_HELD_BYTES or len(self.tape.calls) >= _MAX_REQUESTS:
                 self.tape.is_cut = self._is_live = True
+                if call.party == "service":
+                    earlier = [one for one in self._unanswered if got_no_answer(one, "service")]
+                    self._unanswered = [*earlier[:_MAX_REQUESTS], call]
                 return
             self.tape.calls.append(call)
             if not self._is_live and (party := party_of(call)):
@@ -71,6 +78,9 @@ class Player:
                     self._is_live = not self._answer(call, party)
                 except (KeyError, IndexError, ValueError):
                     self._is_live = True
+
+    def outage(self) -> Failure | None:
+        return service_outage([*self.tape.calls, *self._unanswered])
 
     def ended(self) -> Tape:
         """As plain data, which can cross a process boundary."""

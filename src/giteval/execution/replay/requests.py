@@ -23,6 +23,8 @@ _ID_OF_A_RESULT = re.compile(
 _ANY_ID = re.compile(r'(?:(?<=[_"]id":")|(?<=UseId":"))[^"\\]+(?=")')
 # What a model's request carries for a server that the provider calls, such as an MCP server.
 _CREDENTIALS = re.compile(r"authorization\w*|authentication|\w*headers|api_key")
+# What is under these may have any name.
+_NAMED_BY_A_SCHEMA = ("properties", "$defs", "definitions")
 _NAMES_CREDENTIALS = re.compile(rf'"(?:{_CREDENTIALS.pattern})":')
 
 
@@ -93,9 +95,8 @@ def _without_credentials(value: Json) -> Json:
         return list(map(_without_credentials, value))
     if not isinstance(value, dict):
         return value
-    # A schema's `properties` may have any name.
     kept = ((key, item) for key, item in value.items() if not _CREDENTIALS.fullmatch(key))
-    return {key: item if key == "properties" else _without_credentials(item) for key, item in kept}
+    return {key: item if key in _NAMED_BY_A_SCHEMA else _without_credentials(item) for key, item in kept}
 
 
 def _fields(body: dict[str, Json]) -> list[str]:

@@ -36,8 +36,9 @@ def service_outage(calls: Sequence[HeardCall]) -> Failure | None:
 
 
 def _is_mended(failed: HeardCall, later: Sequence[HeardCall]) -> bool:
+    """A body that was streamed is unknown, so no request counts as its retry."""
     for call in later:
-        if (call.method, call.url, call.body) == (failed.method, failed.url, failed.body):
+        if failed.body is not None and (call.method, call.url, call.body) == (failed.method, failed.url, failed.body):
             if not got_no_answer(call, "service"):
                 return True
         elif party_of(call) != "service":

@@ -43,6 +43,8 @@ class Replayed(Frozen):
     # The part of the attempt's cost and tokens that was not paid again.
     cost: float | None = None
     tokens: int | None = None
+    # The part of its cost that was paid, or None if that is unknown.
+    paid: float | None = None
     # With the recorded waits for its replies. Checks and limits on time read these.
     times: Times
 

@@ -40,7 +40,7 @@ def _step(number: int, step: TraceStep) -> str:
 
 def rerun_text(rerun: Rerun) -> str:
     judged, attempt = rerun.judged, rerun.judged.attempt
-    is_stopped = rerun.state != judged.state
+    is_stopped = judged.state not in (rerun.state, "pass")
     title = line(badge(rerun.state), bold(attempt.case), f"attempt {attempt.slot}; it was", badge(rerun.was.state))
     steps = [_step(number, step) for number, step in enumerate(rerun.trace.steps if rerun.trace else (), 1)]
     verdicts = [
@@ -53,7 +53,7 @@ def rerun_text(rerun: Rerun) -> str:
     )
     where = (attempt.error.traceback or "").splitlines() if attempt.error and not is_stopped else []
     found = attempt.divergence
-    parted = ["Every request was the same as in the recording."] * attempt.is_replayed_whole
+    parted = ["Every request was the same as in the recording."] * (attempt.is_replayed_whole and not rerun.refused)
     if found and found.request:
         parted = [f"Request {found.request} is the first that differs: {replays.cause(found)}."]
     elif found:

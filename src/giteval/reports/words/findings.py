@@ -193,6 +193,9 @@ def _of_attempts(finding: GateFinding, wording: Wording) -> str | None:
                 f"Infrastructure failures rose by more than chance, {before} → {after}, so the valid attempts may "
                 "flatter. Once that is mended, use `giteval run SUITE --gate`."
             )
+        case found.ReplayedRunUnseen(run=other):
+            fix = "Run the suite again with `--no-replay`, or replay another run."
+            return f"Run {other}, which was replayed, is pruned or is not here, so a fall from it would not show. {fix}"
         case found.NotJudged(run=other):
             return f"Run {other} is not judged yet. Run `giteval resume {other[-6:]}`."
         case found.StoppedUnsure():
