@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from giteval.runtime.llm.client import load_litellm
 from support import warm
 from support.isolation import copy_project, isolate, template_project
 from support.project import ROOT, Project
+from support.providers import Shopkeeper, serve_models
 from support.replaying import Shop
 from support.server import Server
 
@@ -185,3 +187,13 @@ def public_data():
 @pytest.fixture
 def shop(project, server, monkeypatch):
     return Shop(project, server, monkeypatch)
+
+
+@pytest.fixture
+def framework_example(project, server, monkeypatch, request):
+    """Makes the project the example that the test's parameter names, with one attempt and a scripted model."""
+    if request.param == "node":
+        request.getfixturevalue("node_clients")
+    serve_models(server, monkeypatch, Shopkeeper())
+    shutil.copytree(ROOT / "examples/frameworks", project.folder, dirs_exist_ok=True)
+    project.write("suite.yaml", project.read(f"{request.param}.yaml") + "attempts: 1\n")

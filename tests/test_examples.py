@@ -7,7 +7,6 @@ import pytest
 from werkzeug.serving import make_server
 
 from support.project import ROOT
-from support.providers import Shopkeeper, serve_models
 from support.server import chat
 
 EXAMPLES = ROOT / "examples"
@@ -32,13 +31,10 @@ def test_the_tool_calling_agent(project, server, monkeypatch):
     assert (ran["passes"], len(server.requests), ran["spend"]["tokens"]) == (20, 40, 4400)
 
 
-@pytest.mark.parametrize("name", ["plain-client", "agents-sdk", "pydantic-ai", "langchain", "node"])
-def test_each_frameworks_agent_is_seen_with_no_glue(project, server, monkeypatch, request, name):
-    if name == "node":
-        request.getfixturevalue("node_clients")
-    serve_models(server, monkeypatch, Shopkeeper())
-    shutil.copytree(EXAMPLES / "frameworks", project.folder, dirs_exist_ok=True)
-    project.write("suite.yaml", project.read(f"{name}.yaml") + "attempts: 1\n")
+@pytest.mark.parametrize(
+    "framework_example", ["plain-client", "agents-sdk", "pydantic-ai", "langchain", "node"], indirect=True
+)
+def test_each_frameworks_agent_is_seen_with_no_glue(project, server, framework_example):
     ran = project.run(code=0)
     assert (len(server.requests), ran["spend"]["tokens"], ran["spend"]["priced"]) == (5, 500, 2)
     assert [attempt["tools"] for attempt in project.attempts()] == [["get_order", "refund"], ["get_order"]]

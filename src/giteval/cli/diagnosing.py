@@ -86,10 +86,10 @@ def replay(output: Output, run: str, debugs: bool, **choices: Any) -> None:
     from giteval.workflows.replay import replay
 
     def on_error(error: BaseException) -> None:
-        import pdb
-        import traceback
-
         if debugs:
+            import pdb
+            import traceback
+
             traceback.print_exception(error)
             pdb.post_mortem(error.__traceback__)
 

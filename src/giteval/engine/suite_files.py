@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
+from giteval.errors import refusal
 from giteval.records.encoding.file_names import local_name
 from giteval.store.git.repository import Repository
 from giteval.store.store import Store
@@ -49,3 +50,10 @@ def _is_part_of(file: Path, top: Path) -> bool:
 def suite_path(store: Store, evaluation: Evaluation) -> Path:
     """Called from outside any checkout of the project, it is the file that the run was made from."""
     return suite_here(store, evaluation) or recorded_suite(store, evaluation)
+
+
+def required_suite(store: Store, evaluation: Evaluation, named: Path | None) -> Path:
+    """`named` is the command's `--suite`."""
+    if not (path := named or suite_path(store, evaluation)).is_file():
+        raise refusal("invalid_plan", path, "the run's suite file is not here. Name it with --suite.")
+    return path

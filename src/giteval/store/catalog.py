@@ -58,6 +58,11 @@ class InForce:
     def runs(self) -> set[str]:
         return {baseline.run for baseline in self.current.values()}
 
+    @property
+    def sole(self) -> tuple[str, Baseline] | None:
+        """With its hash. None if there are several, as after a merge."""
+        return next(iter(self.current.items())) if len(self.current) == 1 else None
+
 
 def baseline_files(store: Store, ref: str | None = None) -> list[BaselineFile]:
     return baseline_file.find(store.team.root, ref) if store.team else []
@@ -207,8 +212,8 @@ def open_replayed(store: Store, source: ReplaySource | None) -> Evaluation | Non
 
 
 def sole_baseline(store: Store, scope: str) -> Evaluation | None:
-    current = list(in_force(store, scope).current.values())
-    return open_baseline(store, current[0]) if len(current) == 1 else None
+    sole = in_force(store, scope).sole
+    return open_baseline(store, sole[1]) if sole else None
 
 
 def resolve(store: Store, name: str, scope: str | None = None, *, any_head: bool = False) -> Evaluation:

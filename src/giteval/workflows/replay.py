@@ -11,7 +11,7 @@ from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.engine.outcome import StorePath
 from giteval.engine.run.foreground import run_again
 from giteval.engine.run.preflight import Plan, preflight
-from giteval.engine.suite_files import suite_path
+from giteval.engine.suite_files import required_suite
 from giteval.errors import nearest, refusal
 from giteval.execution.agents.base import Observable
 from giteval.execution.wire.offline import not_sent, offline
@@ -40,8 +40,7 @@ def replay(
     store = find_store(store_path)
     run = catalog.resolve(store, name, scope, any_head=True)
     was = _chosen(run, case, attempt)
-    if not (path := suite or suite_path(store, run)).is_file():
-        raise refusal("invalid_plan", path, "the run's suite file is not here. Name it with --suite.")
+    path = required_suite(store, run, suite)
     models = {
         role: model for role, model in run.run.model_overrides.items() if role not in (run.run.masked_roles or ())
     }

@@ -18,7 +18,7 @@ from giteval.engine.run.preflight import Plan, on_cluster, preflight
 from giteval.engine.run.resuming import go_on
 from giteval.engine.run.running import seal_run
 from giteval.engine.run.unused_models import refuse_unused
-from giteval.engine.suite_files import suite_path
+from giteval.engine.suite_files import required_suite, suite_path
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.runs import Seal
 from giteval.runtime.signals import stop_requests
@@ -60,9 +60,7 @@ def _same_plan(store: Store, evaluation: Evaluation, suite: Path | None, models:
     record = evaluation.run
     if record.bisect:
         raise refusal("refused", f"run {record.id}", "it is of an older commit. `giteval bisect` continues it.")
-    path = suite or suite_path(store, evaluation)
-    if not path.is_file():
-        raise refusal("invalid_plan", path, "the run's suite file is not here. Name it with --suite.")
+    path = required_suite(store, evaluation, suite)
     for role in sorted(set(record.masked_roles or ()) - models.keys()):
         fix = f"Give it again: `giteval resume {evaluation.short} --model {role}=...`."
         raise refusal(

@@ -1,14 +1,12 @@
 """Real SDKs and frameworks are answered from a recording, streamed or not."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
 from giteval.runtime.llm.client import load_litellm
-from support.project import ROOT
-from support.providers import Provider, Shopkeeper, question, serve_models
+from support.providers import Provider, question, serve_models
 
 SDKS = ("chat", "responses", "messages", "gemini", "gemini_aiohttp", "bedrock")
 THROUGH_LITELLM = ("litellm_openai", "litellm_anthropic", "litellm_gemini", "litellm_bedrock")
@@ -58,13 +56,8 @@ def test_every_client_gets_its_replies_back_with_the_real_values_in_them(project
     assert len(server.requests) == sent + 2 * len(cases)
 
 
-@pytest.mark.parametrize("name", ["agents-sdk", "pydantic-ai", "langchain", "node"])
-def test_each_frameworks_agent_is_replayed(project, server, monkeypatch, request, name):
-    if name == "node":
-        request.getfixturevalue("node_clients")
-    serve_models(server, monkeypatch, Shopkeeper())
-    shutil.copytree(ROOT / "examples/frameworks", project.folder, dirs_exist_ok=True)
-    project.write("suite.yaml", project.read(f"{name}.yaml") + "attempts: 1\n")
+@pytest.mark.parametrize("framework_example", ["agents-sdk", "pydantic-ai", "langchain", "node"], indirect=True)
+def test_each_frameworks_agent_is_replayed(project, server, framework_example):
     first = project.run(code=0)
     ran = project.run("--replay", first["run"], code=0)
     assert (len(server.requests), ran["replay"]["whole"], ran["replay"]["divergences"]) == (5, 2, [])

@@ -7,7 +7,7 @@ from giteval.analysis.evaluation import Counts, Evaluation, JudgedAttempt
 from giteval.analysis.statistics import Paired, PassCounts
 from giteval.records import identity
 
-_DECIDED = ("pass", "fail", "red_line")
+_DECIDED = ("pass", "fail")
 
 
 class AttemptPair(NamedTuple):
@@ -70,9 +70,9 @@ def shared_replies(before: Evaluation, after: Evaluation, cases: Iterable[str]) 
 
 
 def _pairs(before: list[JudgedAttempt], after: list[JudgedAttempt]) -> Iterator[AttemptPair]:
-    older = {judged.attempt.slot: judged for judged in before if judged.state in _DECIDED}
+    older = {judged.attempt.slot: judged for judged in before if judged.verdict in _DECIDED}
     for new in after:
-        if new.state in _DECIDED and (old := older.get(new.attempt.slot)):
+        if new.verdict in _DECIDED and (old := older.get(new.attempt.slot)):
             was, now = old.attempt.drawn_in, new.attempt.drawn_in
             if was[0] == now[0]:
                 yield AttemptPair(old, new, (old.state == "pass", new.state == "pass"), was == now)

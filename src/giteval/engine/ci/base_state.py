@@ -11,7 +11,7 @@ from giteval.analysis.gate.rule_files import functions_of
 from giteval.analysis.lineage import leading_to
 from giteval.engine.ci.base_branch import BaseBranch, deepen
 from giteval.engine.ci.base_suite import suite_at
-from giteval.engine.ci.stored_runs import StoredRuns, content_of, is_red
+from giteval.engine.ci.stored_runs import StoredRuns, content_of, is_red, last_job_verdict
 from giteval.engine.code.code_paths import AgentFiles, Files, differences
 from giteval.engine.code.worktree import Worktree
 from giteval.records.definitions import Definitions
@@ -170,7 +170,7 @@ class BaseFinder:
             yield from (self.runs.of(files_digest(earlier)) for earlier in self._earlier(self.branch.commit))
 
         runs = (run for newest_first in candidates() for run in newest_first)
-        return next((run for run in runs if any(verdict.decision.in_job for verdict in run.verdicts)), None)
+        return next(filter(last_job_verdict, runs), None)
 
     def _is_of(self, run: Evaluation, files: Files) -> bool:
         """Whether these files hold the run's suite, and all that could bear on its agent, unchanged."""

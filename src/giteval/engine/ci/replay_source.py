@@ -5,7 +5,7 @@ from datetime import timedelta
 from giteval.analysis.evaluation import Evaluation
 from giteval.engine.ci.base_branch import BaseBranch, known_base
 from giteval.engine.ci.base_state import BaseFinder
-from giteval.engine.ci.stored_runs import StoredRuns
+from giteval.engine.ci.stored_runs import StoredRuns, last_job_verdict
 from giteval.engine.code.worktree import Worktree
 from giteval.records.judgments import Baseline
 from giteval.records.replay.marks import ReplaySource
@@ -46,19 +46,19 @@ def usual_source(
 
 def _green(run: Evaluation, baseline: Baseline) -> tuple[str, str] | None:
     """The run and its revision, if the last job that gated it passed it against this very baseline."""
-    *_, last = (verdict for verdict in run.verdicts if verdict.decision.in_job)
-    is_green = not last.decision.exit_code and last.baseline and last.baseline.revision == baseline.revision
-    return (run.run.id, last.revision) if is_green else None
+    last = last_job_verdict(run)
+    if last and not last.decision.exit_code and last.baseline and last.baseline.revision == baseline.revision:
+        return run.run.id, last.revision
+    return None
 
 
 def usual_source_here(store: Store, suite: LoadedSuite, max_age: timedelta) -> ReplaySource | None:
     """Outside a job, the base is the one that this clone last saw."""
     scope = suite.definitions.suite.name
-    current = catalog.in_force(store, scope).current
-    baseline = next(iter(current.items())) if len(current) == 1 else None
+    baseline = catalog.in_force(store, scope).sole
     finder = None
-    worktree = Worktree(suite, store)
-    if baseline and (branch := known_base(Repository(suite.base))) and (tree := worktree.snapshot()):
+    branch = known_base(Repository(suite.base)) if baseline else None
+    if baseline and branch and (tree := (worktree := Worktree(suite, store)).snapshot()):
         runs = StoredRuns(store, scope, baseline[1].run)
         finder = BaseFinder(store, worktree, tree, branch, None, runs, baseline, lambda run: False)
     return usual_source(suite, finder, baseline[1] if baseline else None, max_age)

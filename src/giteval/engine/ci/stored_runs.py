@@ -4,6 +4,7 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.engine.revision.draft import holding
 from giteval.records.encoding.codec import digest
 from giteval.records.runs import Run
+from giteval.records.verdicts import GateVerdict
 from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.store.write.journal import Journal, journalled_runs
@@ -63,9 +64,14 @@ def content_of(run: Evaluation) -> str | None:
     return run.pins.tree.content if run.pins and run.pins.tree else None
 
 
+def last_job_verdict(run: Evaluation) -> GateVerdict | None:
+    return next((verdict for verdict in reversed(run.verdicts) if verdict.decision.in_job), None)
+
+
 def is_red(run: Evaluation) -> bool:
     """Whether the last job that gated the run found a regression."""
-    return [verdict.decision.outcome for verdict in run.verdicts if verdict.decision.in_job][-1:] == ["regressed"]
+    last = last_job_verdict(run)
+    return last is not None and last.decision.outcome == "regressed"
 
 
 def was_red(run: Evaluation) -> bool:

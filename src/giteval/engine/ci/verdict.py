@@ -55,8 +55,7 @@ class SuiteJob:
         if branch:
             mask_as_the_base_does(suite, there)
         self._settings = JobGateSettings(**with_flags(rules, request.flags).model_dump())
-        current = catalog.in_force(store, suite.definitions.suite.name).current
-        baseline = next(iter(current.items())) if len(current) == 1 else None
+        baseline = catalog.in_force(store, suite.definitions.suite.name).sole
         self._baseline = baseline[1] if baseline else None
         self._accepted = baseline[1].run if baseline else None
         self._replay = None if request.rerun else allowed_replay(suite, branch, there, request.replay)

@@ -14,12 +14,13 @@ def got_no_answer(call: HeardCall, party: Party) -> bool:
         return True
     if party == "service" or call.status < 400:
         return is_transient(call.status)
-    return is_outage(_refusal(call))
+    return is_outage(failure_of(call))
 
 
-def _refusal(call: HeardCall) -> Failure:
+def failure_of(call: HeardCall, prompt: str = "") -> Failure:
+    """For a reply whose status is an error's."""
     said = call.received[:MAX_SAID].decode(errors="replace")
-    return http_failure(call.status or 0, call.headers, said, "")
+    return http_failure(call.status or 0, call.headers, said, prompt)
 
 
 def service_outage(calls: Sequence[HeardCall]) -> Failure | None:
@@ -30,7 +31,7 @@ def service_outage(calls: Sequence[HeardCall]) -> Failure | None:
             where = f"{call.method} {call.host}{call.path}"
             if call.failure or call.status is None:
                 return Failure(type=call.failure or "Timeout", message=f"{where} got no reply")
-            failure = _refusal(call)
+            failure = failure_of(call)
             return failure.model_copy(update={"message": f"{where}: {failure.message}", "setup": False})
     return None
 

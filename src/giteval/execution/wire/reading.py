@@ -8,10 +8,10 @@ from giteval.execution.session import Recording, Step, Witness
 from giteval.execution.wire.asking import UnreadRequestError, model_request, prompt_of
 from giteval.execution.wire.framing import events_of
 from giteval.execution.wire.heard import MAX_HEARD_BYTES, HeardCall
+from giteval.execution.wire.outages import failure_of
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Failure
 from giteval.runtime.json_paths import json_in
-from giteval.runtime.llm.failures import MAX_SAID, http_failure
 from giteval.runtime.llm.prices import provider_at
 from giteval.runtime.llm.usage import tokens_in
 from giteval.runtime.messages.chat import ChatMessage
@@ -50,8 +50,7 @@ def _fill(step: Step, protocol: ModelProtocol, messages: list[ChatMessage]) -> N
 
 def _take_reply(step: Step, call: HeardCall, protocol: ModelProtocol, recording: Recording) -> None:
     if call.status and call.status >= 400:
-        said = call.received[:MAX_SAID].decode(errors="replace")
-        _fail(step, http_failure(call.status, call.headers, said, as_text(step.input)))
+        _fail(step, failure_of(call, as_text(step.input)))
         return
     try:
         reader = _read_reply(call, protocol)

@@ -8,7 +8,7 @@ from giteval.analysis.across_runs.bisection import Bisection
 from giteval.analysis.across_runs.case_history import CaseInRun
 from giteval.analysis.across_runs.swap import SwapReading
 from giteval.analysis.diagnosis.suggestions import Diagnosis
-from giteval.analysis.divergences import Rerun, divergences
+from giteval.analysis.divergences import Rerun
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import Flip
 from giteval.analysis.gate.decision import Gate
@@ -131,7 +131,7 @@ def result(evaluation: Evaluation) -> dict[str, Json]:
         "judge_spend": revision.judge_spend.model_dump() if revision else None,
         "caveats": phrases.caveats(evaluation),
         "until_sure": _until_sure(evaluation, revision.ruled_out if revision else None),
-        "replay": replays.as_data(evaluation, divergences(evaluation)),
+        "replay": replays.as_data(evaluation),
         "corrected": corrected(people_rates(evaluation)),
     }
 
@@ -175,10 +175,18 @@ def attempts(evaluation: Evaluation, cases: Iterable[str]) -> list[dict[str, Jso
             "reused_from": evaluation.homes.get(judged.hash),
         }
         row |= attempt.model_dump(
-            include={"tool_calls", "unconfirmed_calls", "turns", "interrupts", "first_token", "models"},
+            include={
+                "tool_calls",
+                "unconfirmed_calls",
+                "turns",
+                "interrupts",
+                "first_token",
+                "models",
+                "replayed",
+                "divergence",
+            },
             exclude_none=True,
         )
-        row |= attempt.model_dump(include={"replayed", "divergence"}, exclude_none=True)
         row |= {"world": attempt.world.state} if attempt.world else {}
         for criterion, judgment in judged.judgments:
             for key in ("verdict", "score", "reason"):
@@ -240,7 +248,7 @@ def gate(decision: Gate) -> dict[str, Json]:
         "after": brief(decision.after),
         "accepted": baseline(decision.accepted) if decision.accepted else None,
         "until_sure": _until_sure(decision.after, decision.ruled_out),
-        "replay": replays.as_data(decision.after, divergences(decision.after)),
+        "replay": replays.as_data(decision.after),
     }
     if comparison is None:
         return fields

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from giteval.analysis.divergences import DivergenceGroup
+from giteval.analysis.divergences import DivergenceGroup, divergences
 from giteval.analysis.evaluation import Evaluation
 from giteval.records.base import Json
 from giteval.records.replay.marks import Divergence, ReplayCounts
@@ -97,7 +97,7 @@ def of_attempt(attempt: Attempt) -> str:
     return said and (f"{said}: {cause(found)}." if found else f"{said}.")
 
 
-def as_data(evaluation: Evaluation, groups: list[DivergenceGroup]) -> dict[str, Json] | None:
+def as_data(evaluation: Evaluation) -> dict[str, Json] | None:
     if (replay := evaluation.spend.replay) is None:
         return None
     partings = [
@@ -107,7 +107,7 @@ def as_data(evaluation: Evaluation, groups: list[DivergenceGroup]) -> dict[str, 
             "attempts": len(group.attempts),
             "cases": group.cases,
         }
-        for group in groups
+        for group in divergences(evaluation)
     ]
     source = evaluation.run.replay
     return {"of": source and source.run, **replay.model_dump(exclude={"drawn_in"}), "divergences": partings}
