@@ -7,9 +7,9 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.base_gate import Base, BaseState
 from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.gate.decision import GateInputs, decide
-from giteval.analysis.verdicts import Decision, aggregate
+from giteval.analysis.verdicts import aggregate
 from giteval.records.definitions import Case, Criterion, Definitions, Suite
-from giteval.records.judgments import Revision, Spend
+from giteval.records.judgments import Decision, Revision, Spend
 from giteval.records.runs import Attempt, Run
 from giteval.records.settings import JobGateSettings, Policy
 

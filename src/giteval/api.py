@@ -11,6 +11,7 @@ import click
 from giteval.analysis.gate.decision import Gate
 from giteval.engine.outcome import Outcome
 from giteval.errors import GitevalError, Problem, nearest, refusal
+from giteval.records.choosing.variants import Variant
 from giteval.records.settings import GateSettings, Merge
 from giteval.reports.exports import as_json
 from giteval.reports.terminal import comparisons, results
@@ -111,6 +112,8 @@ def run(
     cases: str | Sequence[str] | None = None,
     tags: str | Sequence[str] | None = None,
     models: Mapping[str, str] | None = None,
+    params: Mapping[str, Any] | None = None,
+    variant: str | None = None,
     metrics: str | Sequence[str] | None = None,
     merge: Merge | None = None,
     reuse: Result | str | None = None,
@@ -127,7 +130,7 @@ def run(
             store,
             cases=_listed(cases),
             tags=_listed(tags),
-            models=models,
+            variant=Variant(variant, params or {}, models or {}),
             choice=choice,
             reuse=source,
             replay=_name(replay) if isinstance(replay, Result) else replay,
@@ -178,10 +181,17 @@ def load(run: Result | str = "latest", *, store: File | None = None, scope: str 
 
 @restoring_environment()
 def compare(
-    before: Result | str, after: Result | str, *, store: File | None = None, scope: str | None = None, **rules: Any
+    before: Result | str,
+    after: Result | str,
+    *,
+    store: File | None = None,
+    scope: str | None = None,
+    prefer: str | None = None,
+    **rules: Any,
 ) -> Comparison:
-    """`rules` are the keys of a suite's `gate:` block, such as `strict=True`."""
-    return Comparison(comparing.compare(_name(before), _name(after), store, scope=scope, flags=_gate_settings(rules)))
+    """`prefer` is a rubric to choose between their answers by. `rules` are keys of `gate:`, such as `strict=True`."""
+    flags = _gate_settings(rules)
+    return Comparison(comparing.compare(_name(before), _name(after), store, scope=scope, flags=flags, prefer=prefer))
 
 
 @restoring_environment()

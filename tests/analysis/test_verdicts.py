@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from giteval.analysis.verdicts import Decision, aggregate, default_passes
+from giteval.analysis.verdicts import aggregate, default_passes
 from giteval.records.definitions import Case, Criterion
+from giteval.records.judgments import Decision
 from giteval.records.runs import Attempt
 from support.project import by_id
 

@@ -122,7 +122,7 @@ def test_every_kind_of_page_is_accessible_fits_and_shows_markup_as_text(rich, br
     page = watched_page(browser, faults, color_scheme=scheme, viewport={"width": width, "height": 800})
     for path in [
         *site.glob("*.html"),
-        *site.glob("[cs]*/*.html"),
+        *site.glob("[cm]*/*.html"),
         latest / "index.html",
         latest / "compare.html",
         *cases,

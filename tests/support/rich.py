@@ -1,7 +1,7 @@
 """A store with something for every page to show."""
 
 from support.reviewing import ruling
-from support.server import chat, verdict
+from support.server import chat, verdict, winner
 
 MARKUP = "</script><b>3<4</b><img src=x onerror=alert(1)>'\""
 AGENT = f"""
@@ -18,8 +18,14 @@ def answer(q, session):
 
 
 def fill(project, server):
-    """A baseline, a calibration, a swap, a review and a conclusion, with every state of an attempt but one."""
-    server.script = lambda request: chat("?") if request.shown("answer") == "hmm" else verdict(1, MARKUP)
+    """A baseline, a calibration, a matrix, reviews and a conclusion, with every state of an attempt but one."""
+
+    def judge(request):
+        if request.all("answer_a"):
+            return winner("A" if len(request.shown("answer_a")) < len(request.shown("answer_b")) else "B", MARKUP)
+        return chat("?") if request.shown("answer") == "hmm" else verdict(1, MARKUP)
+
+    server.script = judge
     project.write("docs/returns.md", "退货期限是三十天。")
     project.agent(AGENT)
     cases = [
@@ -43,9 +49,12 @@ def fill(project, server):
         policy={"replacements": 0},
         trace_url="http://127.0.0.1:1/traces/{trace_id}",
     )
-    project.json("swap", "suite.yaml", "--role", "reason", "weak", "strong", code=3)
-    project.json("baseline", "set", "latest", "--allow-uncalibrated", "--reason", MARKUP)
+    tried = project.json("matrix", "suite.yaml", "--model", "reason=weak,strong", "--prefer", MARKUP, code=3)
+    project.json("baseline", "set", tried["best"], "--allow-uncalibrated", "--reason", MARKUP)
     project.run("--model", "reason=weak")
+    project.json("compare", "baseline", "latest", "--prefer", MARKUP)
+    choice = ("--case", MARKUP, "--attempt", 1, "--winner", "tie", "--reason", MARKUP)
+    project.json("review", "latest", "--against", "baseline", *choice)
     project.json(*ruling("latest", MARKUP, "pass", MARKUP, criterion="ok", attempt=2))
     project.json("conclude", "latest", "--case", "leak", "--layer", "prompt", "--reason", MARKUP)
     project.write("other.yaml", project.read("suite.yaml").replace("openai/scripted", "openai/other"))

@@ -50,6 +50,10 @@ def verdict(score, reason="scripted"):
     return chat(json.dumps({"reason": reason, "score": score}))
 
 
+def winner(name, reason="scripted"):
+    return chat(json.dumps({"reason": reason, "winner": name}))
+
+
 def error(status, code="error", message="scripted failure", **headers):
     return Reply({"error": {"message": message, "type": code, "code": code}}, status, headers)
 

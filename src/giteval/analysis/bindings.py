@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.scorecard import are_apart, mean_of
-from giteval.analysis.verdicts import Decision, aggregate
+from giteval.analysis.scorecard import are_apart
+from giteval.analysis.verdicts import aggregate, mean_of
 from giteval.records.definitions import Definitions
 from giteval.records.identity import Topic
-from giteval.records.judgments import CaseResult, Judgment, TrackMeans
+from giteval.records.judgments import CaseResult, Decision, Judgment, TrackMeans
 from giteval.records.runs import Attempt
 
 _NO_ANSWER = Decision("not_applicable")
@@ -36,7 +36,7 @@ class Bindings:
 
     def bind(self, attempt: str, name: str, digest: str, judgment: Judgment) -> None:
         (self.criteria if judgment.criterion else self.metrics)[attempt][name] = digest
-        self._decisions[digest] = Decision(judgment.verdict, judgment.score)
+        self._decisions[digest] = Decision(judgment.verdict, judgment.score, digest if judgment.by == "judge" else None)
         if judgment.verdict == "fail" and judgment.criterion:
             self.failing.add(attempt)
         if judgment.by != "checker" or (judgment.tracks and (len(judgment.tracks) > 1 or judgment.calls())):
@@ -75,16 +75,13 @@ class Bindings:
         self, definitions: Definitions, case_id: str, attempts: Mapping[str, Attempt], *, is_short: bool
     ) -> CaseResult:
         decisions = {attempt: self.decisions(attempt) for attempt in attempts}
-        result = aggregate(
-            definitions.cases[case_id], definitions.criteria_of(case_id), attempts, decisions, is_short=is_short
-        )
-        if not (names := definitions.suite.scorecard.metrics):
-            return result
         scores = [self.metrics.get(digest, {}) for digest, attempt in attempts.items() if attempt.valid]
-        means = {
-            name: mean_of([self._decisions.get(bound.get(name, ""), _NO_ANSWER) for bound in scores]) for name in names
+        metrics = {
+            name: [self._decisions.get(bound.get(name, ""), _NO_ANSWER) for bound in scores]
+            for name in definitions.suite.scorecard.metrics
         }
-        return result.model_copy(update={"metrics": means})
+        case, criteria = definitions.cases[case_id], definitions.criteria_of(case_id)
+        return aggregate(case, criteria, attempts, decisions, is_short=is_short, metrics=metrics)
 
     def tracks(self) -> dict[str, TrackMeans]:
         pairs = defaultdict(list)

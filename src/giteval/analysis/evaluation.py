@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Literal
 
 from giteval.analysis.scorecard import scorecard_over
-from giteval.analysis.statistics import pass_rate, spend
-from giteval.analysis.verdicts import aggregate, attempt_verdict, summarise, total
+from giteval.analysis.statistics import pass_rate, spend, undecided_share
+from giteval.analysis.verdicts import aggregate, attempt_verdict, reaches, summarise, total
 from giteval.records.definitions import Agent, Collection, Criterion, Definitions
 from giteval.records.identity import Topic
 from giteval.records.judgments import CaseResult, CaseVerdict, Judgment, Mean, Revision, Spend, Tally
@@ -196,8 +196,12 @@ class Evaluation:
 
     @property
     def exit_code(self) -> int:
-        """0 only if every case passed, and nothing is missing or pending even in those."""
-        return 1 if self.summary["fail"] else 3 if self.incomplete_cases or self.pending_cases or self.is_short else 0
+        """0 only if every case passed or the suite's floor is reached, and nothing is missing or pending."""
+        floor = self.definitions.suite.gate.min_pass_rate
+        has_failed = bool(self.summary["fail"])
+        if floor is not None:
+            has_failed = any(case.violations for case in self.cases.values()) or not reaches(self.best_pass_rate, floor)
+        return 1 if has_failed else 3 if self.incomplete_cases or self.pending_cases or self.is_short else 0
 
     @property
     def incomplete_cases(self) -> list[str]:
@@ -243,6 +247,11 @@ class Evaluation:
     def pass_rate(self) -> float | None:
         """None where nothing was decided, so that an outage does not read as an agent that got all wrong."""
         return pass_rate(self.cases.values())
+
+    @property
+    def best_pass_rate(self) -> float:
+        """If every pending and missing attempt passed."""
+        return 1.0 if self.pass_rate is None else self.pass_rate + undecided_share(self.cases.values())
 
     @cached_property
     def spend(self) -> Spend:

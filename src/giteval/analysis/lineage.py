@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from giteval.records.calibrations import Calibration
+from giteval.records.choosing.preferences import Preference
 from giteval.records.diagnoses import Conclusion
 from giteval.records.judgments import Baseline, Judgment, Revision
 from giteval.records.labels import Label
 from giteval.records.source import Records
 
-S = TypeVar("S", Baseline, Calibration, Conclusion, Label)
+S = TypeVar("S", Baseline, Calibration, Conclusion, Label, Preference)
 
 
 def _heads(parents: Mapping[str, Iterable[str]]) -> list[str]:

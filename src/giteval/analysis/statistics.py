@@ -16,7 +16,7 @@ from giteval.records.runs import Attempt
 
 ALPHA = 0.025
 Z_95 = 1.959964
-_Z_POWER_80 = 0.841621
+Z_POWER_80 = 0.841621
 # Terms this small cannot move a p-value near ALPHA, and dropping them keeps large suites quick.
 _NEGLIGIBLE = 1e-40
 
@@ -118,7 +118,7 @@ def _replay_counts(attempts: Sequence[Attempt]) -> ReplayCounts:
         saved=_total(mark.cost for mark in marks),
         saved_tokens=None if tokens is None else int(tokens),
         oldest_reply=min((mark.answered_at for mark in marks), default=None),
-        latency=_percentiles(attempt.times.latency for attempt in attempts if attempt.valid),
+        latency=_percentiles(attempt.comparable_latency for attempt in attempts if attempt.valid),
         drawn_in=sorted({run for attempt in valid if attempt.replayed for run in attempt.drawn_in}),
     )
 
@@ -272,7 +272,7 @@ def unseen_drop(tables: Sequence[PassCounts], twins: int = 0) -> float:
     Among the `twins`, which had the same replies, a single lost attempt is caught.
     """
     total = sum(table.n_after for table in tables)
-    z = Z_95 + _Z_POWER_80
+    z = Z_95 + Z_POWER_80
     variance = (_null_deviation(tables) * total) ** 2
     return min(total, (z**2 + z * math.sqrt(z**2 + 4 * variance)) / 2, total - twins + math.log(5)) / total
 

@@ -4,22 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
+from giteval.analysis.figures.moments import case_figures
 from giteval.records.definitions import Case, Criterion
-from giteval.records.judgments import CaseResult, CaseVerdict, Tally, Verdict
+from giteval.records.judgments import CaseResult, CaseVerdict, Decision, Mean, Tally, Verdict
 from giteval.records.runs import Attempt
 
 AGGREGATION = 1
 CASE_VERDICTS: tuple[CaseVerdict, ...] = ("pass", "fail", "pending", "incomplete")
 _MARKS = {"pass": "+", "fail": "-", "pending": "?"}
-
-
-class Decision(NamedTuple):
-    """The part of a judgment that aggregation reads."""
-
-    verdict: str
-    score: float | None = None
 
 
 UNDECIDED = Decision("pending")
@@ -74,6 +67,17 @@ def _tally(decisions: Sequence[Decision]) -> Tally:
     return Tally(passes=passes, fails=fails, pending=len(verdicts) - passes - fails, score=mean, scored=len(scores))
 
 
+def mean_of(decisions: Sequence[Decision]) -> Mean:
+    scores = [decision.score for decision in decisions if decision.score is not None]
+    pending = sum(decision.verdict == "pending" for decision in decisions)
+    return Mean(
+        mean=fmean(scores) if scores else None,
+        scored=len(scores),
+        pending=pending,
+        not_applicable=len(decisions) - len(scores) - pending,
+    )
+
+
 def total(tallies: Sequence[Tally]) -> Tally:
     scored = sum(tally.scored for tally in tallies)
     return Tally(
@@ -92,8 +96,9 @@ def aggregate(
     decisions: Mapping[str, Mapping[str, Decision]],
     *,
     is_short: bool = False,
+    metrics: Mapping[str, Sequence[Decision]] | None = None,
 ) -> CaseResult:
-    """`decisions` goes from attempt to criterion id, and what it lacks is pending.
+    """`decisions` goes from attempt to criterion id, and what it lacks is pending. `metrics` are by name.
 
     With `is_short`, the slots after the last that was tried were never needed.
     """
@@ -103,7 +108,8 @@ def aggregate(
         for digest, attempt in attempts.items()
         if attempt.outcome == "answered"
     ]
-    tallies = {criterion.id: _tally([row[index] for row in rows]) for index, criterion in enumerate(criteria)}
+    columns = {criterion.id: [row[index] for row in rows] for index, criterion in enumerate(criteria)}
+    tallies = {name: _tally(column) for name, column in columns.items()}
     red_lines = [tallies[criterion.id] for criterion in criteria if criterion.red_line]
     decided = [attempt_verdict(decision.verdict for decision in row) for row in rows]
     counts = {
@@ -127,6 +133,8 @@ def aggregate(
         unknown=outcomes["outcome_unknown"],
         criteria=tallies,
         attempts=in_order(attempts),
+        metrics={name: mean_of(column) for name, column in (metrics or {}).items()},
+        figures=case_figures(attempts.values(), columns, metrics or {}),
         **counts,
     )
 

@@ -8,7 +8,6 @@ import click
 from giteval.cli import options
 from giteval.cli.options import FILE, command
 from giteval.cli.output import Output
-from giteval.model_names import LARGE_MODEL, SMALL_MODEL
 
 
 @command('giteval baseline set latest --reason "First version that ships"', name="set")
@@ -60,6 +59,7 @@ def baseline() -> None:
 @click.option(
     "--rejudge", is_flag=True, help="Judge the older answers with the newer judge, to tell what caused a change."
 )
+@options.prefer
 @click.option("--html", type=FILE, help="Write the comparison, with the changed cases, as one HTML file.")
 @options.gate_rules
 @options.ci_files
@@ -70,6 +70,7 @@ def compare(
     before: str,
     after: str,
     rejudge: bool,
+    prefer: str | None,
     html: Path | None,
     markdown: Path | None,
     junit: Path | None,
@@ -81,18 +82,24 @@ def compare(
     from giteval.reports.exports import as_json
     from giteval.reports.exports.ci_files import write_ci_files
     from giteval.reports.terminal import comparisons
-    from giteval.reports.terminal.layout import line, paragraphs
+    from giteval.reports.terminal.layout import line, notes, paragraphs
     from giteval.workflows.compare import compare
 
-    result = compare(before, after, output.store, scope=scope, flags=options.gate_flags(flags), rejudge=rejudge)
+    notices: list[str] = []
+    rules = options.gate_flags(flags)
+    result = compare(
+        before, after, output.store, scope=scope, flags=rules, rejudge=rejudge, prefer=prefer, notices=notices
+    )
     write_ci_files(result.after, result, markdown=markdown, junit=junit)
     if html:
         from giteval.workflows.report import export_comparison
 
         export_comparison(result, output.store, html)
     output.finish(
-        lambda: as_json.gate(result) | ({"html": str(html)} if html else {}),
-        lambda: paragraphs([comparisons.gate(result, everything=everything)], [line(f"Wrote {html}.")] if html else []),
+        lambda: as_json.gate(result) | {"notices": notices} | ({"html": str(html)} if html else {}),
+        lambda: paragraphs(
+            [comparisons.gate(result, everything=everything)], notes(notices), [line(f"Wrote {html}.")] if html else []
+        ),
     )
 
 
@@ -124,28 +131,4 @@ def gate(
     write_ci_files(result.after, result, markdown=markdown, junit=junit)
     output.finish(
         lambda: as_json.gate(result), lambda: comparisons.gate(result, everything=everything), result.exit_code
-    )
-
-
-@command(f"giteval swap suite.yaml --role reason {SMALL_MODEL} {LARGE_MODEL}")
-@click.argument("suite", type=FILE)
-@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
-@click.option("--role", required=True, help="The key of `agent.models` to change.")
-@options.cases
-def swap(output: Output, suite: Path, models: tuple[str, ...], role: str, **picked: tuple[str, ...]) -> None:
-    """Try several models in one role, and find the bottleneck.
-
-    Name the weakest model first and the strongest last.
-    """
-    from giteval.reports.exports import as_json
-    from giteval.reports.terminal import comparisons
-    from giteval.reports.terminal.layout import notes, paragraphs
-    from giteval.workflows.swap import swap
-
-    reading, notices = swap(suite, role, models, output.store, **picked)
-    undecided = any(run.pending_cases or run.incomplete_cases for run in reading.runs)
-    output.finish(
-        lambda: as_json.swap(reading) | {"notices": notices},
-        lambda: paragraphs([comparisons.swap(reading)], notes(notices)),
-        3 if undecided else 0,
     )

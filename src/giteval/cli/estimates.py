@@ -1,10 +1,11 @@
-"""What `check` says that a run will take."""
+"""What a run or a matrix will take."""
 
 from collections.abc import Iterator
 
 from giteval.engine.run.estimating import Estimate
 from giteval.reports.words import phrases
 from giteval.wording import counted, listed
+from giteval.workflows.matrix import MatrixBill
 
 
 def _figures(calls: int, cost: float | None, seconds: float | None) -> str:
@@ -23,3 +24,24 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
             yield f"{name}: {_figures(bill.calls, bill.cost, bill.seconds)}{why}."
     if estimate.changes:
         yield f"Changed since that run, so the estimate may be off: {listed(estimate.changes)}."
+
+
+def bill_lines(bill: MatrixBill) -> Iterator[str]:
+    judging = f", and up to {counted(bill.judge_calls + bill.pair_calls, 'judge call')}" * bool(
+        bill.judge_calls + bill.pair_calls
+    )
+    yield f"The bill for {counted(len(bill.estimates), 'variant')}: up to {counted(bill.calls, 'agent call')}{judging}."
+    if bill.continues:
+        yield f"This continues matrix {bill.continues}, which has {bill.made:,} of those attempts. --anew starts again."
+    estimates = [estimate for _, estimate in bill.estimates]
+    if unknown := next((estimate for estimate in estimates if estimate.run is None), None):
+        yield from estimate_lines(unknown)
+        return
+    for label, one in bill.estimates:
+        is_other = any(change.startswith("agent: ") for change in one.changes)
+        basis = f"run {(one.run or '')[-6:]}" + " of another variant" * is_other
+        yield f"- {label}: {_figures(one.calls or 0, one.cost, one.seconds)}, going by {basis}."
+    costs, times = [one.cost for one in estimates], [one.seconds for one in estimates]
+    cost, seconds = (None if None in known else sum(filter(None, known)) for known in (costs, times))
+    pairs = f" That leaves out up to {counted(bill.pair_calls, 'call')} for --prefer." * bool(bill.pair_calls)
+    yield f"In all: {_figures(sum(one.calls or 0 for one in estimates), cost, seconds)}.{pairs}"

@@ -23,7 +23,8 @@ def judge(output: Output, run: str, **choices: Any) -> None:
     from giteval.cli import presenting
     from giteval.workflows.judge import judge
 
-    presenting.outcome(output, judge(run, output.store, **choices))
+    made = judge(run, output.store, **choices)
+    presenting.outcome(output, made, made.gate)
 
 
 @command('giteval review latest --case returns --attempt 1 --criterion tone --verdict pass --reason "Fine"')
@@ -32,7 +33,7 @@ def judge(output: Output, run: str, **choices: Any) -> None:
 @click.option("--attempt", type=click.IntRange(1), metavar="I", help="The attempt, counted from 1.")
 @click.option("--criterion", metavar="ID", help="The criterion or metric; alone, it narrows the queue.")
 @click.option("--verdict", type=click.Choice(["pass", "fail", "pending"]), help="Your verdict on a criterion.")
-@click.option("--score", type=click.FloatRange(0, 1), help="Your score for a metric.")
+@click.option("--score", type=float, help="Your score for a metric, on its scale.")
 @click.option("--reason", metavar="TEXT", help="Why. It is kept with your name.")
 @click.option("--same-answer", is_flag=True, help="Apply it to the case's other attempts with this answer.")
 @click.option("--all", "selection", flag_value="all", help="Take every judgment, not only the queue.")
@@ -43,6 +44,9 @@ def judge(output: Output, run: str, **choices: Any) -> None:
 @click.option("--import", "labels", type=FILE, help="Read labels back, as one revision.")
 @click.option("--encoding", metavar="NAME", help="Of the imported file, if not UTF-8.")
 @click.option("--join", is_flag=True, help="Join the reviews that two branches made of this run.")
+@click.option("--against", metavar="RUN", help="Take the pairs of answers in which RUN was compared with this one.")
+@click.option("--prefer", metavar="RUBRIC", help="With --against: the rubric, if they were compared by several.")
+@click.option("--winner", metavar="RUN|tie", help="With --against: whose answer is the better.")
 @options.scope
 def review(
     output: Output,
@@ -54,6 +58,9 @@ def review(
     labels: Path | None,
     encoding: str | None,
     join: bool,
+    against: str | None,
+    prefer: str | None,
+    winner: str | None,
     **ruling: Any,
 ) -> None:
     """Overrule a judgment, or walk the queue of those that need a person."""
@@ -64,6 +71,13 @@ def review(
     from giteval.workflows import sampling
     from giteval.workflows.join import join as join_reviews
 
+    if against or prefer or winner:
+        others = [sample, export, labels, join, ruling["criterion"], ruling["verdict"], ruling["score"] is not None]
+        if not against or any(others):
+            raise click.UsageError("a pair of answers takes --against, with --case, --attempt, --winner and --reason.")
+        choice = (ruling["case"], ruling["attempt"], winner, ruling["reason"])
+        reviewing.pairs(output, run, against, choice, scope=scope, prefer=prefer, everything=selection == "all")
+        return
     interactive = sys.stdin.isatty() and not output.as_json
     sheet = Sheet(labels, encoding) if labels else None
     if sample or (sheet and sheet.is_sample):
@@ -103,13 +117,28 @@ def review(
 
 @command("giteval calibrate suite.yaml --criterion tone --gold labels.csv")
 @click.argument("suite", type=FILE)
-@click.option("--criterion", required=True, metavar="ID", help="A criterion that an LLM judge decides.")
+@click.option("--criterion", metavar="ID", help="A criterion that an LLM judge decides.")
+@click.option(
+    "--prefer",
+    is_flag=False,
+    flag_value="",
+    metavar="[RUBRIC]",
+    help="Or its choices between answers, by this or `gate.prefer`.",
+)
 @click.option("--gold", type=FILE, help="Rows of input, answer and label. Without it, the store's reviews.")
 @options.pairs("--column", "columns", "FIELD=NAME", "The column of the gold file that holds a field.")
 @click.option("--sheet", metavar="NAME", help="Of an xlsx gold file.")
 @click.option("--encoding", metavar="NAME", help="Of the gold file, if not the suite's.")
 @click.option("--fallback", is_flag=True, help="Calibrate the fallback model.")
-def calibrate(output: Output, suite: Path, criterion: str, gold: Path | None, fallback: bool, **reading: Any) -> None:
+def calibrate(
+    output: Output,
+    suite: Path,
+    criterion: str | None,
+    prefer: str | None,
+    gold: Path | None,
+    fallback: bool,
+    **reading: Any,
+) -> None:
     """Measure how well the judge agrees with labelled examples."""
     from giteval.cli import presenting
     from giteval.reports.exports import as_json
@@ -120,7 +149,11 @@ def calibrate(output: Output, suite: Path, criterion: str, gold: Path | None, fa
     from giteval.suites.files.text import shown
     from giteval.workflows.calibrate import calibrate
 
-    made = calibrate(suite, criterion, output.store, gold=gold, reading=ReadOptions(**reading), fallback=fallback)
+    if (criterion is None) == (prefer is None):
+        raise click.UsageError("give one of --criterion and --prefer.")
+    made = calibrate(
+        suite, criterion, output.store, prefer=prefer, gold=gold, reading=ReadOptions(**reading), fallback=fallback
+    )
     result = made.record.agreement
     output.finish(
         lambda: {

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from giteval.cli import bisecting, ci, comparing, diagnosing, judging, keeping, reading, running, upkeep
+from giteval.cli import bisecting, choosing, ci, comparing, diagnosing, judging, keeping, reading, running, upkeep
 from giteval.cli.output import Output
 from giteval.errors import GitevalError, Problem, crash
 from giteval.version import __version__
@@ -18,7 +18,8 @@ _SECTIONS = {
     "Start": [upkeep.init, upkeep.demo, upkeep.import_cases, upkeep.schema],
     "Run": [running.check, running.run, running.resume, running.seal],
     "Judge": [judging.judge, judging.review, judging.calibrate, judging.metrics],
-    "Compare": [comparing.baseline, comparing.compare, comparing.gate, ci.ci, comparing.swap],
+    "Compare": [comparing.baseline, comparing.compare, comparing.gate, ci.ci],
+    "Choose": [choosing.matrix, choosing.swap],
     "Diagnose": [diagnosing.diagnose, diagnosing.conclude, diagnosing.replay, bisecting.bisect],
     "Read": [reading.show, reading.log, reading.report, reading.serve],
     "Keep the store": [upkeep.sync, upkeep.verify, upkeep.commit, upkeep.archive, keeping.prune, keeping.erase],

@@ -44,16 +44,38 @@ def command(example: str, name: str | None = None) -> Callable[[Function], click
     return decorate
 
 
+def _split(form: str, values: tuple[str, ...]) -> list[tuple[str, str]]:
+    found = [value.partition("=") for value in values]
+    if not all(key and value for key, _, value in found):
+        raise click.BadParameter(f"write it as {form}.")
+    return [(key, value) for key, _, value in found]
+
+
 def pairs(flag: str, name: str, form: str, help: str) -> Callable[[Function], Function]:
     """An option that may be repeated, and is handed over as a mapping."""
+    return click.option(
+        flag, name, multiple=True, metavar=form, callback=lambda c, p, v: dict(_split(form, v)), help=help
+    )
 
-    def read(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-        found = [value.partition("=") for value in values]
-        if not all(key and value for key, _, value in found):
-            raise click.BadParameter(f"write it as {form}.")
-        return {key: value for key, _, value in found}
+
+def listed_pairs(flag: str, name: str, form: str, help: str) -> Callable[[Function], Function]:
+    """The same, with a list for each key."""
+
+    def read(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, list[Any]]:
+        from giteval.suites.variants import listed_values
+
+        found: dict[str, list[Any]] = {}
+        for key, text in _split(form, values):
+            found.setdefault(key, []).extend(listed_values(text))
+        return found
 
     return click.option(flag, name, multiple=True, metavar=form, callback=read, help=help)
+
+
+def _rubric(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not value.strip():
+        raise click.BadParameter('say what makes an answer better, such as "More helpful to the customer".')
+    return value
 
 
 def _margin(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
@@ -67,7 +89,12 @@ cases = together(
     click.option("--cases", multiple=True, metavar="A,B", help="Only these cases."),
     click.option("--tags", multiple=True, metavar="A,B", help="Only the cases with any of these tags."),
 )
-models = pairs("--model", "models", "ROLE=NAME", "Swap a model.")
+prefer = click.option(
+    "--prefer", metavar="RUBRIC", callback=_rubric, help="Have the judge say which answers are better by this."
+)
+replace_unknown = click.option(
+    "--replace-unknown", is_flag=True, help="Send again the calls that were in flight at a crash."
+)
 ray = click.option(
     "--ray", is_flag=False, flag_value="local", metavar="[ADDRESS]", help="Run attempts on a Ray cluster."
 )
@@ -75,7 +102,9 @@ everything = click.option("--all", "everything", is_flag=True, help="List every 
 allow_uncalibrated = click.option("--allow-uncalibrated", is_flag=True, help="Waive a missing calibration.")
 
 gate_rules = together(
-    click.option("--strict", is_flag=True, help="Any case that goes from pass to fail is a regression."),
+    click.option(
+        "--strict", is_flag=True, help="Any case from pass to fail, or any change past a limit, is a regression."
+    ),
     click.option(
         "--totals-only", is_flag=True, help="Do not exit 3 when a case with 5 attempts or fewer goes from pass to fail."
     ),
@@ -117,6 +146,35 @@ def metric_choice(function: Function) -> Function:
         function(*arguments, choice=MetricChoice(metrics, merge), **others)
 
     return with_choice
+
+
+def variant(*, is_resuming: bool = False) -> Callable[[Function], Function]:
+    """Adds `--model`, `--param` and `--variant`, and hands them over as `variant`."""
+    again = "Repeat the run's {} if it held a secret."
+    flags = [
+        pairs("--model", "models", "ROLE=NAME", again.format("--model") if is_resuming else "Swap a model."),
+        pairs(
+            "--param",
+            "params",
+            "NAME=VALUE",
+            again.format("--param") if is_resuming else "Set one of the agent's params.",
+        ),
+    ]
+    flags += [] if is_resuming else [click.option("--variant", metavar="NAME", help="One of the suite's `variants`.")]
+
+    def decorate(function: Function) -> Function:
+        @together(*flags)
+        @functools.wraps(function)
+        def with_choice(*arguments: Any, models: dict[str, str], params: dict[str, str], **others: Any) -> None:
+            from giteval.records.choosing.variants import Variant
+            from giteval.suites.variants import one_value
+
+            chosen = Variant(others.pop("variant", None), {k: one_value(text) for k, text in params.items()}, models)
+            function(*arguments, variant=chosen, **others)
+
+        return with_choice
+
+    return decorate
 
 
 def replay(function: Function) -> Function:

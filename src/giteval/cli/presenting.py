@@ -1,16 +1,20 @@
 """Prints what the workflows hand back. Commands import this late, since it pulls in the records."""
 
 from collections.abc import Iterable
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from giteval.analysis.gate.decision import Gate
 from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome
-from giteval.reports.exports import as_json
-from giteval.reports.terminal import comparisons, results
+from giteval.reports.exports import as_json, choices_json
+from giteval.reports.terminal import choosing, comparisons, results
 from giteval.reports.terminal.layout import dim, line, notes, paragraphs
 from giteval.store.write.commits import Commit
 from giteval.wording import counted
+
+if TYPE_CHECKING:
+    from giteval.engine.run.matrix import MatrixOutcome
 
 
 def committed(commit: Commit) -> list[str]:
@@ -40,6 +44,20 @@ def outcome(
         )
 
     output.finish(data, text, gate.exit_code if gate else evaluation.exit_code if decides else 0)
+
+
+def matrix(output: Output, made: "MatrixOutcome", html: Path | None = None, more: dict[str, Any] | None = None) -> None:
+    reading = made.reading
+    if html:
+        from giteval.workflows.report import export_matrix
+
+        export_matrix(reading, html)
+    page = f"Wrote {html}." if html else f"`giteval report {reading.place.id} --html FILE` writes this as one page."
+    output.finish(
+        lambda: (more or {}) | choices_json.matrix(reading, made.notices) | ({"html": str(html)} if html else {}),
+        lambda: paragraphs([choosing.matrix(reading, made.notices)], [line(page)]),
+        0 if reading.is_settled else 3,
+    )
 
 
 def message(output: Output, data: dict[str, Any], lines: Iterable[str], notices: list[str], code: int = 0) -> None:

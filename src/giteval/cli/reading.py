@@ -16,15 +16,20 @@ from giteval.cli.output import Output
 @options.everything
 @options.scope
 def show(output: Output, run: str, case: str | None, flaky: bool, everything: bool, scope: str | None) -> None:
-    """Show one run, with what needs attention first."""
+    """Show one run, with what needs attention first, or a matrix."""
     from giteval.cli import presenting
-    from giteval.reports.exports import as_json
-    from giteval.reports.terminal import results
+    from giteval.reports.exports import as_json, choices_json
+    from giteval.reports.terminal import choosing, results
     from giteval.reports.terminal.flaky import flaky_list
-    from giteval.workflows.show import flaky_in, show
+    from giteval.workflows.show import flaky_in, matrix_named, show
 
     if flaky and case is not None:
         raise click.UsageError("--flaky lists cases and --case shows one. Give one of the two.")
+    if reading := matrix_named(run, output.store):
+        if flaky or case is not None:
+            raise click.UsageError("--flaky and --case are for one run. Name one of the matrix's.")
+        output.finish(lambda: choices_json.matrix(reading, []), lambda: choosing.matrix(reading))
+        return
     shown = show(run, output.store, scope=scope, case=case)
     evaluation = shown.evaluation
     if flaky:
@@ -80,7 +85,7 @@ _last = click.option("--last", type=click.IntRange(1), metavar="N", help="Only t
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="Where the site goes. The default is giteval-report/."
 )
 @_last
-@click.option("--html", type=FILE, help="Instead of the site, write RUN as one HTML file.")
+@click.option("--html", type=FILE, help="Instead of the site, write RUN, or a matrix, as one HTML file.")
 @click.option("--csv", type=FILE, help="Instead of the site, write RUN's attempts as CSV.")
 @options.scope
 def report(
@@ -97,8 +102,12 @@ def report(
     from giteval.reports.site.model import ALL_RUNS
     from giteval.wording import counted
     from giteval.workflows import report as workflow
+    from giteval.workflows.show import matrix_named
 
-    if files := [str(file) for file in (html, csv) if file]:
+    if run and html and not csv and (reading := matrix_named(run, output.store)):
+        workflow.export_matrix(reading, html)
+        presenting.message(output, {"matrix": run, "files": [str(html)]}, [f"Wrote matrix {run} to {html}."], [])
+    elif files := [str(file) for file in (html, csv) if file]:
         exported = workflow.export(run or "latest", output.store, scope=scope, html=html, csv=csv)
         lines = [f"Wrote run {exported.name} to {' and '.join(files)}."]
         presenting.message(output, {"run": exported.run.id, "files": files}, lines, [])

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -17,11 +17,11 @@ from giteval.engine.review.rulings import Ruling
 from giteval.engine.revision.joining import Disagreement
 from giteval.errors import GitevalError, Problem
 from giteval.records.labels import LabelVerdict
-from giteval.reports.exports import as_json
-from giteval.reports.terminal import judges
-from giteval.reports.terminal.layout import line, paragraphs
+from giteval.reports.exports import as_json, choices_json
+from giteval.reports.terminal import choosing, judges
+from giteval.reports.terminal.layout import line, notes, paragraphs
 from giteval.wording import counted, quoted
-from giteval.workflows.review import review
+from giteval.workflows.review import review, review_pairs
 
 _VERDICTS: dict[str, LabelVerdict] = {"p": "pass", "f": "fail"}
 _MAX_LISTED = 30
@@ -134,3 +134,22 @@ def report(
         return paragraphs(judges.items(f"{count} to review", items[:_MAX_LISTED]), [advice])
 
     output.finish(lambda: as_json.result(evaluation) | {"queue": list(map(as_json.item, items))}, text)
+
+
+def pairs(
+    output: Output, run: str, against: str, choice: tuple[Any, Any, Any, Any], *, everything: bool, **naming: str | None
+) -> None:
+    """Lists two runs' pairs of answers, or stores `choice`: a case, an attempt, the winner and a reason."""
+    case = choice[0]
+    if None in choice and any(part is not None for part in choice[1:]):
+        raise click.UsageError("choosing between two answers needs --case, --attempt, --winner and --reason.")
+    table, notices = review_pairs(run, against, output.store, ruling=None if None in choice else choice, **naming)
+    command = f"giteval review {table.after.short} --against {table.before.short} --case ID --attempt I --winner RUN"
+    rows = [row for row in choices_json.pairs(table) if case in (None, row["case"])]
+    output.finish(
+        lambda: {"preference": as_json.preference(table), "pairs": rows, "notices": notices},
+        lambda: paragraphs(
+            [choosing.preference(table, None if everything else _MAX_LISTED, case)],
+            notes([*notices, *[f'`{command} --reason "..."` overrules a pair.'] * (None in choice)]),
+        ),
+    )

@@ -14,7 +14,7 @@ from giteval.cli.output import Output
 @command("giteval check suite.yaml")
 @click.argument("suite", type=FILE)
 @options.cases
-@options.models
+@options.variant()
 @options.metric_choice
 def check(output: Output, suite: Path, **choices: Any) -> None:
     """Find every problem in a suite, and estimate its calls, dollars and time."""
@@ -38,7 +38,7 @@ def check(output: Output, suite: Path, **choices: Any) -> None:
 @command("giteval run suite.yaml --gate")
 @click.argument("suite", type=FILE)
 @options.cases
-@options.models
+@options.variant()
 @options.metric_choice
 @click.option("--reuse", metavar="RUN", help="Keep this run's attempts where nothing has changed.")
 @options.replay
@@ -68,18 +68,26 @@ def run(output: Output, suite: Path, gated: bool, markdown: Path | None, junit: 
 
 @command("giteval resume latest")
 @click.argument("run")
-@click.option("--replace-unknown", is_flag=True, help="Send again the calls that were in flight at a crash.")
+@options.replace_unknown
 @click.option("--suite", type=FILE, help="Where the suite file is, if it has moved.")
-@options.pairs("--model", "models", "ROLE=NAME", "Repeat the run's --model if it held a secret.")
+@options.variant(is_resuming=True)
 @options.ray
 @options.scope
 def resume(output: Output, run: str, **choices: Any) -> None:
-    """Continue a run, sending only the attempts that it lacks."""
+    """Continue a run or a matrix, sending only the attempts that it lacks."""
     from giteval.cli import presenting
+    from giteval.engine.outcome import Outcome
+    from giteval.reports.exports import as_json
     from giteval.workflows.resume import resume
 
     made = resume(run, output.store, **choices)
-    presenting.outcome(output, made, made.gate if made.evaluation.run.looks else None)
+    if isinstance(made, Outcome):
+        presenting.outcome(
+            output, made, made.gate if made.evaluation.run.looks or not made.evaluation.exit_code else None
+        )
+        return
+    named = (one for one in made.reading.runs if run in (one.run.id, one.short))
+    presenting.matrix(output, made, more=as_json.result(next(named, made.reading.runs[-1])))
 
 
 @command("giteval seal latest")

@@ -29,7 +29,7 @@ from giteval.suites.files.places import Fields
 from giteval.suites.files.text import shown
 from giteval.suites.personal import detail_masker
 
-_SETTINGS = ("agent", "judge", "embedding", "simulated_user", "trace_url")
+_SETTINGS = ("agent", "variants", "judge", "embedding", "simulated_user", "trace_url")
 
 
 def masker_for(evaluation: Evaluation, rules: Definitions | None = None, *, for_storing: bool = False) -> Masker:

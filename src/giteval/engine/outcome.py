@@ -19,7 +19,7 @@ class Outcome:
     commit: Commit = field(default_factory=Commit)
     notices: list[str] = field(default_factory=list)
     interrupted: bool = False
-    # Set when the command was asked to gate it.
+    # Set when the command was asked to gate it, or when it reaches its floor and has regressed all the same.
     gate: Gate | None = None
 
 

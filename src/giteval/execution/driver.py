@@ -1,12 +1,7 @@
-"""Sends a run's calls: concurrency, deadlines, replacements, budgets and early stops.
-
-It is one plain loop on the caller's thread. Agents run elsewhere, so none can hold it up, and
-all that finished since the last pass shares one journal sync with the calls that start next.
-"""
+"""One run's calls: deadlines, replacements, budgets and early stops. `dispatch` says when each starts."""
 
 import heapq
 import queue
-import threading
 import time
 import uuid
 from collections import Counter, deque
@@ -74,6 +69,9 @@ class _RunningCall:
     began: float
 
 
+Finished = queue.SimpleQueue[tuple["Driver", Future[CallResult]]]
+
+
 class Driver:
     def __init__(
         self,
@@ -90,59 +88,61 @@ class Driver:
         self._policy = policy = maker.policy
         self._recordings = recordings
         self._ledger = ledger
-        self._concurrency = min(policy.concurrency, agent.capacity or policy.concurrency)
-        self._waiting: deque[Slot] = deque()
+        self.concurrency = min(policy.concurrency, agent.capacity or policy.concurrency)
+        self.waiting: deque[Slot] = deque()
         self._delayed: list[tuple[float, Slot]] = []
         self._running: dict[Future[CallResult], _RunningCall] = {}
-        self._finished: queue.SimpleQueue[Future[CallResult]] = queue.SimpleQueue()
         self._teardowns: list[Future[Any]] = []
         self._replaced: Counter[str] = Counter()
         self._paused_until = 0.0
         self._sent = self._first_failures = 0
         self._budget = Budget(policy)
         self._answered_now = self._answered_ever = False
-        self._stopped: str | None = None
-        self._disk_error: OSError | None = None
+        # Why no more calls may start.
+        self.stopped: str | None = None
+        self.disk_error: OSError | None = None
         for attempt in earlier:
             self._count(attempt)
 
-    def drive(self, slots: Iterable[Slot], stop: threading.Event, advance: Callable[[], object]) -> str | None:
-        """Returns why it stopped early, if it did."""
-        self._waiting.extend(slots)
+    def add(self, slots: Iterable[Slot], advance: Callable[[], object]) -> None:
+        self.waiting.extend(slots)
         self._advance = advance
-        try:
-            while not stop.is_set():
-                self._start(self._next_slots())
-                if not self._running and (self._stopped or not (self._waiting or self._delayed)):
-                    break
-                until = time.monotonic() + self._seconds_to_wait()
-                while self._finished.empty() and time.monotonic() < until and self._ledger.run_one_follow_up():
-                    pass
-                self._collect(max(0, until - time.monotonic()))
-                self._expire()
-        finally:
-            self._collect(0)
-            for future in list(self._running):
-                self._abandon(future, "outcome_unknown", LOST)
-            self._start([])
-            wait(self._teardowns, TEARDOWN_SECONDS)
-        if self._disk_error:
-            raise self._disk_error
-        return INTERRUPTED if stop.is_set() else self._stopped
 
-    def _next_slots(self) -> list[Slot]:
-        moment = time.monotonic()
-        if (self._waiting or self._delayed) and not self._stopped and (spent := self._budget.spent):
-            self._stopped = f"{spent}."
-        due: list[Slot] = []
-        room = 0 if self._stopped or moment < self._paused_until else self._concurrency - len(self._running)
-        while len(due) < room and self._delayed and self._delayed[0][0] <= moment:
-            due.append(heapq.heappop(self._delayed)[1])
-        while len(due) < room and self._waiting:
-            due.append(self._waiting.popleft())
-        return due
+    @property
+    def in_flight(self) -> int:
+        return len(self._running)
 
-    def _start(self, slots: list[Slot]) -> None:
+    @property
+    def is_done(self) -> bool:
+        return not self._running and bool(self.stopped or not (self.waiting or self._delayed))
+
+    @property
+    def is_paused(self) -> bool:
+        return time.monotonic() < self._paused_until
+
+    def goes_on(self) -> bool:
+        """It stops here if its budget is spent."""
+        if (self.waiting or self._delayed) and not self.stopped and (spent := self._budget.spent):
+            self.stopped = f"{spent}."
+        return not self.stopped
+
+    def take_replacement(self) -> Slot | None:
+        is_due = self._delayed and self._delayed[0][0] <= time.monotonic() and not self.is_paused
+        return heapq.heappop(self._delayed)[1] if is_due else None
+
+    def run_one_follow_up(self) -> bool:
+        return self._ledger.run_one_follow_up()
+
+    def refresh_masker(self) -> None:
+        self._maker.masker.refresh()
+
+    def wind_up(self, finished: Finished) -> None:
+        for future in list(self._running):
+            self._abandon(future, "outcome_unknown", LOST)
+        self.start([], finished)
+        wait(self._teardowns, TEARDOWN_SECONDS)
+
+    def start(self, slots: list[Slot], finished: Finished) -> None:
         started_at = now()
         calls = [Call(s.case, s.number, s.replaces, str(uuid.uuid4()), started_at) for s in slots]
         try:
@@ -157,34 +157,26 @@ class Driver:
                 future = self._agent.start(call, session)
                 self._running[future] = _RunningCall(source, call, session, self._sent, began)
                 self._sent += 1
-                future.add_done_callback(self._finished.put)
+                future.add_done_callback(lambda done: finished.put((self, done)))
             self._ledger.publish()
         except OSError as error:
             # The calls in flight are paid for, so wait for them: the ledger kept room.
-            self._disk_error = self._disk_error or error
-            self._stopped = "The store cannot be written."
+            self.disk_error = self.disk_error or error
+            self.stopped = "The store cannot be written."
 
-    def _seconds_to_wait(self) -> float:
+    def seconds_to_wait(self) -> float:
         moment = time.monotonic()
         times = [self._paused_until, *(due for due, _ in self._delayed[:1])]
         if oldest := next(iter(self._running.values()), None):
             times.append(max(oldest.began + self._policy.timeout, moment + 1e-4))
         return min([POLL_SECONDS, *(when - moment for when in times if when > moment)])
 
-    def _collect(self, seconds: float) -> None:
-        try:
-            future = self._finished.get(timeout=seconds) if seconds else self._finished.get_nowait()
-            self._maker.masker.refresh()
-            while True:
-                if running := self._running.pop(future, None):
-                    error = RuntimeError("the agent's task was cancelled") if future.cancelled() else None
-                    error = error or future.exception()  # type: ignore[assignment]
-                    self._finish(running, failed(running.session, error, None) if error else future.result())
-                future = self._finished.get_nowait()
-        except queue.Empty:
-            return
+    def receive(self, future: Future[CallResult]) -> None:
+        if running := self._running.pop(future, None):
+            error = RuntimeError("the agent's task was cancelled") if future.cancelled() else future.exception()
+            self._finish(running, failed(running.session, error, None) if error else future.result())
 
-    def _expire(self) -> None:
+    def expire(self) -> None:
         limit = time.monotonic() - self._policy.timeout
         late = [future for future, running in self._running.items() if running.began <= limit and not future.done()]
         if late:
@@ -221,7 +213,7 @@ class Driver:
                 self._first_failures += attempt.replaces is not None
             else:
                 self._first_failures += running.order < FIRST_CALLS
-            self._stopped = self._stopped or self._setup_fault(attempt.error)
+            self.stopped = self.stopped or self._setup_fault(attempt.error)
             if self._replace(attempt, digest, attempt.error.retry_after):
                 return
         self._advance()

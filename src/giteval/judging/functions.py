@@ -14,6 +14,7 @@ from giteval.judging.checks.base import CheckError
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion, CustomMetric
 from giteval.records.encoding.gaps import same_modules
+from giteval.records.settings import UNIT, Scale
 from giteval.runtime.background import in_thread, is_grading, on_loop
 from giteval.runtime.jsonable import jsonable
 from giteval.runtime.usercode.fingerprints import code_version
@@ -98,8 +99,9 @@ def _argument(sample: Sample, name: str) -> Json:
     return sample.field(name)
 
 
-def is_score(value: Json) -> bool:
-    return isinstance(value, int | float) and 0 <= value <= 1
+def is_score(value: Json, scale: Scale = UNIT) -> bool:
+    """True and False are scores only from 0 to 1."""
+    return isinstance(value, int | float) and scale.holds(value) and (scale == UNIT or not isinstance(value, bool))
 
 
 def load_function(base: Path, target: str, frozen: Criterion | CustomMetric) -> UserFunction:

@@ -22,6 +22,7 @@ from giteval.records.definitions import Case, Criterion, CustomMetric, Definitio
 from giteval.records.encoding.codec import digest
 from giteval.records.identity import Topic
 from giteval.records.metrics import METRICS
+from giteval.records.settings import Scale, scale_from
 from giteval.runtime.masking.secrets import Masker
 
 
@@ -111,13 +112,13 @@ class Graders:
             function = self.function(name, custom)
         except CheckError as error:
             return self._unavailable(_code_label(custom), error)
-        return build(partial(self._measure, function), _code_label(custom), function.reads)
+        return build(partial(self._measure, function, scale_from(custom.scale)), _code_label(custom), function.reads)
 
     def _unavailable(self, fingerprint: str, error: CheckError) -> Grader:
         """Such as a function whose file is not in this clone. It could have read any field."""
         return FixedGrader(fingerprint, FIELDS, Pending(self._masker.text(str(error))))
 
-    def _measure(self, function: UserFunction, subject: Subject) -> Measure:
+    def _measure(self, function: UserFunction, scale: Scale, subject: Subject) -> Measure:
         try:
             result, reason = function(subject.sample)
         except CheckError as error:
@@ -125,6 +126,6 @@ class Graders:
         reason = self._masker.text(reason or f"it returned {str(result)[:80]}")
         if result is None:
             raise NotApplicableError(reason)
-        if not is_score(result):
-            raise PendingError(f"{reason}; a metric returns a score from 0 to 1, or None")
+        if not is_score(result, scale):
+            raise PendingError(f"{reason}; a metric returns a score from {scale}, or None")
         return Measure(float(result), reason)

@@ -43,7 +43,10 @@ class CallScheduler:
         keeper: Keeper,
         stop: threading.Event,
         budget: Budget | None = None,
+        shared: dict[RoundKey, Stored[JudgeCall]] | None = None,
     ) -> None:
+        """It takes replies from `shared`, and leaves its own there for the command's other runs."""
+        self._shared = {} if shared is None else shared
         self._budget = budget or Budget()
         # By request.
         self.held_back: dict[str, str] = {}
@@ -78,6 +81,9 @@ class CallScheduler:
     def fetch_missing_rounds(self, request: Request, distrusted: Container[str] = ()) -> None:
         """`distrusted` are fallback models whose earlier answers will not do."""
         kind = type(request)
+        for key in ((request.key, number) for number in range(1, request.rounds + 1)):
+            if key in self._shared and key not in self._calls:
+                self._calls[key] = self._shared[key]
         for number in self._missing(request, distrusted) if kind in self._backends else ():
             self._calls.pop((request.key, number), None)
             self._asked.add((request.key, number))
@@ -137,6 +143,8 @@ class CallScheduler:
             self.held_back[call.request] = call.reason
             return
         self._calls[call.request, call.round] = Stored(self._keeper.add(call, durable=True), self._keeper.run, call)
+        if not call.error:
+            self._shared[call.request, call.round] = self._calls[call.request, call.round]
         self.made.append(call)
         self._counts.charge(call.cost, is_error=bool(call.error))
 

@@ -14,6 +14,15 @@ from giteval.records.metrics import LOCAL_METRIC, METRICS, metrics_named
 from giteval.runtime.templating import variables_of
 from giteval.wording import listed
 
+_NEEDS = {
+    "criterion": ({"answer", "rubric"}, "the prompt must use both `answer` and `rubric`."),
+    "scaled": ({"answer", "rubric", "scale"}, "with a `scale`, the prompt must use `answer`, `rubric` and `scale`."),
+    "preference": (
+        {"answer", "other_answer", "rubric"},
+        "the preference prompt must use `answer`, `other_answer` and `rubric`.",
+    ),
+}
+
 
 def criterion_problems(
     definitions: Definitions, graders: Graders, *, judge_declared: bool
@@ -79,8 +88,11 @@ def custom_metric_problems(definitions: Definitions, graders: Graders) -> Iterat
 
 def judge_problems(definitions: Definitions) -> Iterator[str]:
     if (judge := definitions.judge) is None:
+        if definitions.suite.gate.prefer:
+            yield f"`gate.prefer` needs an LLM judge. Add one to the suite, as in `judge: {{model: {JUDGE_MODEL}}}`."
         return
-    used = {"criterion", *map(definitions.metric_prompt, definitions.suite.scorecard.metrics)}
+    used = {"criterion", "preference", *map(definitions.metric_prompt, definitions.suite.scorecard.metrics)}
+    used.update(map(definitions.prompt_of, definitions.criteria.values()))
     for model in judge.models():
         if model.api_key_env and not os.environ.get(model.api_key_env):
             yield f"the environment variable {model.api_key_env} is not set. Export it."
@@ -92,9 +104,9 @@ def judge_problems(definitions: Definitions) -> Iterator[str]:
                 advice = nearest(unknown, PROMPT_VARIABLES)
                 yield f"the {name} prompt uses {unknown!r}, which a judge may not see. {advice}"
                 return
-            if name == "criterion" and not {"answer", "rubric"} <= variables_of(source):
-                yield "the prompt must use both `answer` and `rubric`."
-            for sample in samples if name == "criterion" else samples[1:]:
+            if name in _NEEDS and not _NEEDS[name][0] <= variables_of(source):
+                yield _NEEDS[name][1]
+            for sample in samples if name in _NEEDS else samples[1:]:
                 render(source, sample)
         except Exception as error:
             yield f"the {name} prompt does not render: {error}."

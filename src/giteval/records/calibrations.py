@@ -17,6 +17,7 @@ class JudgeVersion(Frozen):
     rubric: str | None = None
     metric: str | None = None
     sees: list[str] | None = None
+    scale: tuple[float, float] | None = None
 
 
 class Example(Frozen):
@@ -25,7 +26,9 @@ class Example(Frozen):
     digest: Hash
     input: Input
     answer: str
-    label: Literal["pass", "fail"]
+    # Set where the judge chooses between two. Its score is then 1 for `answer`, 0 for this one, and else a half.
+    other_answer: str | None = None
+    label: Literal["pass", "fail", "a", "b", "tie"]
     score: float | None = None
     # Set when the example came from a criterion with a threshold of its own.
     threshold: float | None = None

@@ -8,9 +8,14 @@ from giteval.records.agent_kinds import AGENT_KINDS, AgentKind
 from giteval.records.base import Frozen, Hash, Input, Json, Record, Scope
 from giteval.records.encoding.formats import hash_record
 from giteval.records.metrics import LOCAL_METRIC, METRICS
-from giteval.records.settings import DEFAULT_MIN, GateSettings, Merge, Price
+from giteval.records.settings import DEFAULT_MIN, GateSettings, Merge, Price, Scale, scale_from
 
 ToolMatch = Literal["includes", "in_order", "any_order", "exact"]
+
+
+def rubric_prompt(scale: tuple[float, float] | None) -> str:
+    """The name of the judge's prompt for a rubric."""
+    return "scaled" if scale else "criterion"
 
 
 class Criterion(Record):
@@ -23,6 +28,8 @@ class Criterion(Record):
     metric: str | None = None
     value: Json = None
     min: float | None = None
+    # Of its scores and its `min`, if not 0 to 1. A metric's criterion has that metric's.
+    scale: tuple[float, float] | None = None
     ignore_case: bool = False
     tolerance: float | None = None
     exact: Literal[True] | None = None
@@ -43,7 +50,7 @@ class Criterion(Record):
 
     @property
     def threshold(self) -> float:
-        return DEFAULT_MIN if self.min is None else self.min
+        return scale_from(self.scale).at(DEFAULT_MIN) if self.min is None else self.min
 
 
 class JudgeModel(Frozen):
@@ -116,6 +123,7 @@ class CustomMetric(Frozen):
     uses: dict[str, Hash] | None = None
     rubric: str | None = None
     dimension: str | None = None
+    scale: tuple[float, float] | None = None
 
 
 class LocalJudge(Frozen):
@@ -156,6 +164,9 @@ class Scorecard(Frozen):
     embedding: JudgeModel | None = None
     local_judge: LocalJudge | None = None
     custom: dict[str, CustomMetric] = {}
+
+    def scale_of(self, metric: str) -> Scale:
+        return scale_from(self.custom[metric].scale if metric in self.custom else None)
 
 
 class Suite(Record):
@@ -291,7 +302,7 @@ class Definitions:
         if self.local_judge_of(name):
             return None
         if custom := self.suite.scorecard.custom.get(name):
-            return "criterion" if custom.rubric else None
+            return rubric_prompt(custom.scale) if custom.rubric else None
         return METRICS[name].prompt if name in METRICS else None
 
     def prompt_of(self, criterion: Criterion) -> str | None:
@@ -299,7 +310,7 @@ class Definitions:
         if self.judge is None or criterion.check:
             return None
         if criterion.metric is None:
-            return "criterion"
+            return rubric_prompt(criterion.scale)
         by_rule = criterion.metric in METRICS and METRICS[criterion.metric].has_rule
         return None if by_rule and self.suite.scorecard.merge == "rule_only" else self.metric_prompt(criterion.metric)
 

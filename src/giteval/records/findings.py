@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, SerializeAsAny, computed_field
 from pydantic.alias_generators import to_snake
 
 from giteval.records.base import Frozen, Json
+from giteval.records.choosing.preferences import PreferenceCounts
 from giteval.records.judgments import Baseline
 
 
@@ -124,13 +125,59 @@ class Drifted(GateFinding):
     p: float
 
 
-class LimitBroken(GateFinding):
+class BelowFloor(GateFinding):
+    floor: float
+    # If every undecided attempt passed.
+    rate: float
+
+
+class AboveFloor(GateFinding):
+    """There is no baseline, so this is all that was established."""
+
+    floor: float
+    rate: float
+
+
+# Scores, cost and latency.
+
+FigureKind = Literal["cost", "tokens", "model_calls", "latency", "metric", "criterion"]
+
+
+class FigureChange(Frozen):
+    of: FigureKind
+    name: str
+    before: float
+    after: float
+    # A share of `before` where it is a ratio, and else a difference.
+    change: float
+    is_ratio: bool
+    interval: tuple[float, float] | None = None
+
+
+class FigureMoved(GateFinding):
+    change: FigureChange
+
+
+class PastLimit(GateFinding):
     # The key under `gate:`.
     key: str
     limit: float
     before: float
     after: float
     metric: str | None = None
+    change: FigureChange | None = None
+
+
+class LimitBroken(PastLimit):
+    """By more than chance, unless the gate is strict."""
+
+
+class LimitWithinNoise(PastLimit):
+    unseen: float
+
+
+class LimitUntested(PastLimit):
+    """There are too few attempts for any change to be told from chance."""
 
 
 class LimitUnchecked(GateFinding):
@@ -138,6 +185,28 @@ class LimitUnchecked(GateFinding):
     metric: str | None = None
     # How the two were judged differently. With none, a figure is missing.
     changes: list[str] = []
+
+
+# Preferences.
+
+
+class PreferenceLost(GateFinding):
+    counts: PreferenceCounts
+
+
+class PreferenceHeld(GateFinding):
+    counts: PreferenceCounts
+
+
+class PreferencesPending(GateFinding):
+    pairs: int
+    other: str
+
+
+class PreferencesOverruled(GateFinding):
+    """The run holds its own against the baseline only by people's choices."""
+
+    pairs: int
 
 
 # Attempts that are not there, or not decided.

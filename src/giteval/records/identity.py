@@ -51,7 +51,7 @@ BEARINGS: dict[type[BaseModel], dict[str, Bearing]] = {
     },
     Criterion: {
         **dict.fromkeys(("id", "check", "judge", "metric", "value", "code", "modules", "uses"), Bearing.VERDICTS),
-        **dict.fromkeys(("min", "ignore_case", "tolerance", "exact", "red_line"), Bearing.VERDICTS),
+        **dict.fromkeys(("min", "scale", "ignore_case", "tolerance", "exact", "red_line"), Bearing.VERDICTS),
         **dict.fromkeys(("match", "of", "sees", "turn", "erased"), Bearing.VERDICTS),
         **dict.fromkeys(("kind", "masked"), Bearing.NOTHING),
     },
@@ -237,6 +237,11 @@ def sample_digest(case: Case, fields: Iterable[Json]) -> str:
     return digest([case.input, *fields])
 
 
+def pair_digest(case_input: Json, *answers: str) -> str:
+    """Stored in a calibration's example: a question and two answers, in either order."""
+    return digest([case_input, *sorted(answers)])
+
+
 def address(model: JudgeModel) -> str:
     """Which server answers, whatever credential it is given. Empty for the provider's own."""
     path, _, query = _URL_CREDENTIAL.sub("", model.api_base or "").partition("?")
@@ -337,7 +342,8 @@ def question_key(definitions: Definitions, topic: Topic) -> str:
     metric = metric_of(topic)
     if metric is None:
         assert isinstance(topic, Criterion)
-        return key([topic.judge, seen_by(topic), judge_traits(definitions.judge, ["criterion"])])
+        traits = judge_traits(definitions.judge, [definitions.prompt_of(topic)])
+        return key([topic.judge, topic.scale, seen_by(topic), traits])
     settings = metric_traits(definitions, [metric]) | {"merge": None}
     return key([metric, settings, judge_traits(definitions.judge, [definitions.metric_prompt(metric)])])
 
@@ -355,13 +361,18 @@ def judge_version(definitions: Definitions, criterion: Criterion, model: str) ->
     judge = definitions.judge
     custom = definitions.suite.scorecard.custom.get(criterion.metric or "")
     assert judge is not None
-    known = next((known for name, known in named_models(judge) if name == model), JudgeModel(name=model))
-    return JudgeVersion(
-        model=known.name,
-        api_base=server(known),
-        params=known.params,
-        prompt=digest(judge.prompts[definitions.prompt_of(criterion) or "criterion"]),
+    return prompt_version(
+        judge,
+        model,
+        definitions.prompt_of(criterion) or "criterion",
         rubric=custom.rubric if custom else criterion.judge if is_shared(definitions, criterion) else None,
         metric=criterion.metric,
         sees=seen_by(criterion),
+        scale=criterion.scale,
     )
+
+
+def prompt_version(judge: Judge, model: str, prompt: str, **asked: Json) -> JudgeVersion:
+    known = next((known for name, known in named_models(judge) if name == model), JudgeModel(name=model))
+    text = digest(judge.prompts[prompt])
+    return JudgeVersion(model=known.name, api_base=server(known), params=known.params, prompt=text, **asked)

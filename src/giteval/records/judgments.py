@@ -1,6 +1,6 @@
 """The second layer of fact: what one set of rules made of a run."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from giteval.records.base import Frozen, Hash, Json, Record, RunId, Scope
 from giteval.records.replay.marks import ReplayCounts
@@ -102,6 +102,15 @@ class Judgment(Record):
         return [round_.call for round_ in self.rounds or ()] + embeddings
 
 
+class Decision(NamedTuple):
+    """The part of a judgment that aggregation reads."""
+
+    verdict: str
+    score: float | None = None
+    # The judgment's hash, if a judge made it.
+    opinion: str | None = None
+
+
 class Tally(Frozen):
     passes: int = 0
     fails: int = 0
@@ -128,6 +137,22 @@ class TrackMeans(Frozen):
     apart: int
 
 
+# The number of independent values, their mean, and the sum of their squared distances from it.
+Moments = tuple[int, float, float]
+
+
+class CaseFigures(Frozen):
+    """Over a case's valid attempts. What none of them reports is left out."""
+
+    cost: Moments | None = None
+    tokens: Moments | None = None
+    model_calls: Moments | None = None
+    # Of the logarithm of the seconds.
+    latency: Moments | None = None
+    criteria: dict[str, Moments] | None = None
+    metrics: dict[str, Moments] | None = None
+
+
 class CaseResult(Frozen):
     id: str
     verdict: CaseVerdict
@@ -146,6 +171,7 @@ class CaseResult(Frozen):
     attempts: list[Hash]
     # Only in a run that stopped once it was sure. A mark for each slot that was needed: + passed, - failed, ? neither.
     course: str | None = None
+    figures: CaseFigures | None = None
 
     @property
     def due(self) -> int:

@@ -25,7 +25,7 @@ class Bulk(Record):
 
 
 def counts_of(revision: Revision) -> Revision:
-    cases = [case.model_copy(update={"attempts": []}) for case in revision.cases]
+    cases = [case.model_copy(update={"attempts": [], "figures": None}) for case in revision.cases]
     nothing: Json = {"bindings": {}, "metric_bindings": {}, "calls": [], "unsteady": [], "withheld_traces": []}
     return revision.model_copy(update={"cases": cases, **nothing})
 

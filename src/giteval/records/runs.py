@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from giteval.records.base import ERASED, Frozen, Hash, Json, Record, RunId, Scope
+from giteval.records.choosing.variants import MatrixPlace, Variant
 from giteval.records.pins import SaltedDigest
 from giteval.records.replay.marks import Divergence, Replayed, ReplaySource, Times
 from giteval.records.replay.traffic import Unrecorded
@@ -19,14 +20,6 @@ StepKind = Literal["node", "model", "tool", "retrieval", "note"]
 class Code(Frozen):
     commit: str | None = None
     dirty: bool
-
-
-class Swap(Frozen):
-    """Marks the runs that one `swap` made, in the order weakest first."""
-
-    id: str
-    role: str
-    position: int
 
 
 class Job(Frozen):
@@ -50,6 +43,10 @@ class Run(Record):
     model_overrides: dict[str, str] = {}
     # The roles whose override held a secret, which a resume must be given again.
     masked_roles: list[str] | None = None
+    # The one of the suite's `variants` that it is of, and what the command laid over that.
+    variant: str | None = None
+    param_overrides: dict[str, Json] | None = None
+    masked_params: list[str] | None = None
     policy: Policy
     code: Code | None = None
     author: str
@@ -62,12 +59,29 @@ class Run(Record):
     # The id that a carried attempt's case has here, where that is not the one that it was made under.
     carried_as: dict[Hash, str] | None = None
     job: Job | None = None
-    swap: Swap | None = None
+    # Set on a variant. It is no result of the suite as that is written.
+    matrix: MatrixPlace | None = None
     # Set on a probe that `bisect` made of the commit in `code`. It is no result of the suite.
     bisect: Literal[True] | None = None
     # Set when it goes only until the gate is sure.
     looks: LookPlan | None = None
     replay: ReplaySource | None = None
+
+    @property
+    def is_as_written(self) -> bool:
+        """Whether it is of the whole suite, with the agent that the file declares."""
+        return not (self.only_cases or self.overrides.label or self.matrix or self.bisect)
+
+    @property
+    def overrides(self) -> Variant:
+        return Variant(self.variant, self.param_overrides or {}, self.model_overrides)
+
+    @property
+    def repeatable_overrides(self) -> Variant:
+        """Without the values that held a secret."""
+        params = {k: v for k, v in self.overrides.params.items() if k not in (self.masked_params or ())}
+        models = {k: v for k, v in self.model_overrides.items() if k not in (self.masked_roles or ())}
+        return Variant(self.variant, params, models)
 
 
 class Context(Frozen):
@@ -260,6 +274,11 @@ class Attempt(Record):
         steps = {name: total.seconds for name, total in (self.step_totals or {}).items()}
         turns = [turn.latency for turn in self.turns or ()]
         return Times(latency=self.latency, turns=turns, timings=self.timings, steps=steps)
+
+    @property
+    def comparable_latency(self) -> float | None:
+        """With the recorded waits of what was replayed."""
+        return self.replayed.times.latency if self.replayed else self.latency
 
     @property
     def paid_cost(self) -> float | None:

@@ -1,6 +1,6 @@
 """Settings that are typed in a suite file and stored, defaults filled in, inside records."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -10,6 +10,36 @@ DEFAULT_MIN = 0.55
 DEFAULT_MARGIN = 0.05
 
 Merge = Literal["rule_only", "llm_only", "max", "min", "avg"]
+
+
+class Scale(NamedTuple):
+    """The range of a score. Scores and thresholds are stored on it."""
+
+    low: float
+    high: float
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+    def at(self, share: float) -> float:
+        return round(self.low + share * self.span, 12)
+
+    def share(self, score: float) -> float:
+        return (score - self.low) / self.span
+
+    def holds(self, score: float) -> bool:
+        return self.low <= score <= self.high
+
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}"
+
+
+UNIT = Scale(0, 1)
+
+
+def scale_from(ends: tuple[float, float] | None) -> Scale:
+    return Scale(*ends) if ends else UNIT
 
 
 class Policy(Frozen):
@@ -34,7 +64,7 @@ class Price(Frozen):
 
 
 class GateSettings(Frozen):
-    strict: bool = Field(False, description="Any case that goes from pass to fail is a regression.")
+    strict: bool = Field(False, description="Any case from pass to fail, or any change past a limit, is a regression.")
     totals_only: bool = Field(False, description="Do not exit 3 when a case with few attempts flips to fail.")
     shared_cases: bool = Field(False, description="When cases have changed, compare only the unchanged ones.")
     accept_scene: list[Literal["collection", "policy"]] = Field(
@@ -44,6 +74,12 @@ class GateSettings(Frozen):
     max_cost_increase: float | None = Field(None, ge=0, description="0.2 lets an attempt cost 20% more.")
     max_latency_increase: float | None = Field(None, ge=0, description="0.2 lets the median take 20% longer.")
     max_metric_drop: dict[str, float] = Field({}, description="How far the mean of each metric may fall.")
+    min_pass_rate: float | None = Field(
+        None, gt=0, le=1, description="The share of attempts that must pass. A run that has it may fail some cases."
+    )
+    prefer: str | None = Field(
+        None, pattern=r"\S", description="A rubric. Losing to the baseline's answers by it is a regression."
+    )
     until_sure: bool | None = Field(None, description="Stop calling the agent once the gate's verdict is sure.")
     margin: float | None = Field(
         None,

@@ -5,7 +5,8 @@ from typing import Literal
 from giteval.records.base import Frozen, Hash, Record, RunId
 from giteval.records.findings import AnyFinding, CasesFell, CasesFlipped, PassesFell, RedLineBroken
 
-GateOutcome = Literal["regressed", "cannot_tell", "improved", "no_change"]
+# The last two are of `min_pass_rate`: a run under it that did not regress, and one over it that has no baseline.
+GateOutcome = Literal["regressed", "cannot_tell", "improved", "no_change", "failed", "passed"]
 
 
 class Reference(Frozen):
@@ -44,7 +45,7 @@ class GateDecision(Frozen):
 
     @property
     def exit_code(self) -> int:
-        return {"regressed": 1, "cannot_tell": 3}.get(self.outcome, 0)
+        return {"regressed": 1, "failed": 1, "cannot_tell": 3}.get(self.outcome, 0)
 
 
 class GateVerdict(Record):

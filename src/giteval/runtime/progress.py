@@ -57,8 +57,16 @@ class Meter:
     planned: int = 0
     may_end_early: bool = False
     agent_errors: int = 0
-    failing_answers: Sized = ()
+    failing_answers: list[Sized] = field(default_factory=list)
     _is_sending: bool = True
+
+    def begin_sending(self, *, done: int, errors: int, left: int, may_end_early: bool) -> None:
+        """Each of a matrix's runs adds its own."""
+        self.agent.due += done
+        self.agent.done += done
+        self.agent_errors += errors
+        self.planned += done + left
+        self.may_end_early = may_end_early
 
     def end_sending(self, *, is_stopped: bool) -> None:
         """A run that was stopped still lacks the rest; one that was sure early does not."""
@@ -72,7 +80,7 @@ class Meter:
 
     @property
     def failed(self) -> int:
-        return self.agent_errors + len(self.failing_answers)
+        return self.agent_errors + sum(map(len, self.failing_answers))
 
     @property
     def judge_total(self) -> float:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.evaluation import Counts, Evaluation
 from giteval.analysis.lineage import newest_revisions, not_superseded
 from giteval.errors import GitevalError, Problem, nearest, refusal
@@ -20,20 +21,24 @@ from giteval.store.team import baseline_file
 from giteval.store.team.baseline_file import BaselineFile
 
 _RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
+_MATRIX_ID = re.compile(r"[0-9a-f]{12}")
 
 
 def run_ids(store: Store) -> list[str]:
     return list(filter(_RUN_ID.fullmatch, store.names(layout.RUNS)))
 
 
-def newest_first(store: Store, scope: str | None = None, *, bisecting: bool = False) -> Iterator[Run]:
-    """Reads no more runs than the caller takes. The probes of a bisection are listed only with `bisecting`."""
+def newest_first(
+    store: Store, scope: str | None = None, *, bisecting: bool = False, with_variants: bool = False
+) -> Iterator[Run]:
+    """Reads no more runs than the caller takes. Probes and a matrix's runs are listed only on request."""
     by_second: dict[str, list[str]] = {}
     for run_id in reversed(run_ids(store)):
         by_second.setdefault(run_id.partition("-")[0], []).append(run_id)
     for ids in by_second.values():
         runs = [run for run_id in ids for run in store.all(Run, run_id).values()]
         runs.sort(key=lambda run: run.started_at, reverse=True)
+        runs = [run for run in runs if with_variants or not run.matrix]
         yield from (run for run in runs if scope in (None, run.scope) and bool(run.bisect) == bisecting)
 
 
@@ -200,6 +205,17 @@ def open_run(store: Store, run_id: str, revision: str | None = None, *, any_head
     return Evaluation(store, run_hash, run, chosen[0], revisions[chosen[0]])
 
 
+def open_matrix(store: Store, name: str) -> MatrixReading | None:
+    """None unless this is the id of one that still has a run."""
+    every = newest_first(store, with_variants=True) if _MATRIX_ID.fullmatch(name) else ()
+    if not (
+        runs := [run.id for run in unpruned(store, (run for run in every if run.matrix and run.matrix.id == name))]
+    ):
+        return None
+    fetch(store, runs)
+    return MatrixReading([open_run(store, run) for run in runs])
+
+
 def open_baseline(store: Store, baseline: Baseline) -> Evaluation:
     return open_run(store, baseline.run, baseline.revision)
 
@@ -239,6 +255,9 @@ def resolve_id(store: Store, name: str, scope: str | None = None) -> str:
     if name == "latest":
         if latest := next(newest_first(store, scope), None):
             return latest.id
+        if (variant := next(newest_first(store, scope, with_variants=True), None)) and variant.matrix:
+            message = f"there are only variants, and none is `latest`. `giteval show {variant.matrix.id}` lists them."
+            raise refusal("unknown_run", name, message)
         advice = f"of scope {scope!r}. {nearest(scope, scopes(store))}" if scope else "yet."
         raise refusal("unknown_run", name, f"there is no run {advice} `giteval run SUITE` makes one.")
     # The random part alone is the short name that commands print.

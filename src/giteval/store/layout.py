@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from giteval.records.base import Record
 from giteval.records.calibrations import Calibration
+from giteval.records.choosing.preferences import Preference
 from giteval.records.definitions import Agent, Case, Collection, Criterion, Judge, Suite
 from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
@@ -51,11 +52,13 @@ _IN_RUN: dict[type[Record], str] = {
     Conclusion: "diagnoses/conclusions",
     Draw: "draws",
     Label: "labels",
+    Preference: "preferences",
     GateVerdict: "verdicts",
     Bulk: "bulk",
 }
 # What grows with a run's attempts, and so stays off a team's branch.
-_BULKY = {_IN_RUN[kind] for kind in (Attempt, Trace, Traffic, Text, Seal, JudgeCall, Judgment, Revision, Suggestion)}
+_BULKY_UNLESS_A_PERSONS = tuple(_IN_RUN[kind] for kind in (Judgment, Revision, Preference))
+_BULKY = {*_BULKY_UNLESS_A_PERSONS, *(_IN_RUN[k] for k in (Attempt, Trace, Traffic, Text, Seal, JudgeCall, Suggestion))}
 _BY_A_PERSON = re.compile(rb'\n  "(?:by": "person|action": "(?:review|join))"')
 _PAGE_OF_A_RUN = re.compile(rf"{_PAGES}/[^/]+/(\d{{8}}T\d{{6}}Z-[0-9a-f]{{6}})-")
 _SHARED_KIND = {folder: kind for kind, folder in _SHARED.items()}
@@ -147,7 +150,7 @@ def is_bulk(path: str, data: bytes) -> bool:
     folder = path.rpartition("/")[0]
     if not is_bulky(folder):
         return run_of_page(path) is not None
-    return not (folder.endswith((_IN_RUN[Judgment], _IN_RUN[Revision])) and _BY_A_PERSON.search(data))
+    return not (folder.endswith(_BULKY_UNLESS_A_PERSONS) and _BY_A_PERSON.search(data))
 
 
 def run_of_page(path: str) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from giteval.records.base import Record
 from giteval.records.calibrations import Calibration
+from giteval.records.choosing.preferences import Preference
 from giteval.records.definitions import Agent, Case, Collection, Criterion, Judge, Suite
 from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
@@ -69,6 +70,9 @@ def _groups_of_remark(record: Record) -> list[Group]:
             return [(Attempt, record.attempts, None)]
         case Label():
             return [(Attempt, [record.attempt], None), (Suite, [record.suite], None), (Label, record.supersedes, None)]
+        case Preference():
+            # Its attempts may lie in runs that this branch lacks.
+            return [(JudgeCall, [round_.call for round_ in record.rounds], None), (Preference, record.supersedes, None)]
         case GateVerdict():
             return [(Revision, [record.revision], None)]
         case Calibration():

@@ -51,13 +51,13 @@ def _built_in_prompts(version: str) -> dict[str, str]:
     folder = _BUILT_IN / version
     system = read_text(folder / "metrics/_system.j2")
     prompts = {file.stem: system + read_text(file) for file in sorted(folder.glob("metrics/[a-z]*.j2"))}
-    return prompts | {"criterion": read_text(folder / "criterion.j2")}
+    return prompts | {file.stem: read_text(file) for file in sorted(folder.glob("*.j2"))}
 
 
-def with_needed_prompts(definitions: Definitions) -> Definitions:
-    """A judge that an earlier release froze lacks the prompts of the metrics that came later."""
+def with_needed_prompts(definitions: Definitions, *others: str) -> Definitions:
+    """A judge that an earlier release froze lacks the prompts that came later."""
     judge = definitions.judge
-    needed = set(filter(None, map(definitions.metric_prompt, definitions.suite.scorecard.metrics)))
+    needed = {*others, *filter(None, map(definitions.metric_prompt, definitions.suite.scorecard.metrics))}
     if judge is None or needed <= judge.prompts.keys():
         return definitions
     prompts = _built_in_prompts(_FIRST_VERSION) | judge.prompts
@@ -68,7 +68,11 @@ def _prompts(spec: JudgeSpec, base: Path, place: str) -> dict[str, str]:
     """Every prompt is frozen, used or not, so that a metric can be added to the run later."""
     versions = sorted(folder.name for folder in _BUILT_IN.iterdir())
     prompts = _built_in_prompts(spec.prompt if spec.prompt in versions else _FIRST_VERSION)
-    for name, file in (spec.prompts | ({} if spec.prompt in versions else {"criterion": spec.prompt})).items():
+    own = spec.prompts | ({} if spec.prompt in versions else {"criterion": spec.prompt})
+    if "criterion" in own:
+        # A rubric must not go to the built-in prompt just because it has a scale.
+        own.setdefault("scaled", own["criterion"])
+    for name, file in own.items():
         if name not in prompts:
             raise invalid_plan(place, f"there is no prompt named {name!r}. {nearest(name, prompts)}")
         if not (base / file).is_file():

@@ -13,7 +13,7 @@ from giteval.records.definitions import Case, Collection, Definitions, Judge, Sc
 from giteval.records.encoding.codec import digest
 from giteval.records.encoding.file_names import local_path
 from giteval.records.encoding.formats import hash_record
-from giteval.records.settings import Policy
+from giteval.records.settings import GateSettings, Policy
 from giteval.runtime.json_paths import items_of
 from giteval.runtime.masking.personal.masking import DetailMasker
 from giteval.runtime.masking.secrets import Masker
@@ -35,6 +35,7 @@ from giteval.suites.replaying import ReplaySpec
 from giteval.suites.schema import AgentSpec, LocalJudgeSpec, OutsideIndex, SuiteSpec
 from giteval.suites.scorecards import freeze_scorecard
 from giteval.suites.validation import validate
+from giteval.suites.variants import with_variant
 
 
 @dataclass
@@ -114,7 +115,12 @@ def collecting(problems: list[Problem]) -> Iterator[None]:
 
 
 def load_suite(
-    file: Path, *, answers_only: bool = False, makes_calls: bool = True, stored_ids: Container[str] = ()
+    file: Path,
+    *,
+    answers_only: bool = False,
+    makes_calls: bool = True,
+    stored_ids: Container[str] = (),
+    variant: str | None = None,
 ) -> LoadedSuite:
     """`answers_only` is for judging stored answers, which needs neither the agent nor the documents.
 
@@ -126,6 +132,7 @@ def load_suite(
     document = read_yaml(file)
     if not isinstance(document, Fields):
         raise invalid_plan(shown(file), "a suite is a mapping with `suite`, `agent` and `cases`.")
+    document = with_variant(document, variant)
     spec = _top_level(document, problems)
     variables: dict[str, str] = {}
     with collecting(problems if makes_calls else []):
@@ -147,6 +154,7 @@ def load_suite(
     builder.fixture = shared_text(document, "fixture")
     builder.stored_ids = stored_ids
     builder.simulated_user = spec.simulated_user
+    builder.scales = {name: metric.scale for name, metric in spec.custom_metrics.items()}
     builder.add_shared(document)
     reading = ReadOptions(spec.encoding, spec.sheet, spec.columns, spec.expected_lines)
     rows: list[Fields] = []
@@ -240,7 +248,7 @@ def _freeze(
         judge=hash_record(judge) if judge else None,
         scorecard=scorecard,
         trace_url=_masked_link(spec.trace_url, builder.masker) if spec.trace_url else None,
-        gate=spec.gate,
+        gate=masked_gate(spec.gate, builder.masker),
         redact=builder.masker.stored_patterns(spec.redact),
         secret_variables=hidden_variables(builder.masker, agent.record if agent else None) or None,
         keep_personal=spec.keep_personal or None,
@@ -248,6 +256,10 @@ def _freeze(
         prices={builder.masker.text(model): price for model, price in spec.prices.items()} or None,
     )
     return Definitions(hash_record(suite), suite, builder.cases, builder.criteria, judge)
+
+
+def masked_gate(gate: GateSettings, masker: Masker) -> GateSettings:
+    return gate.model_copy(update={"prefer": masker.text(gate.prefer.strip())}) if gate.prefer else gate
 
 
 def _masked_link(url: str, masker: Masker) -> str:

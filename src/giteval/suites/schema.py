@@ -10,7 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from giteval.records.base import SCOPE_PATTERN, Frozen, Input, Json
 from giteval.records.definitions import ToolMatch
-from giteval.records.settings import GateSettings, Merge, Policy, Price
+from giteval.records.settings import UNIT, GateSettings, Merge, Policy, Price
 from giteval.runtime.messages.chat import is_chat
 from giteval.suites.files.places import as_json
 from giteval.suites.replaying import Host, ReplayField, on_with_defaults
@@ -83,7 +83,14 @@ def _turn_count(turns: list[Any]) -> list[Any]:
     return turns
 
 
-def _params(value: dict[str, Json]) -> dict[str, Json]:
+def _ends(value: Any) -> tuple[float, float] | None:
+    ends = as_json(value, exact=False) if isinstance(value, list) else []
+    if len(ends) != 2 or not all(type(end) in (int, float) for end in ends) or not -1e6 <= ends[0] < ends[1] <= 1e6:
+        raise ValueError("must be the lowest score and then the highest, as in [1, 5]")
+    return None if tuple(ends) == UNIT else (ends[0], ends[1])
+
+
+def without_key(value: dict[str, Json]) -> dict[str, Json]:
     if "api_key" in value:
         raise ValueError("must not hold `api_key`; name its environment variable with `api_key_env`")
     return value
@@ -95,10 +102,11 @@ Golds = Annotated[
 ]
 Typed = Annotated[dict[str, Json], BeforeValidator(lambda value: as_json(value, exact=False))]
 TypedValue = Annotated[Json, BeforeValidator(lambda value: as_json(value, exact=False))]
-Params = Annotated[Typed, AfterValidator(_params)]
+Params = Annotated[Typed, AfterValidator(without_key)]
 CaseInput = Annotated[Input, PlainValidator(_input, json_schema_input_type=Input)]
 Identifier = Annotated[str, Field(max_length=500), AfterValidator(_identifier)]
 Count = Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)]
+ScaleField = Annotated[tuple[float, float] | None, BeforeValidator(_ends)]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Grades = Annotated[
     dict[str, Annotated[float, Field(ge=0)]],
@@ -123,7 +131,8 @@ class CriterionSpec(Frozen):
     )
     metric: str | None = Field(None, description="A metric that must reach `min`.")
     value: Json = Field(None, description="What the check looks for. Defaults to the case's `expected`.")
-    min: float | None = Field(None, ge=0, le=1, description="The lowest score that passes; 0.55 if unset.")
+    min: float | None = Field(None, description="The lowest score that passes; 0.55 of the way up its scale if unset.")
+    scale: ScaleField = Field(None, description="judge: the lowest and highest score, as in [1, 5], if not 0 and 1.")
     ignore_case: bool = Field(False, description="For equals, contains, regex and their negations.")
     tolerance: float | None = Field(None, ge=0, description="number: how far the answer may be from the value.")
     exact: bool = Field(False, description="json_match: keys that the value lacks are forbidden.")
@@ -233,7 +242,7 @@ class AgentSpec(Frozen):
     )
     plugin: str | None = Field(None, description="An agent that an installed package offers.")
     models: dict[str, str] = Field({}, description="Models by role; `--model ROLE=NAME` swaps one.")
-    params: Params = Field({}, description="Pinned parameters, such as temperature.")
+    params: Params = Field({}, description="Pinned parameters, such as temperature; `--param NAME=VALUE` sets one.")
     pins: Texts = Field([], description="Files and folders whose hashes identify this agent.")
     ignore: Texts = Field([], description="Globs, as in .gitignore, of files that are no part of this agent.")
     drop_thinking: bool = Field(False, description="Score what follows a leading <think> block, without it.")
@@ -320,8 +329,9 @@ Limit = Literal["stage2", "stage3", "stage4", "latency", "neo4j_queries", "pg_qu
 
 
 class CustomMetricSpec(Frozen):
-    python: str | None = Field(None, description="file.py:function, returning 0 to 1, or None if it does not apply.")
+    python: str | None = Field(None, description="file.py:function, returning a score, or None if it does not apply.")
     rubric: str | None = Field(None, description="What the LLM judge should score.")
+    scale: ScaleField = Field(None, description="The lowest and highest score, as in [1, 5], if not 0 and 1.")
     dimension: Dimension | None = Field(None, description="The dimension that it counts in, if any.")
 
 
@@ -339,6 +349,9 @@ class SuiteSpec(Frozen):
         None, description="A folder, a JSON Lines file of blocks, or {id: NAME} for an outside index."
     )
     agent: AgentSpec = Field(description="What to run.")
+    variants: dict[Identifier, AgentSpec | None] = Field(
+        {}, description="For `matrix` and `--variant`: by name, keys that are laid over those of `agent`."
+    )
     judge: (
         Annotated[JudgeSpec, BeforeValidator(_judge, json_schema_input_type=str | JudgeSpec | LocalOnlySpec)] | None
     ) = Field(None, description="The LLM judge, or just its model; or `local`, which needs no key.")

@@ -1,6 +1,6 @@
 """`giteval check`: preflight alone, with what a run would take."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -10,6 +10,7 @@ from giteval.engine.run.estimating import Estimate, blind_budgets, estimate
 from giteval.engine.run.preflight import Plan, preflight
 from giteval.errors import GitevalError
 from giteval.judging.metrics import outlook
+from giteval.records.choosing.variants import Variant
 from giteval.runtime.llm.retirement import retirement_notices
 from giteval.store.location import find_store
 from giteval.suites.scorecards import MetricChoice
@@ -32,7 +33,7 @@ def check(
     *,
     cases: Sequence[str] | None = None,
     tags: Sequence[str] | None = None,
-    models: Mapping[str, str] | None = None,
+    variant: Variant | None = None,
     choice: MetricChoice | None = None,
 ) -> Checked:
     store = None
@@ -43,7 +44,7 @@ def check(
         if store_path:
             raise
         notices.append("There is no store yet. Run `giteval init` before the first run.")
-    plan = preflight(store, suite, cases, models, choice, tags)
+    plan = preflight(store, suite, cases, variant, choice, tags)
     definitions = plan.suite.definitions
     judge_calls = sum(outlook.most_judge_calls(definitions, case) for case in plan.cases)
     absent = outlook.inapplicable(definitions, plan.cases)

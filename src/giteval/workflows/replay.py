@@ -41,9 +41,6 @@ def replay(
     run = catalog.resolve(store, name, scope, any_head=True)
     was = _chosen(run, case, attempt)
     path = required_suite(store, run, suite)
-    models = {
-        role: model for role, model in run.run.model_overrides.items() if role not in (run.run.masked_roles or ())
-    }
 
     def on_own_error(error: BaseException) -> None:
         if isinstance(error, KeyboardInterrupt | BdbQuit):
@@ -59,7 +56,7 @@ def replay(
         if stays_offline:
             # A library may send its traces when the process exits.
             _guards.append(guard.pop_all())
-        plan = preflight(store, path, [case], models, stored_ids=run.definitions.cases)
+        plan = preflight(store, path, [case], run.run.repeatable_overrides, stored_ids=run.definitions.cases)
         _refuse_unguarded(plan, live=live)
         rerun = run_again(store, plan, run, was, asks_judge=live, on_error=on_own_error)
     if refused:

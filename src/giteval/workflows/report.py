@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
+from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.lineage import newest_revisions
@@ -15,6 +16,7 @@ from giteval.engine.outcome import StorePath
 from giteval.errors import refusal
 from giteval.records.base import Record
 from giteval.records.calibrations import Calibration
+from giteval.records.choosing.preferences import Preference
 from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.encoding.codec import digest, hash_bytes
 from giteval.records.judgments import Baseline, Revision
@@ -24,7 +26,8 @@ from giteval.records.pins import Pins
 from giteval.records.runs import Attempt, Run, Trace
 from giteval.records.verdicts import GateVerdict
 from giteval.reports.exports import as_json, sheets
-from giteval.reports.site import pages, pairs
+from giteval.reports.exports.ci_files import write_report
+from giteval.reports.site import matrix, pages, pairs
 from giteval.reports.site.copies import GATHERED, Reader
 from giteval.reports.site.model import HISTORY, RunView, Site
 from giteval.reports.site.output import SiteFolder
@@ -40,7 +43,7 @@ from giteval.version import __version__
 DEFAULT_FOLDER = "giteval-report"
 ATTEMPTS_WORTH_FORKS = 500
 _CASES_A_SHARE = 10
-_MADE_BY_PEOPLE = (Baseline, Calibration, Run, Revision, Conclusion, Draw, Label, Pruning, Erasure)
+_MADE_BY_PEOPLE = (Baseline, Calibration, Run, Revision, Conclusion, Draw, Label, Preference, Pruning, Erasure)
 
 
 @dataclass(frozen=True)
@@ -103,12 +106,14 @@ def _site(
 
 def _chosen_runs(store: Store, last: int | None) -> tuple[list[Run], list[Run]]:
     """The newest, those that they are compared with, and the latest of each of their scopes; then the rest."""
-    every = list(catalog.newest_first(store))
+    every = list(catalog.newest_first(store, with_variants=True))
     runs = {run.id: run for run in every[:last]}
     for baseline in catalog.baselines(store).values() if last else ():
         if baseline.run not in runs:
             runs[baseline.run] = next(iter(store.all(Run, baseline.run).values()))
-    latest = {run.scope: run for run in reversed(every)}
+    matrices = {run.matrix.id for run in runs.values() if run.matrix}
+    runs |= {run.id: run for run in every if run.matrix and run.matrix.id in matrices}
+    latest = {run.scope: run for run in reversed(every) if not run.matrix}
     runs |= {latest[run.scope].id: latest[run.scope] for run in runs.values() if run.scope in latest}
     return list(runs.values()), [run for run in every if run.id not in runs]
 
@@ -134,9 +139,10 @@ def _key(store: Store, code: CodeLog, view: RunView, common: object) -> str:
         (other.evaluation.name, other.folder, other.is_baseline)
         for other in (*view.history, *filter(None, [view.reference]))
     ]
-    kinds: list[type[Record]] = [Revision, GateVerdict, Suggestion, Conclusion, Draw, Label]
+    kinds: list[type[Record]] = [Revision, GateVerdict, Suggestion, Conclusion, Draw, Label, Preference]
     kinds += [] if evaluation.revision else [Attempt]
     names = [store.paths(kind, run) for kind in kinds]
+    names += [store.paths(Preference, view.reference.evaluation.run.id)] if view.reference else []
     traces = [store.paths(Trace, home) for home in (run, *evaluation.run.carried)]
     accepted = view.accepted.model_dump() if view.accepted else None
     others.append(view.reference and code.at_hand(view.reference.evaluation, evaluation))
@@ -150,6 +156,7 @@ def _key(store: Store, code: CodeLog, view: RunView, common: object) -> str:
             traces,
             accepted,
             list(map(str, view.judges)),
+            store.paths(Calibration) if evaluation.gate_settings.prefer else None,
         ]
     )
 
@@ -201,6 +208,11 @@ def build(
         folder.part(view.folder, keys[view.folder], partial(_run_files, renderer, view, cores))
         for read in filter(None, (view, view.reference)):
             read.evaluation.forget()
+    for reading in site.matrices:
+        key = digest([keys[f"runs/{run.run.id}"] for run in reading.runs])
+        folder.part(matrix.address(reading), key, partial(renderer.files, [pages.matrix_page(reading)]))
+        for run in reading.runs:
+            run.forget()
     for older, newer in pairs.all_prebuilt(site):
         key = digest([keys[older.folder], keys[newer.folder], code.at_hand(older.evaluation, newer.evaluation)])
         folder.part(pairs.address(older, newer), key, partial(_pair_files, renderer, code, older, newer))
@@ -227,7 +239,11 @@ def build_live_page(store_path: StorePath, out: Path, path: str, *, last: int | 
     code = CodeLog(store)
     site = _site(store, code, runs, left_out=left_out)
     views = [view for view in site.views if view.folder == path.rpartition("/")[0]]
-    listed = pages.run_pages(views[0], live=True) if views else pages.shared_pages(site)
+    listed = (
+        pages.run_pages(views[0], live=True)
+        if views
+        else chain(pages.shared_pages(site), map(pages.matrix_page, site.matrices))
+    )
     make = partial(renderer.files, islice((page for page in listed if page.path == path), 1))
     sources: list[object] = []
     if pair := pairs.at_address(site, path):
@@ -261,11 +277,12 @@ def stored_record(store_path: StorePath, path: str) -> bytes | None:
 def _runs_shown_with(store: Store, evaluation: Evaluation) -> tuple[list[Run], list[Run]]:
     """All that one run's page can be compared with; then the rest, which would be fetched for nothing."""
     own = evaluation.run
-    every = list(catalog.newest_first(store, own.scope))
+    every = list(catalog.newest_first(store, own.scope, with_variants=True))
+    plain = [run for run in every if not run.matrix]
     named = [ref for v in evaluation.verdicts for ref in (v.baseline, v.decision.base and v.decision.base.result)]
-    wanted = {own.id, *(run.id for run in every[:1]), *(ref.run for ref in named if ref)}
+    wanted = {own.id, *(run.id for run in plain[:1]), *(ref.run for ref in named if ref)}
     wanted |= {baseline.run for baseline in catalog.baselines(store, own.scope).values()}
-    wanted |= {run.id for run in islice((run for run in every if run.started_at < own.started_at), HISTORY)}
+    wanted |= {run.id for run in islice((run for run in plain if run.started_at < own.started_at), HISTORY)}
     return [run for run in every if run.id in wanted], [run for run in every if run.id not in wanted]
 
 
@@ -295,3 +312,7 @@ def export_comparison(gate: Gate, store_path: StorePath, html: Path) -> None:
     )
     html.parent.mkdir(parents=True, exist_ok=True)
     html.write_bytes(Renderer(store).single_comparison(RunPair(older, newer, gate)))
+
+
+def export_matrix(reading: MatrixReading, html: Path) -> None:
+    write_report(html, Renderer(reading.runs[0].records).single_matrix(reading))

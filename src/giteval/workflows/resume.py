@@ -1,26 +1,25 @@
 """`giteval resume` and `giteval seal`: the two ways in which an open run ends."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.gate.scene import case_changes
-from giteval.engine.code.staleness import harness_changes
-from giteval.engine.code.worktree import Worktree
 from giteval.engine.gate.inputs import gate_against_baseline
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.engine.progress_line import showing_progress
 from giteval.engine.revision.draft import Draft, holding
 from giteval.engine.revision.publish import commit_revision, publish
 from giteval.engine.revision.scoring import DraftScorer, frozen_options
+from giteval.engine.run.matrix import MatrixOutcome, continue_matrix, lacks_attempts
 from giteval.engine.run.preflight import Plan, on_cluster, preflight
-from giteval.engine.run.resuming import go_on
+from giteval.engine.run.resuming import changes_since, go_on
 from giteval.engine.run.running import seal_run
 from giteval.engine.run.unused_models import refuse_unused
 from giteval.engine.suite_files import required_suite, suite_path
 from giteval.errors import GitevalError, Problem, refusal
-from giteval.records.runs import Seal
+from giteval.records.choosing.variants import Variant
+from giteval.records.runs import Run, Seal
 from giteval.runtime.signals import stop_requests
 from giteval.store import catalog
 from giteval.store.location import find_store
@@ -34,11 +33,19 @@ def resume(
     *,
     scope: str | None = None,
     suite: Path | None = None,
-    models: Mapping[str, str] | None = None,
+    variant: Variant | None = None,
     replace_unknown: bool = False,
     ray: str | None = None,
-) -> Outcome:
+) -> Outcome | MatrixOutcome:
+    """`variant` repeats the values that held a secret. A run of an unfinished matrix goes on with all the others."""
     store = find_store(store_path)
+    if reading := _matrix_to_continue(store, name, scope):
+        if variant and variant.label:
+            raise refusal(
+                "usage", f"matrix {reading.place.id}", "to give it a secret, repeat its `giteval matrix` command."
+            )
+        plans = [on_cluster(_same_plan(store, run, suite, Variant()), ray) for run in reading.runs]
+        return continue_matrix(store, reading, plans, replace_unknown=replace_unknown)
     run_id = catalog.resolve_id(store, name, scope)
     with holding(store, run_id) as journal:
         evaluation = catalog.open_run(store, run_id)
@@ -50,31 +57,44 @@ def resume(
             outcome = commit_revision(store, journal, evaluation, None, gate)
             outcome.notices.append("This run was already complete, so nothing was sent.")
             return outcome
-        plan = on_cluster(_same_plan(store, evaluation, suite, dict(models or {})), ray)
+        plan = on_cluster(_same_plan(store, evaluation, suite, variant or Variant()), ray)
         outcome = go_on(store, journal, evaluation, plan, replace_unknown=replace_unknown)
     outcome.notices += refuse_unused(outcome.evaluation, "--model")
     return outcome
 
 
-def _same_plan(store: Store, evaluation: Evaluation, suite: Path | None, models: dict[str, str]) -> Plan:
+def _matrix_to_continue(store: Store, name: str, scope: str | None) -> MatrixReading | None:
+    if reading := catalog.open_matrix(store, name):
+        return reading
+    newest = next(catalog.newest_first(store, scope, with_variants=True), None) if name == "latest" else None
+    runs = [newest] if newest else store.all(Run, catalog.resolve_id(store, name, scope)).values()
+    for run in runs:
+        # One that was sealed goes on by itself, as does one that lost in a matrix which is finished.
+        if run.matrix and (newest or all(seal.complete for seal in store.all(Seal, run.id).values())):
+            reading = catalog.open_matrix(store, run.matrix.id)
+            return reading if reading and (any(map(lacks_attempts, reading.runs)) or reading.pending_pairs) else None
+    return None
+
+
+def _same_plan(store: Store, evaluation: Evaluation, suite: Path | None, given: Variant) -> Plan:
     record = evaluation.run
     if record.bisect:
         raise refusal("refused", f"run {record.id}", "it is of an older commit. `giteval bisect` continues it.")
     path = required_suite(store, evaluation, suite)
-    for role in sorted(set(record.masked_roles or ()) - models.keys()):
-        fix = f"Give it again: `giteval resume {evaluation.short} --model {role}=...`."
-        raise refusal(
-            "refused", f"run {record.id}", f"its model for {role!r} held a secret, which is not stored. {fix}"
-        )
+    for flag, masked, repeated in (
+        ("model", record.masked_roles, given.models),
+        ("param", record.masked_params, given.params),
+    ):
+        for name in sorted(set(masked or ()) - repeated.keys()):
+            again = "giteval matrix ..." if record.matrix else f"giteval resume {evaluation.short} --{flag} {name}=..."
+            message = f"its {flag} for {name!r} held a secret, which is not stored. Give it again: `{again}`."
+            raise refusal("refused", f"run {record.id}", message)
+    own = record.overrides
+    variant = Variant(own.name, {**own.params, **given.params}, {**own.models, **given.models})
     whole = len(evaluation.cases) == len(evaluation.definitions.cases)
     only = None if whole else list(evaluation.cases)
-    plan = preflight(store, path, only, record.model_overrides | models, stored_ids=evaluation.definitions.cases)
-    cases = case_changes(evaluation.definitions, evaluation.cases, plan.suite.definitions, (c.id for c in plan.cases))
-    changes = list(
-        dict.fromkeys(harness_changes(Worktree(plan.suite, store), evaluation, plan.harness, is_resuming=True))
-    )
-    changes += [str(cases)] if cases else [f"the case {old} became {new}" for old, new in cases.renamed.items()]
-    if changes:
+    plan = preflight(store, path, only, variant, stored_ids=evaluation.definitions.cases)
+    if changes := changes_since(store, evaluation, plan):
         fix = f"Undo that, or start a new run; `--reuse {evaluation.short}` keeps the attempts that still apply."
         where = f"run {record.id}"
         raise GitevalError(

@@ -1,6 +1,6 @@
 """`giteval run`: preflight, execute, seal, judge, commit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from giteval.engine.run.recordings import source_named
 from giteval.engine.run.running import RunOrigin, start
 from giteval.engine.run.unused_models import refuse_unreachable, refuse_unused
 from giteval.errors import refusal
+from giteval.records.choosing.variants import Variant
 from giteval.records.settings import GateSettings, with_flags
 from giteval.store import catalog
 from giteval.store.location import find_store
@@ -26,7 +27,7 @@ def run(
     *,
     cases: Sequence[str] | None = None,
     tags: Sequence[str] | None = None,
-    models: Mapping[str, str] | None = None,
+    variant: Variant | None = None,
     choice: MetricChoice | None = None,
     reuse: str | None = None,
     replay: str | bool | None = None,
@@ -41,7 +42,7 @@ def run(
     `replay` names a run, or says whether to replay the usual one. Left out, it is the suite's.
     """
     store = find_store(store_path)
-    plan = preflight(store, suite, cases, models, choice, tags)
+    plan = preflight(store, suite, cases, variant, choice, tags)
     refuse_unreachable(plan, "--model")
     rules = plan.suite.definitions.suite
     if until_sure is None:

@@ -5,6 +5,7 @@ from itertools import islice
 
 from giteval.analysis.across_runs.case_history import CaseInRun, case_history
 from giteval.analysis.across_runs.flakiness import FLAKY_RUNS, FlakyCase, flaky_cases
+from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.lineage import newest_revisions
 from giteval.engine.outcome import Outcome, StorePath
@@ -51,6 +52,7 @@ def flaky_in(evaluation: Evaluation, store_path: StorePath = None) -> list[Flaky
     store = find_store(store_path)
     own = evaluation.run
     earlier = (run for run in catalog.newest_first(store, own.scope) if run.started_at < own.started_at)
+    earlier = (run for run in earlier if not own.matrix)
     recent = [run.id for run in catalog.unpruned(store, islice(earlier, FLAKY_RUNS - 1))]
     catalog.fetch(store, recent)
     history = [catalog.open_run(store, run, any_head=True) for run in recent]
@@ -62,7 +64,10 @@ def log(
 ) -> tuple[list[Evaluation], set[str], set[str]]:
     """The newest runs, the ids of those that are current baselines, and of those that are pruned."""
     store = find_store(store_path)
-    runs = [catalog.open_counts(store, run.id) for run in islice(catalog.newest_first(store, scope), limit)]
+    runs = [
+        catalog.open_counts(store, run.id)
+        for run in islice(catalog.newest_first(store, scope, with_variants=True), limit)
+    ]
     return runs, catalog.in_force(store).runs, {run.run.id for run in runs if store.pruning_of(run.run.id)}
 
 
@@ -84,3 +89,7 @@ def case_log(
     if not (entries := case_history(runs(), case, catalog.in_force(store).runs, limit)):
         raise refusal("refused", "--case", f"no run has a case {case!r}. {nearest(case, known)}")
     return entries
+
+
+def matrix_named(name: str, store_path: StorePath = None) -> MatrixReading | None:
+    return catalog.open_matrix(find_store(store_path), name)

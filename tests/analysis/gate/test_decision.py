@@ -8,10 +8,10 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.gate.decision import GateInputs, decide
 from giteval.analysis.statistics import spend
-from giteval.analysis.verdicts import Decision, aggregate, default_passes
+from giteval.analysis.verdicts import aggregate, default_passes
 from giteval.records.definitions import Case, Criterion, Definitions, Suite
 from giteval.records.encoding.codec import digest
-from giteval.records.judgments import Revision
+from giteval.records.judgments import Decision, Revision
 from giteval.records.runs import Attempt, Run
 from giteval.records.settings import GateSettings, Policy
 
@@ -81,8 +81,14 @@ def test_verdicts(before, after, settings, expected):
     ],
 )
 def test_limits_on_cost_and_latency(reply, expected):
-    before, after = result(passing(1, a=1), cost=0.1, latency=1), result(passing(1, a=1), **reply)
-    assert gate(before, after, max_cost_increase=0.2, max_latency_increase=0.5).verdict == expected
+    limits = {"max_cost_increase": 0.2, "max_latency_increase": 0.5}
+
+    def verdict(n, **settings):
+        before, after = result(passing(n, a=n), cost=0.1, latency=1), result(passing(n, a=n), **reply)
+        return gate(before, after, **limits, **settings).verdict
+
+    assert verdict(10) == verdict(1, strict=True) == expected
+    assert verdict(1) == verdict(3) == expected.replace("regressed", "cannot_tell")
 
 
 @pytest.mark.parametrize(("leaks", "codes"), [(1, {0}), (2, {1, 3}), (5, {1, 3})])

@@ -111,6 +111,7 @@ def test_a_branch_cannot_loosen_its_gate(branch, file, keys):
 
 def test_stricter_knows_every_setting():
     tight = GateSettings(strict=True, max_cost_increase=0, max_latency_increase=0.1, max_metric_drop={"f1": 0.1})
+    tight = tight.model_copy(update={"min_pass_rate": 0.9, "prefer": "Kinder."})
     waivers = {"totals_only": True, "shared_cases": True, "allow_uncalibrated": True, "accept_scene": ["policy"]}
     loose = GateSettings(**waivers, until_sure=True, margin=0.2, max_latency_increase=1, max_metric_drop={"f1": 0.5})
     assert all(getattr(tight, name) != getattr(loose, name) for name in GateSettings.model_fields)

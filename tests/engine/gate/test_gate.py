@@ -247,9 +247,9 @@ def test_a_rise_in_infrastructure_failures_cannot_tell(project, server):
 def test_limits_on_cost_and_latency_come_from_the_suite(project):
     accept(project, {"a": [{"answer": "yes", "cost": 0.1, "latency": 1}]})
     limits = {"max_cost_increase": 0.2, "max_latency_increase": 0.5}
-    project.recorded({"a": [{"answer": "yes", "cost": 0.13, "latency": 2}]}, gate=limits)
+    project.recorded({"a": [{"answer": "yes", "cost": 0.13, "latency": 2}]}, gate=limits | {"strict": True})
     result = gate(project)
-    assert (result["verdict"], {finding.get("key") for finding in result["findings"]}) == ("regressed", set(limits))
+    assert (result["verdict"], {finding["key"] for finding in result["findings"]}) == ("regressed", set(limits))
 
 
 def test_the_comment_fits_and_both_files_keep_text_as_text(project):
@@ -337,10 +337,10 @@ def test_swap_concludes_only_what_the_statistics_support(project, models, attemp
 
 def test_swap_refuses_a_role_that_the_agent_never_used(project):
     project.agent(SWAPPED)
-    project.suite(["1"], agent={"python": "agent.py:answer", "models": {"reason": "weak", "idle": "x"}})
+    project.suite(["1"], attempts=5, agent={"python": "agent.py:answer", "models": {"reason": "weak", "idle": "x"}})
     assert "no role 'other'" in project.refused("swap", "suite.yaml", "--role", "other", "a", "b")
     assert "never used 'idle'" in project.refused("swap", "suite.yaml", "--role", "idle", "a", "b")
-    assert len(project.calls()) == 1
+    assert len(project.calls()) == 2
 
 
 def test_an_empty_list_of_baselines_is_one_sentence(project):

@@ -421,7 +421,7 @@ def test_checks_on_time_read_the_recorded_waits_and_the_agents_own_time(shop, mo
     cases = [
         {"id": n, "input": n, "criteria": [{"id": "t", "check": "max_latency", "value": v}]} for n, v in limits.items()
     ]
-    shop.suite(cases, attempts=1, criteria=DONE, gate={"max_latency_increase": 0.01})
+    shop.suite(cases, attempts=1, criteria=DONE, gate={"max_latency_increase": 0.01, "strict": True})
     first = shop.accept()
     ran = shop.replay("--gate")
     assert [case["verdict"] for case in ran["cases"]] == [case["verdict"] for case in first["cases"]]

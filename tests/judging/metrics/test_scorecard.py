@@ -235,7 +235,8 @@ def test_the_gate_limits_the_fall_of_a_metric(project):
     project.recorded({"a": [REPLY]}, **keys)
     project.json("baseline", "set", "latest")
     project.recorded({"a": [REPLY | {"contexts": CHUNKS[::-1]}]}, **keys)
-    assert "mrr fell from 0.500 to 0.071" in project.json("gate", code=1)["reasons"][0]
+    assert "mrr fell from 0.500 to 0.071" in project.json("gate", "--strict", code=1)["reasons"][0]
+    assert "too few attempts to tell from chance" in project.json("gate", code=3)["reasons"][0]
     project.recorded({"a": [REPLY]}, top_k=3, **keys)
     assert "top_k" in project.json("gate", code=3)["reasons"][0]
 

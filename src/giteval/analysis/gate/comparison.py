@@ -9,6 +9,7 @@ from typing import Literal
 from giteval.analysis import statistics
 from giteval.analysis.call_changes import call_changes, call_keys, world_changes
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.figures.changes import Figure, compared_figures
 from giteval.analysis.gate.looks import Course, LookResult, follow, least_fall_ruled_out
 from giteval.analysis.gate.rule_files import ChangedPaths, changed_rule_files
 from giteval.analysis.gate.scene import (
@@ -23,11 +24,11 @@ from giteval.analysis.gate.scene import (
 from giteval.analysis.gate.shared_replies import AttemptPair, as_evidence, paired, shared_replies
 from giteval.analysis.lineage import before_reviews
 from giteval.analysis.statistics import Paired, PassCounts
-from giteval.analysis.verdicts import Decision, aggregate
+from giteval.analysis.verdicts import aggregate
 from giteval.records import identity
 from giteval.records.definitions import Definitions
 from giteval.records.findings import Totals
-from giteval.records.judgments import CaseResult, Judgment, Mean, Spend, Tally
+from giteval.records.judgments import CaseResult, Decision, Judgment, Mean, Spend, Tally
 
 Cause = Literal["agent", "judge", "human", "unknown"]
 Direction = Literal["worse", "undecided", "better"]
@@ -406,6 +407,26 @@ class RunComparison:
             changes += moved_server("judge", old.judge.model, new.judge.model)
         changes += [f"a file that {name} reads changed" for name in now.custom if name in self.rule_files]
         return changes + scorecard_changes(old, new, now.metrics)
+
+    def changes_to_metric(self, name: str) -> list[str]:
+        """Another list of metrics moves only the dimensions and `overall`."""
+        is_single = name in self.after.definitions.suite.scorecard.metrics
+        return [change for change in self.metric_changes if not is_single or change != "the metrics changed"]
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        definitions = self.after.definitions
+        rejudged = {c.id for c in definitions.criteria.values() if not c.check} if self.judge_changes else set()
+
+        def is_alike(figure: Figure) -> bool:
+            if figure.kind == "metric":
+                return not self.changes_to_metric(figure.name)
+            return figure.kind != "criterion" or figure.name not in rejudged
+
+        return compared_figures(self.before, self.after, self.scene.cases.shared, is_alike)
+
+    def figure(self, kind: str, name: str) -> Figure | None:
+        return next((figure for figure in self.figures if (figure.kind, figure.name) == (kind, name)), None)
 
     @cached_property
     def least_fall_ruled_out(self) -> float:

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from giteval.analysis.choosing.preferences import Preferences
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.figures.changes import SPENDING
 from giteval.analysis.gate.acceptance import Acceptance
 from giteval.analysis.gate.base_gate import Base, BaseFindings, hold_to_base
+from giteval.analysis.gate.bounds.floor import hold_to_floor
+from giteval.analysis.gate.bounds.limits import hold_to_limits
+from giteval.analysis.gate.bounds.preferred import JudgedPreferences, hold_to_preference
 from giteval.analysis.gate.code_changes import CodeChange
 from giteval.analysis.gate.comparison import Flip, RunComparison, new_violations
 from giteval.analysis.gate.early_stop import FEW_ATTEMPTS, wanted_attempts, whole_run
-from giteval.analysis.gate.gathering import GatheredFindings, against, red_lines_broken
-from giteval.analysis.gate.limits import limit_findings
+from giteval.analysis.gate.gathering import GatheredFindings, against, red_lines_broken, untrusted_judges
 from giteval.analysis.gate.replay_gate import certain_changes, falls_from_source
 from giteval.analysis.human.calibration import CalibrationStatus
 from giteval.analysis.statistics import ALPHA, PassCounts, fisher_fall
@@ -36,6 +40,7 @@ class Gate:
     wanted: dict[str, int] = field(default_factory=dict)
     # Git is asked only by an output that shows the answer, which decides nothing.
     read_code: Callable[[RunComparison], CodeChange] | None = None
+    preferences: Preferences | None = None
 
     @property
     def for_readers(self) -> "Gate":
@@ -99,6 +104,8 @@ class GateInputs:
     base: Base | None = None
     # With the run that was replayed, unless that is the one in `comparison`, or why there can be none.
     source: RunComparison | GateFinding | None = None
+    # By the rubric of `gate.prefer`.
+    preferences: JudgedPreferences | None = None
 
     @property
     def in_job(self) -> bool:
@@ -114,20 +121,27 @@ def decide(inputs: GateInputs) -> Gate:
         comparison = None if held.regressions or held.doubts else comparison
     else:
         own = _against_baseline(inputs, held)
+    own.add(hold_to_floor(after, inputs.settings.min_pass_rate))
     regressions = [*own.regressions, *held.regressions]
     doubts = [*own.doubts, *held.doubts]
     # Only a whole run can be accepted, which is how most doubts are settled.
     wanted = {} if regressions else whole_run(after) if doubts else own.wanted or held.wanted
     outcome: GateOutcome
     if regressions or doubts or wanted:
-        outcome = "regressed" if regressions else "cannot_tell"
+        has_fallen = any(not isinstance(finding, found.BelowFloor) for finding in regressions)
+        outcome = "regressed" if has_fallen else "failed" if regressions else "cannot_tell"
         reasons = [*regressions, *doubts] or [found.StoppedUnsure()]
     elif inputs.accepted:
         outcome, reasons = "no_change", [found.IsBaseline(baseline=inputs.accepted)]
         reasons += [found.FollowsBaseline(previous=comparison.before.name)] if comparison else []
+    elif comparison is None:
+        outcome, reasons = _with_only_a_floor(after, inputs.settings)
     else:
         outcome, reasons = _with_no_regression(inputs, own.waivers)
-    if after.run.looks and not inputs.accepted:
+    if comparison and not (inputs.accepted or inputs.obstacles):
+        moved = [*_moved_figures(comparison, reasons), *own.remarks]
+        reasons = [*moved, *reasons] if outcome in ("no_change", "improved") else [*reasons, *moved]
+    if after.run.looks and not (inputs.accepted or after.run.matrix):
         ruled_out = _ruled_out(comparison) if comparison and outcome in ("improved", "no_change") else None
         reasons.append(found.Savings(calls=after.spend.calls, saved=after.spared, ruled_out=ruled_out))
     state = inputs.base.now if inputs.base else None
@@ -142,7 +156,8 @@ def decide(inputs: GateInputs) -> Gate:
             name=state.name, commit=state.commit, content=state.content, result=state.run and state.run.reference
         ),
     )
-    return Gate(decision, after, comparison, held.comparison, wanted=wanted)
+    table = inputs.preferences.table if inputs.preferences and not inputs.accepted else None
+    return Gate(decision, after, comparison, held.comparison, wanted=wanted, preferences=table)
 
 
 def _against_base(inputs: GateInputs) -> BaseFindings:
@@ -165,7 +180,8 @@ def _against_baseline(inputs: GateInputs, held: BaseFindings) -> GatheredFinding
     after, comparison, settings = inputs.after, inputs.comparison, inputs.settings
     violations = new_violations([comparison.before] if comparison else inputs.baselines, after)
     own = GatheredFindings(against("baseline", red_lines_broken(violations)), list(inputs.obstacles))
-    untrusted = _check_judges(inputs, own)
+    own.add(judges := untrusted_judges(inputs.judges, settings))
+    untrusted = {finding.criterion for finding in judges.doubts if isinstance(finding, found.JudgeUntrusted)}
     if after.unrun_cases:
         own.waivers.append(found.PartOfSuite(ran=len(after.cases), whole=len(after.definitions.cases)))
     if comparison is None:
@@ -176,13 +192,14 @@ def _against_baseline(inputs: GateInputs, held: BaseFindings) -> GatheredFinding
     # A fall in the cases that are unchanged is a regression, whatever else was edited.
     unchanged = _judged_alike(comparison, untrusted)
     own.wanted = wanted_attempts(comparison, settings)
-    limits = list(limit_findings(unchanged, settings)) if unchanged.pairs else []
-    if after.is_short and limits:
-        # No look allows for chance in these figures, so only the whole run may fail on them.
-        own.wanted, limits = own.wanted or whole_run(after), []
     rises = [rise for rise in _red_line_rises(unchanged) if rise.is_sure]
-    broken = [limit for limit in limits if isinstance(limit, found.LimitBroken)]
-    own.regressions += against("baseline", [*_falls(unchanged, settings), *rises, *broken])
+    own.regressions += against("baseline", [*_falls(unchanged, settings), *rises])
+    if unchanged.pairs:
+        limits = hold_to_limits(unchanged, settings)
+        # Its doubts are told with the other gaps, once the run is whole.
+        own.add(replace(limits, doubts=[], wanted=whole_run(after) if limits.doubts else limits.wanted))
+    if inputs.preferences:
+        own.add(hold_to_preference(inputs.preferences, settings))
     if isinstance(inputs.source, GateFinding):
         own.doubts.append(inputs.source)
     elif inputs.source and not own.regressions:
@@ -196,6 +213,23 @@ def _judged_alike(comparison: RunComparison, untrusted: set[str]) -> RunComparis
         return comparison
     cases = comparison.after.cases
     return comparison.over([name for name in comparison.judged_alike if untrusted.isdisjoint(cases[name].criteria)])
+
+
+def _moved_figures(comparison: RunComparison, told: list[GateFinding]) -> list[GateFinding]:
+    """A dimension or `overall` is left out where one of its metrics says the same."""
+    said = [finding.change for finding in told if isinstance(finding, found.PastLimit)]
+    moved = [figure for figure in comparison.figures if figure.has_moved]
+    metrics = {figure.name for figure in moved if figure.kind == "metric"}
+    moved.sort(key=lambda figure: figure.kind in SPENDING)
+    changes = (figure.change for figure in moved if metrics.isdisjoint(figure.parts))
+    return [found.FigureMoved(change=change, against="baseline") for change in changes if change and change not in said]
+
+
+def _with_only_a_floor(after: Evaluation, settings: GateSettings) -> tuple[GateOutcome, list[GateFinding]]:
+    if gaps := list(_undecided(after)):
+        return "cannot_tell", gaps
+    assert settings.min_pass_rate is not None
+    return "passed", [found.AboveFloor(floor=settings.min_pass_rate, rate=after.best_pass_rate)]
 
 
 def _with_no_regression(inputs: GateInputs, waivers: list[GateFinding]) -> tuple[GateOutcome, list[GateFinding]]:
@@ -216,19 +250,6 @@ def _with_no_regression(inputs: GateInputs, waivers: list[GateFinding]) -> tuple
         return "improved", against("baseline", mended)
     unseen = None if inputs.after.is_short else comparison.unseen_drop
     return "no_change", [found.PassesSteady(totals=comparison.totals, unseen_drop=unseen, against="baseline")]
-
-
-def _check_judges(inputs: GateInputs, own: GatheredFindings) -> set[str]:
-    """Gives the criteria whose judge cannot be relied on."""
-    untrusted = set()
-    for judge in (judge for judge in inputs.judges if judge.state != "calibrated"):
-        is_waived = judge.state == "missing" and inputs.settings.allow_uncalibrated
-        finding = found.JudgeUntrusted(
-            criterion=judge.criterion, model=judge.model, detail=judge.detail, is_waived=is_waived
-        )
-        (own.waivers if is_waived else own.doubts).append(finding)
-        untrusted |= set() if is_waived else {judge.criterion}
-    return untrusted
 
 
 def _check_scene(comparison: RunComparison, inputs: GateInputs, held: BaseFindings, own: GatheredFindings) -> None:
@@ -266,10 +287,7 @@ def _falls(comparison: RunComparison, settings: GateSettings) -> Iterator[GateFi
         yield found.CasesFlipped(cases=[case.id for case in comparison.broken], rule="strict")
 
 
-def _gaps(inputs: GateInputs) -> Iterator[GateFinding]:
-    """What was left undecided."""
-    after, comparison = inputs.after, inputs.comparison
-    assert comparison is not None
+def _undecided(after: Evaluation) -> Iterator[GateFinding]:
     if cases := after.pending_cases:
         undecided = {
             criterion.id
@@ -280,6 +298,13 @@ def _gaps(inputs: GateInputs) -> Iterator[GateFinding]:
         yield found.CasesPending(cases=cases, red_lines=sorted(undecided))
     if cases := after.incomplete_cases:
         yield found.CasesIncomplete(cases=cases, has_unknown=any(after.cases[name].unknown for name in cases))
+
+
+def _gaps(inputs: GateInputs) -> Iterator[GateFinding]:
+    """What was left undecided."""
+    after, comparison = inputs.after, inputs.comparison
+    assert comparison is not None
+    yield from _undecided(after)
     added = (after.cases[name] for name in comparison.scene.cases.added if inputs.in_job)
     if cases := [case.id for case in added if case.errors and case.errors == case.valid]:
         yield found.CasesUnanswered(cases=cases)
@@ -288,7 +313,8 @@ def _gaps(inputs: GateInputs) -> Iterator[GateFinding]:
     if comparison.infrastructure_rose:
         before, now = (sum(pair[side].infra_failures for pair in comparison.pairs) for side in (0, 1))
         yield found.InfrastructureRose(before=before, after=now, against="baseline")
-    yield from against("baseline", [*_red_line_rises(comparison), *limit_findings(comparison, inputs.settings)])
+    yield from against("baseline", _red_line_rises(comparison))
+    yield from hold_to_limits(comparison, inputs.settings).doubts
 
 
 def _red_line_rises(comparison: RunComparison) -> Iterator[found.RedLineRose]:

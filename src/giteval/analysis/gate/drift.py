@@ -35,6 +35,10 @@ def _loosened_keys(before: GateSettings, after: GateSettings) -> Iterator[str]:
         yield "until_sure is now true"
     if after.margin_in_force > before.margin_in_force:
         yield f"margin went from {before.margin_in_force:g} to {after.margin_in_force:g}"
+    if before.min_pass_rate and (floor := after.min_pass_rate or 0) < before.min_pass_rate:
+        yield f"min_pass_rate went from {before.min_pass_rate:g} to {f'{floor:g}' if floor else 'unset'}"
+    if before.prefer and after.prefer != before.prefer:
+        yield f"prefer is now {'another rubric' if after.prefer else 'unset'}"
     ceilings = {name: (getattr(before, name), getattr(after, name)) for name in _CEILINGS}
     ceilings |= {
         f"max_metric_drop.{n}": (drop, after.max_metric_drop.get(n)) for n, drop in before.max_metric_drop.items()
@@ -53,6 +57,8 @@ def stricter(own: GateSettings, base: GateSettings) -> tuple[GateSettings, list[
     }
     for name in _CEILINGS:
         keys[name] = min((limit for side in sides if (limit := getattr(side, name)) is not None), default=None)
+    keys["min_pass_rate"] = max(side.min_pass_rate or 0 for side in sides) or None
+    keys["prefer"] = base.prefer or own.prefer
     keys["until_sure"] = own.until_sure and base.until_sure
     keys["margin"] = min(sides, key=lambda side: side.margin_in_force).margin
     keys["accept_scene"] = [name for name in own.accept_scene if name in base.accept_scene]

@@ -1,10 +1,12 @@
 """Which attempts a run with `--until-sure` still needs before the gate may pass it."""
 
+import math
+
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.statistics import ALPHA, PassCounts, fisher_fall
 from giteval.records.judgments import CaseResult
-from giteval.records.settings import GateSettings, JobGateSettings
+from giteval.records.settings import GateSettings, JobGateSettings, Look
 
 FEW_ATTEMPTS = 5
 
@@ -21,6 +23,22 @@ def _may_have_gained(old: CaseResult, new: CaseResult, settings: GateSettings) -
 
 def whole_run(evaluation: Evaluation) -> dict[str, int]:
     return {case.id: case.n for case in evaluation.cases.values() if case.spared}
+
+
+def reached_look(evaluation: Evaluation) -> Look | None:
+    """The last for which every case has its attempts."""
+    made = min((case.due for case in evaluation.cases.values() if case.spared), default=math.inf)
+    looks = evaluation.run.looks.looks if evaluation.run.looks else []
+    return next((look for look in reversed(looks) if look.attempts <= made), None)
+
+
+def next_look(evaluation: Evaluation) -> dict[str, int]:
+    """By case, the attempts that it must have for that, or for the whole run after the last."""
+    short = [case for case in evaluation.cases.values() if case.spared]
+    made = min((case.due for case in short), default=math.inf)
+    looks = evaluation.run.looks.looks if evaluation.run.looks else []
+    count = next((look.attempts for look in looks if look.attempts > made), None)
+    return {case.id: wanted for case in short if (wanted := min(count or case.n, case.n)) > case.due}
 
 
 def wanted_attempts(comparison: RunComparison, settings: GateSettings) -> dict[str, int]:

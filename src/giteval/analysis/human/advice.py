@@ -22,10 +22,10 @@ from giteval.analysis.human.calibration import (
 from giteval.analysis.statistics import Z_95
 from giteval.records.calibrations import Example
 from giteval.records.encoding.codec import as_text
+from giteval.records.settings import UNIT, Scale
 
 MOST_LABELS = 5000
 _FOLDS = 5
-_MINS = [step / 100 for step in range(1, 101)]
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def more_labels(examples: Sequence[Example], threshold: float) -> MoreLabels:
     return MoreLabels("too_close")
 
 
-def best_min(examples: Sequence[Example], threshold: float) -> BestMin | None:
+def best_min(examples: Sequence[Example], threshold: float, scale: Scale = UNIT) -> BestMin | None:
     """None where there is too little to choose from, or where cases set their own `min`."""
     if (
         len({example.digest for example in examples if example.score is not None}) < MIN_EXAMPLES
@@ -104,10 +104,11 @@ def best_min(examples: Sequence[Example], threshold: float) -> BestMin | None:
     for example in sorted(examples, key=lambda example: example.digest):
         grouped[as_text(example.input) if by_question else example.digest].append(example)
     groups = list(grouped.values())
+    mins = [scale.at(step / 100) for step in range(1, 101)]
     folds = [groups[start::_FOLDS] for start in range(_FOLDS)]
-    parts = [{m: strict_confusion((e for group in fold for e in group), m) for m in _MINS} for fold in folds]
-    whole = {m: sum((part[m] for part in parts), Counter[str]()) for m in _MINS}
-    chosen = [_choose({m: whole[m] - part[m] for m in _MINS}) for part in parts]
+    parts = [{m: strict_confusion((e for group in fold for e in group), m) for m in mins} for fold in folds]
+    whole = {m: sum((part[m] for part in parts), Counter[str]()) for m in mins}
+    chosen = [_choose({m: whole[m] - part[m] for m in mins}) for part in parts]
     tuned = [strict_confusion(group, m) for fold, m in zip(folds, chosen, strict=True) for group in fold]
     current = [strict_confusion(group, threshold) for fold in folds for group in fold]
 

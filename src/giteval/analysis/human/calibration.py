@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import product
 from typing import Literal
 
 from giteval.analysis.evaluation import Evaluation
@@ -21,29 +22,48 @@ from giteval.records.source import Records
 MIN_KAPPA = Fraction(7, 10)
 MIN_EXAMPLES = 20
 OTHER_LABEL = {"pass": "fail", "fail": "pass"}
-_CELLS = ("pass_pass", "pass_fail", "fail_pass", "fail_fail")
+CHOICES = ("a", "b", "tie")
+# What stands for the criterion where a judge chooses between answers.
+PREFERENCE = "prefer"
+CalibrationState = Literal["calibrated", "missing", "failed"]
+
+
+def labels_of(examples: Sequence[Example]) -> tuple[str, ...]:
+    return CHOICES if any(example.other_answer is not None for example in examples) else tuple(OTHER_LABEL)
 
 
 def judged_as(example: Example, threshold: float) -> str | None:
     if example.score is None:
         return None
+    if example.other_answer is not None:
+        return {1.0: "a", 0.0: "b"}.get(example.score, "tie")
     return "pass" if reaches(example.score, threshold if example.threshold is None else example.threshold) else "fail"
 
 
 def strict_confusion(examples: Iterable[Example], threshold: float) -> Counter[str]:
     """By label and then verdict. An example that the judge did not score counts as a disagreement."""
-    return Counter(f"{e.label}_{judged_as(e, threshold) or OTHER_LABEL[e.label]}" for e in examples)
+    return Counter(f"{e.label}_{judged_as(e, threshold) or OTHER_LABEL.get(e.label, 'none')}" for e in examples)
 
 
 def labelled(confusion: Mapping[str, int], label: str) -> int:
-    return confusion[f"{label}_pass"] + confusion[f"{label}_fail"]
+    return sum(count for cell, count in confusion.items() if cell.startswith(f"{label}_"))
+
+
+def _agreements(confusion: Mapping[str, int]) -> tuple[int, int, int]:
+    """The number of examples, of those agreed on, and of the pairs of a label and a verdict that are the same."""
+    labels, verdicts, agreed = Counter[str](), Counter[str](), 0
+    for cell, count in confusion.items():
+        label, _, verdict = cell.partition("_")
+        labels[label] += count
+        verdicts[verdict] += count
+        agreed += count * (label == verdict)
+    return labels.total(), agreed, sum(count * verdicts[label] for label, count in labels.items())
 
 
 def kappa(confusion: Mapping[str, int]) -> Fraction | None:
     """Cohen's kappa as an exact fraction, so that 0.7 is 0.7. None where it is undefined."""
-    a, b, c, d = (confusion.get(cell, 0) for cell in _CELLS)
-    room = (a + b) * (b + d) + (a + c) * (c + d)
-    return Fraction(2 * (a * d - b * c), room) if room else None
+    n, agreed, by_chance = _agreements(confusion)
+    return Fraction(n * agreed - by_chance, room) if (room := n**2 - by_chance) else None
 
 
 def kappa_interval(confusion: Mapping[str, int], value: float, count: int | None = None) -> tuple[float, float]:
@@ -51,17 +71,16 @@ def kappa_interval(confusion: Mapping[str, int], value: float, count: int | None
 
     The usual large-sample formula has no width at perfect agreement, which would overstate what 20 examples show.
     """
-    a, b, c, d = (confusion[cell] for cell in _CELLS)
-    n = a + b + c + d
-    observed = (a + d) / n
-    chance = ((a + b) * (a + c) + (c + d) * (b + d)) / n**2
+    n, agreed, by_chance = _agreements(confusion)
+    observed, chance = agreed / n, by_chance / n**2
     low, high = ((end - chance) / (1 - chance) for end in wilson(observed, count or n))
     return max(-1.0, min(low, value)), min(1.0, max(high, value))
 
 
 def agreement(examples: Sequence[Example], threshold: float) -> Agreement:
     counts = strict_confusion((example for example in examples if example.score is not None), threshold)
-    confusion = {cell: counts[cell] for cell in _CELLS}
+    cells = (f"{label}_{verdict}" for label, verdict in product(labels_of(examples), repeat=2))
+    confusion = {cell: counts[cell] for cell in cells}
     scored = kappa(confusion)
     overall = kappa(strict_confusion(examples, threshold))
     unscored = len(examples) - counts.total()
@@ -139,7 +158,7 @@ class Calibrations:
 class CalibrationStatus:
     criterion: str
     model: str
-    state: Literal["calibrated", "missing", "failed"]
+    state: CalibrationState
     detail: str
 
     def __str__(self) -> str:
@@ -154,22 +173,34 @@ def doubt_about(model: str, criterion: str, detail: str) -> str:
 def standing(
     calibrations: Calibrations, definitions: Definitions, criterion: Criterion, model: str
 ) -> CalibrationStatus:
-    current = calibrations.covering(identity.judge_version(definitions, criterion, model))
     llm = definitions.judge if definitions.prompt_of(criterion) else None
-    is_fallback = llm is not None and model != llm.model.name
-    command = f"`giteval calibrate SUITE --criterion {criterion.id}{' --fallback' if is_fallback else ''} --gold FILE`"
-    status = partial(CalibrationStatus, criterion.id, model)
-    if not current:
-        return status("missing", f"is uncalibrated. Run {command}, or pass --allow-uncalibrated.")
-    if len(current) > 1:
-        return status("failed", f"has two calibrations after a merge. {command} settles it.")
-    record = calibrations.by_name[current[0]]
+    option = f"--criterion {criterion.id}" + " --fallback" * (llm is not None and model != llm.model.name)
     # The scores are kept, so a changed `min` is held to the bar with no new call.
-    is_shared = identity.is_shared(definitions, criterion)
-    result = agreement(record.examples, criterion.threshold) if is_shared else record.agreement
+    threshold = criterion.threshold if identity.is_shared(definitions, criterion) else None
+    version = identity.judge_version(definitions, criterion, model)
+    return CalibrationStatus(criterion.id, model, *_state(calibrations, version, option, threshold))
+
+
+def preference_standing(calibrations: Calibrations, judge: Judge, rubric: str, model: str) -> CalibrationStatus:
+    option = "--prefer" + " --fallback" * (model != judge.model.name)
+    version = identity.prompt_version(judge, model, "preference", rubric=rubric)
+    return CalibrationStatus(PREFERENCE, model, *_state(calibrations, version, option, None))
+
+
+def _state(
+    calibrations: Calibrations, version: JudgeVersion, option: str, threshold: float | None
+) -> tuple[CalibrationState, str]:
+    current = calibrations.covering(version)
+    command = f"`giteval calibrate SUITE {option} --gold FILE`"
+    if not current:
+        return "missing", f"is uncalibrated. Run {command}, or pass --allow-uncalibrated."
+    if len(current) > 1:
+        return "failed", f"has two calibrations after a merge. {command} settles it."
+    record = calibrations.by_name[current[0]]
+    result = record.agreement if threshold is None else agreement(record.examples, threshold)
     if not result.passed:
-        return status("failed", f"failed its calibration. {' '.join(result.reasons)}")
-    return status("calibrated", f"is calibrated, with kappa {show_kappa(result.kappa)}.")
+        return "failed", f"failed its calibration. {' '.join(result.reasons)}"
+    return "calibrated", f"is calibrated, with kappa {show_kappa(result.kappa)}."
 
 
 def standings(evaluation: Evaluation) -> list[CalibrationStatus]:

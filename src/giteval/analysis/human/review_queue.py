@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.records.definitions import Case, Criterion
 from giteval.records.judgments import Judgment
+from giteval.records.settings import scale_from
 
 NEAR_THRESHOLD = 0.15
 PROPOSALS = 10
@@ -35,11 +36,12 @@ class ReviewItem:
 
 
 def _concern(criterion: Criterion, judgment: Judgment, iqr_threshold: float) -> str | None:
+    near = NEAR_THRESHOLD * scale_from(criterion.scale).span
     applies = (
         judgment.verdict == "pending",
         criterion.red_line and judgment.verdict == "fail",
         (judgment.iqr or 0) > iqr_threshold,
-        judgment.score is not None and round(abs(judgment.score - criterion.threshold), 9) <= NEAR_THRESHOLD,
+        judgment.score is not None and round(abs(judgment.score - criterion.threshold) - near, 9) <= 0,
     )
     reviewed = judgment.by == "person" and judgment.verdict != "pending"
     return None if reviewed else next((name for name, found in zip(_CONCERNS, applies, strict=True) if found), None)

@@ -15,6 +15,7 @@ from giteval.execution.agents.isolated import IsolatedAgent, Launch
 from giteval.execution.agents.process import run_process
 from giteval.execution.replies.reading import MAX_REPLY_BYTES
 from giteval.execution.session import RunConfig, Session, recording_of
+from giteval.records.choosing.variants import Variant
 from giteval.records.definitions import Agent
 from giteval.records.encoding.codec import digest
 from giteval.records.pins import CodeTree
@@ -81,7 +82,7 @@ def _plan_at(suite: LoadedSuite, commit: str, move: Redirection) -> Plan:
     suite.masker.learn([agent.settings, agent.models, agent.params])
     adapter = _CommittedAgent(Launch([*argv, "attempt"], environment, str(here), agent), config)
     tree = CodeTree(commit=commit, digest=digest(commit), agent_digest=digest(commit))
-    return Plan(suite, cases, adapter, suite.masker.record(description.added_to(agent)), {}, tree=tree)
+    return Plan(suite, cases, adapter, suite.masker.record(description.added_to(agent)), Variant(), tree=tree)
 
 
 def _environment(suite: LoadedSuite, committed: Path | None) -> dict[str, str]:

@@ -14,7 +14,7 @@ from giteval.store.git.remote import default_branch, transfer, usual_remote
 from giteval.store.git.repository import GitError, Repository
 from giteval.suites.files.places import Fields
 from giteval.suites.files.yaml_reader import read_yaml
-from giteval.suites.loader import LoadedSuite
+from giteval.suites.loader import LoadedSuite, masked_gate
 from giteval.suites.personal import keeps_personal
 from giteval.suites.schema import AgentSpec
 from giteval.suites.validation import validate
@@ -123,9 +123,8 @@ def rules_for(
     overruled: list[str] = []
     for path, document in there.items():
         block, agent = document.get("gate"), document.get("agent")
-        rules, keys = stricter(
-            rules, (validate(GateSettings, block, []) if isinstance(block, Fields) else None) or GateSettings()
-        )
+        theirs = (validate(GateSettings, block, []) if isinstance(block, Fields) else None) or GateSettings()
+        rules, keys = stricter(rules, masked_gate(theirs, suite.masker.for_test_data()))
         overruled += keys
         spec = validate(AgentSpec, agent, []) if isinstance(agent, Fields) else None
         # In another folder, the same glob names other files.

@@ -77,13 +77,13 @@ def _is_on_branch(store: Store, run: str) -> bool:
 def _newest(store: Store, newest_first: list[Evaluation], branch: BaseBranch | None) -> Iterator[str]:
     """Of each suite: the newest run, and the newest of the branch, by its commit and by its content."""
     by_scope: dict[str, list[Evaluation]] = {}
-    for run in (run for run in newest_first if not run.run.bisect):
+    for run in (run for run in newest_first if not (run.run.bisect or run.run.matrix)):
         by_scope.setdefault(run.run.scope, []).append(run)
     for runs in by_scope.values():
         yield runs[0].run.id
         if not branch:
             continue
-        whole = [run for run in runs if not (run.run.only_cases or run.run.model_overrides)]
+        whole = [run for run in runs if run.run.is_as_written]
         if not (made_there := _made_on(branch, runs)) and branch.repository.is_shallow():
             fetch_branch(branch.repository, branch.name, "--unshallow")
             if not (made_there := _made_on(branch, runs)) and branch.repository.is_shallow():

@@ -46,8 +46,7 @@ class StoredRuns:
         return self._read[run_id]
 
     def _is_plain(self, run: Run) -> bool:
-        """Whether the run is of the whole suite, with the agent as it is written."""
-        return run.scope == self._scope and not (run.only_cases or run.model_overrides or run.swap or run.bisect)
+        return run.scope == self._scope and run.is_as_written
 
     def _is_recovered(self, run_id: str) -> bool:
         """After a crash, a run's tree may be only in its journal. False while another process works on the run."""
@@ -71,8 +70,8 @@ def last_job_verdict(run: Evaluation) -> GateVerdict | None:
 def is_red(run: Evaluation) -> bool:
     """Whether the last job that gated the run found a regression."""
     last = last_job_verdict(run)
-    return last is not None and last.decision.outcome == "regressed"
+    return last is not None and last.decision.exit_code == 1
 
 
 def was_red(run: Evaluation) -> bool:
-    return any(verdict.decision.in_job and verdict.decision.outcome == "regressed" for verdict in run.verdicts)
+    return any(verdict.decision.in_job and verdict.decision.exit_code == 1 for verdict in run.verdicts)

@@ -124,7 +124,8 @@ class SuiteJob:
         if self._is_unfinished(gate):
             return self._resume(evaluation.run.id, rules)
         is_pending = evaluation.pending_cases or any(mean.pending for mean in evaluation.metrics.values())
-        if is_pending or evaluation.definitions.hash != suite.definitions.hash:
+        is_unasked = gate.preferences and gate.preferences.counts.pending and not gate.accepted
+        if is_pending or is_unasked or evaluation.definitions.hash != suite.definitions.hash:
             options = ScoringOptions(suite.path, suite.masker, same_rules=False, suite=suite)
             outcome = rejudge(store, evaluation, suite.definitions, options, rules)
             outcome.notices.append(f"Run {evaluation.short} is of this code and was judged again.")

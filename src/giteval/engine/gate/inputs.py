@@ -10,9 +10,11 @@ from giteval.analysis.gate.base_gate import Base
 from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.gate.decision import Gate, GateInputs, decide
 from giteval.analysis.gate.drift import drift, loosening
+from giteval.analysis.gate.gathering import untrusted_judges
 from giteval.analysis.human.calibration import standings
 from giteval.engine.code.code_log import CodeLog
 from giteval.engine.gate.accept_commands import acceptance_of
+from giteval.engine.gate.preferring import judged_preferences
 from giteval.engine.gate.rechecking import AlignedRules, align_rules
 from giteval.records import findings as found
 from giteval.records.findings import GateFinding
@@ -47,8 +49,8 @@ def gate_against_baseline(
     in_force = catalog.in_force(store, evaluation.run.scope)
     inputs = _inputs(store, in_force, evaluation, settings, stale, declared)
     gate = _with_code(_decide_job(store, in_force, inputs, evaluation, job) if job else decide(inputs), CodeLog(store))
-    is_behind = any(isinstance(finding, found.BaselineBehind) for finding in gate.decision.reasons)
-    if gate.exit_code and not (stale or in_force.needs_sync or is_behind):
+    is_past_accepting = any(isinstance(f, found.BaselineBehind | found.BelowFloor) for f in gate.decision.reasons)
+    if gate.exit_code and not (stale or in_force.needs_sync or is_past_accepting):
         return replace(gate, acceptance=acceptance_of(store, evaluation, settings))
     return gate
 
@@ -122,7 +124,12 @@ def _inputs(
 ) -> GateInputs:
     current = list(in_force.current.values())
     if len(current) != 1:
-        obstacles = [*stale, *_unjudged(evaluation), *_why_no_baseline(store, in_force, evaluation)]
+        # A floor stands in for a baseline that there never was, and not for one that has gone missing.
+        is_floor_enough = settings.min_pass_rate and not (
+            in_force.problems or catalog.baselines(store, evaluation.run.scope)
+        )
+        obstacles = [*stale, *_unjudged(evaluation)]
+        obstacles += [] if is_floor_enough else _why_no_baseline(store, in_force, evaluation)
         baselines = [catalog.open_baseline(store, baseline) for baseline in current]
         return GateInputs(evaluation, None, settings, obstacles, standings(evaluation), baselines)
     [baseline] = current
@@ -151,9 +158,11 @@ def _inputs_of_pair(
     aligned = align_rules(before, after)
     if loosened is None:
         loosened = list(loosening(before.definitions.suite.gate, after.definitions.suite.gate))
+    comparison = _comparison(store, aligned, rejudged)
     return GateInputs(
         after=aligned.after,
-        comparison=_comparison(store, aligned, rejudged),
+        comparison=comparison,
+        preferences=judged_preferences(comparison, settings.prefer) if settings.prefer else None,
         settings=settings,
         obstacles=[*_unjudged(before), *_unjudged(after), *aligned.obstacles],
         judges=standings(after),
@@ -176,11 +185,16 @@ def _with_code(gate: Gate, code: CodeLog) -> Gate:
     return replace(gate, read_code=lambda pair: code.between(pair.before, pair.after, base.commit if base else None))
 
 
+def _if_preferences_asked(inputs: GateInputs) -> GateInputs:
+    """The judge is asked only about a run and its baseline, so other pairs of runs are not held to it."""
+    table = inputs.preferences.table if inputs.preferences else None
+    return inputs if table and any(pair.record for pair in table.pairs) else replace(inputs, preferences=None)
+
+
 def gate_pair(before: Evaluation, after: Evaluation, accepted: Baseline | None, code: CodeLog) -> Gate:
     """For a page about a result that no command gated. `accepted` is given when `after` is the baseline."""
-    return _with_code(
-        decide(replace(_inputs_of_pair(code.store, before, after, after.gate_settings), accepted=accepted)), code
-    )
+    inputs = _inputs_of_pair(code.store, before, after, after.gate_settings)
+    return _with_code(decide(replace(_if_preferences_asked(inputs), accepted=accepted)), code)
 
 
 def stored_gate(decision: GateDecision, before: Evaluation, after: Evaluation, code: CodeLog) -> Gate:
@@ -201,7 +215,10 @@ def compare_pair(
     inputs = _inputs_of_pair(
         code.store, before, after, with_flags(after.definitions.suite.gate, flags), rejudged=rejudged
     )
-    return _with_code(decide(replace(inputs, judges=())), code)
+    inputs = replace(_if_preferences_asked(inputs), judges=())
+    if inputs.preferences and untrusted_judges(inputs.preferences.judges, inputs.settings).doubts:
+        inputs = replace(inputs, preferences=None)
+    return _with_code(decide(inputs), code)
 
 
 def comparison_with_baseline(store: Store, evaluation: Evaluation) -> RunComparison | None:

@@ -29,22 +29,22 @@ class LabelledSample:
     label: Literal["pass", "fail"]
 
 
+def gold_reading(suite: LoadedSuite, gold: Path, reading: ReadOptions) -> ReadOptions:
+    """With what the suite says of its own files."""
+    if suite.collection_path and gold.resolve().is_relative_to(suite.collection_path):
+        raise invalid_plan(gold, "this gold file is inside the collection, where the agent could read it. Move it.")
+    own = suite.reading
+    encoding = reading.encoding or own.encoding
+    return replace(reading, encoding=encoding, expected_lines=own.expected_lines, borrowed=own.columns)
+
+
 def from_gold_file(
     suite: LoadedSuite, criteria: list[Criterion], gold: Path, reading: ReadOptions
 ) -> list[LabelledSample]:
     definitions = suite.definitions
     problems: list[Problem] = []
     labelled = []
-    if suite.collection_path and gold.resolve().is_relative_to(suite.collection_path):
-        raise invalid_plan(gold, "this gold file is inside the collection, where the agent could read it. Move it.")
-    own_way = suite.reading
-    reading = replace(
-        reading,
-        encoding=reading.encoding or own_way.encoding,
-        expected_lines=own_way.expected_lines,
-        borrowed=own_way.columns,
-    )
-    for row in read_gold(gold, reading, suite.masker, suite.notices):
+    for row in read_gold(gold, gold_reading(suite, gold, reading), suite.masker, suite.notices):
         own = [
             c
             for case in definitions.cases.values()
@@ -84,7 +84,7 @@ def _seen_in(row: GoldRow, name: str) -> World | list[ToolCall]:
 
 
 def _reviewed(store: Store, scope: str) -> Iterator[LabelledSample]:
-    for run in catalog.unpruned(store, catalog.newest_first(store, scope)):
+    for run in catalog.unpruned(store, catalog.newest_first(store, scope, with_variants=True)):
         if not any(revision.reviews for revision in store.revision_counts(run.id).values()):
             continue
         evaluation = catalog.open_run(store, run.id, any_head=True)
@@ -101,7 +101,9 @@ def from_reviews(store: Store, definitions: Definitions, criteria: list[Criterio
     """One example for each distinct input, from its newest review, where the rubric is still the same."""
     if criteria[0].judge and not identity.is_shared(definitions, criteria[0]):
         own = (c for c in definitions.criteria.values() if c.judge and not identity.is_shared(definitions, c))
-        criteria = [c for c in own if identity.seen_by(c) == identity.seen_by(criteria[0])]
+        criteria = [
+            c for c in own if (c.scale, identity.seen_by(c)) == (criteria[0].scale, identity.seen_by(criteria[0]))
+        ]
     current = {identity.rubric_key(criterion): criterion for criterion in criteria}
     labelled: dict[tuple[object, str], LabelledSample] = {}
     for found in _reviewed(store, definitions.suite.name):

@@ -128,6 +128,9 @@ def _judgments(parent: Evaluation, ruling: Ruling, author: str) -> Iterator[tupl
     if ruling.criterion not in bound(named.hash):
         kind = "metric" if is_score else "criterion"
         raise refuse(f"that attempt has no {kind} {ruling.criterion!r}. {nearest(ruling.criterion, bound(named.hash))}")
+    scale = parent.definitions.suite.scorecard.scale_of(ruling.criterion)
+    if not (isinstance(ruling.verdict, str) or scale.holds(ruling.verdict)):
+        raise refuse(f"the scores of {ruling.criterion} go from {scale}.")
     if not ruling.reason.strip():
         raise refuse("a review needs a reason.")
     case = parent.definitions.cases[ruling.case]

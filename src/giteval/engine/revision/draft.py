@@ -106,6 +106,12 @@ def revision_of(draft: Draft) -> Revision:
     )
 
 
+def evaluation_so_far(draft: Draft) -> Evaluation:
+    so_far = Evaluation(draft.store, draft.parent.run_hash, draft.parent.run, None, revision_of(draft))
+    so_far.include(draft.attempts)
+    return so_far
+
+
 def store_revision(draft: Draft) -> tuple[Evaluation, list[str]]:
     """Also gives notices."""
     store = draft.store

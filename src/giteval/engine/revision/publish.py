@@ -3,12 +3,17 @@
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.decision import Gate
 from giteval.engine.gate.inputs import JobRules, comparison_with_baseline, gate_against_baseline
+from giteval.engine.gate.preferring import preference_rules
 from giteval.engine.outcome import Outcome, commit_notices
 from giteval.engine.revision.draft import Draft, store_revision
+from giteval.engine.revision.pair_judging import ask_about_pairs
+from giteval.engine.revision.scoring import DraftScorer
 from giteval.records.base import now
 from giteval.records.verdicts import GateVerdict
 from giteval.reports.exports.git_text import revision_message, verdict_message
 from giteval.reports.exports.markdown import review_page
+from giteval.reports.words.findings import reasons
+from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.store.write.commits import commit
 from giteval.store.write.journal import Journal
@@ -21,15 +26,42 @@ def commit_about(store: Store, evaluation: Evaluation, verb: str, what: str, not
     return Outcome(evaluation, result, notices + commit_notices(store, result))
 
 
-def publish(draft: Draft, journal: Journal, job: JobRules | None = None) -> Outcome:
+def publish(draft: Draft, journal: Journal, job: JobRules | None = None, scorer: DraftScorer | None = None) -> Outcome:
+    """With the `scorer` that judged the draft, the judge is also asked what `gate.prefer` needs."""
     evaluation, notices = store_revision(draft)
     if evaluation.run.bisect and draft.action in ("run", "resume"):
         # It has no verdict and no page, and the search commits all its probes at once.
         return Outcome(evaluation, notices=notices)
+    notices += _ask_preferences(draft, evaluation, scorer) if scorer else []
     gate = gate_against_baseline(draft.store, evaluation, draft.gate, job=job) if draft.gate else None
     outcome = commit_revision(draft.store, journal, evaluation, draft.parent if draft.parent.revision else None, gate)
     outcome.notices[:0] = notices
     return outcome
+
+
+def _ask_preferences(draft: Draft, evaluation: Evaluation, scorer: DraftScorer) -> list[str]:
+    """Gives notices."""
+    store, rubric = draft.store, (draft.gate or evaluation.definitions.suite.gate).prefer
+    if not (rubric and evaluation.definitions.judge) or evaluation.run.matrix or scorer.stop.is_set():
+        return []
+    if (comparison := comparison_with_baseline(store, evaluation)) is None:
+        return []
+    rules = preference_rules(evaluation)
+    asked = ask_about_pairs(store, [comparison], rubric, rules, scorer.options, scorer.stop, scorer.shared)
+    notices = asked.notices(rules.judge)
+    if any(run.id != evaluation.run.id for run in asked.holders):
+        return commit_about(store, comparison.before, "Compare", f"with {evaluation.short}", notices).notices
+    return notices
+
+
+def _past_the_floor(store: Store, evaluation: Evaluation) -> tuple[Gate | None, list[str]]:
+    """A floor lets a run with failing cases exit 0, but not one that regressed. Also gives notices."""
+    if evaluation.exit_code or not evaluation.summary["fail"] or evaluation.run.matrix:
+        return None, []
+    gate = gate_against_baseline(store, evaluation, evaluation.definitions.suite.gate)
+    if gate.exit_code == 3 and catalog.baselines(store, evaluation.run.scope):
+        return None, [f"The run reaches its floor, but the gate cannot tell if it regressed: {reasons(gate)[0]}"]
+    return gate if gate.exit_code == 1 else None, []
 
 
 def commit_revision(
@@ -41,7 +73,8 @@ def commit_revision(
     result = commit(store, revision_message(evaluation, gate), [evaluation.run])
     if not result.problem:
         journal.discard()
-    return Outcome(evaluation, result, commit_notices(store, result), gate=gate)
+    regression, notices = (None, []) if gate else _past_the_floor(store, evaluation)
+    return Outcome(evaluation, result, notices + commit_notices(store, result), gate=gate or regression)
 
 
 def commit_verdict(store: Store, gate: Gate) -> Outcome:

@@ -53,7 +53,7 @@ def rejudge(
         if (newest := catalog.open_run(store, named.run.id)).revision_hash != parent.revision_hash:
             _follow(draft, newest, options, stop)
             parent = newest
-        outcome = publish(draft, journal, job)
+        outcome = publish(draft, journal, job, scorer)
         outcome.interrupted = stop.is_set()
     if dropped := [name for name in parent.cases if name not in definitions.cases]:
         outcome.notices.append(f"The suite no longer has {listed(dropped)}, so this revision leaves them out.")

@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from giteval.analysis.budgets import Budget
@@ -25,7 +25,7 @@ from giteval.judging.llm.questions import Question
 from giteval.judging.masked.originals import Originals
 from giteval.judging.masked.unmasking import Unmasker
 from giteval.judging.masked.written import WrittenGold
-from giteval.judging.memory import Memory
+from giteval.judging.memory import Memory, RoundKey
 from giteval.judging.registry import Graders, asks_llm, versions_used
 from giteval.judging.scheduler import CallScheduler
 from giteval.records import identity
@@ -74,6 +74,14 @@ class ScoringOptions:
 
 
 @dataclass(frozen=True)
+class SharedJudging:
+    """What the runs of one command have in common: the judge's budget, and its replies so far."""
+
+    budget: Budget
+    calls: dict[RoundKey, Stored[JudgeCall]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class StoreKeeper:
     """With no run, it keeps a calibration's calls."""
 
@@ -118,7 +126,10 @@ def backends_for(
 class DraftScorer:
     """Fills in a draft's bindings. Once `stop` is set, what still needs the judge stays pending."""
 
-    def __init__(self, draft: Draft, options: ScoringOptions, stop: threading.Event) -> None:
+    def __init__(
+        self, draft: Draft, options: ScoringOptions, stop: threading.Event, shared: SharedJudging | None = None
+    ) -> None:
+        """Drafts that are `shared` are judged one after another, so that the judge's `concurrency` holds."""
         definitions = draft.definitions
         caller = caller_beside_agent() if options.beside_agent and _may_call_model(draft) else None
         gold = WrittenGold(definitions, options.suite.written if options.suite else {})
@@ -140,14 +151,19 @@ class DraftScorer:
             options.cases, _distrusted(draft.store, definitions) if options.distrust_fallback else {}
         )
         self._draft = draft
-        current_meter().failing_answers = draft.bindings.failing
+        current_meter().failing_answers[:] = [
+            *(current_meter().failing_answers if shared else ()),
+            draft.bindings.failing,
+        ]
         backends = backends_for(definitions, options, draft.parent.revision_hash, caller)
         self._judge = backends.get(Question) if caller else None
         self._announced: set[str] = set()
         # What an earlier process or run answered.
         self._inherited = deque(draft.attempts.items() if self._judge else ())
-        self._works_early = True
-        self._scheduler = CallScheduler(backends, memory, keeper, stop, Budget(definitions.judge))
+        self._works_early = shared is None
+        self.options, self.stop = options, stop
+        self.shared = shared = shared or SharedJudging(Budget(definitions.judge))
+        self._scheduler = CallScheduler(backends, memory, keeper, stop, shared.budget, shared.calls)
         unmasker = Unmasker(definitions, graders, options.masker, gold, Originals(previous, draft.parent))
         self._engine = GradingEngine(
             definitions, graders, memory, self._scheduler, keeper, draft.bindings, limits, unmasker

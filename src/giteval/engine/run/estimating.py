@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from statistics import fmean
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.wording import counted, listed
 
+_RUNS_SEARCHED = 30
 _Call = TypeVar("_Call", Attempt, JudgeCall)
 
 
@@ -48,7 +50,7 @@ class Estimate:
 
 def estimate(store: Store | None, plan: Plan) -> Estimate:
     try:
-        last = _last_answered(store, plan.suite.definitions.suite.name) if store else None
+        last = _last_answered(store, plan) if store else None
         if last is None:
             return Estimate(reason="No run of this suite has an answer yet. `giteval run SUITE --cases ID` is enough.")
         agent, judge = _agent_bill(last, plan), _judge_bill(last, plan)
@@ -85,11 +87,12 @@ def _both(first: float | None, second: float | None) -> float | None:
     return None if first is None or second is None else first + second
 
 
-def _last_answered(store: Store, scope: str) -> Evaluation | None:
-    runs = (
-        catalog.open_run(store, run.id, any_head=True)
-        for run in catalog.obtainable(store, catalog.newest_first(store, scope))
-    )
+def _last_answered(store: Store, plan: Plan) -> Evaluation | None:
+    """Among the recent ones, a run of the same variant comes first."""
+    every = catalog.newest_first(store, plan.suite.definitions.suite.name, with_variants=True)
+    wanted = plan.stored_variant
+    recent = sorted(islice(every, _RUNS_SEARCHED), key=lambda run: (run.overrides != wanted, run.matrix is not None))
+    runs = (catalog.open_run(store, run.id, any_head=True) for run in catalog.obtainable(store, chain(recent, every)))
     return next((run for run in runs if run.revision and any(c.valid > c.errors for c in run.cases.values())), None)
 
 
@@ -106,7 +109,7 @@ def _scaled(
 
 
 def _latency(call: _Call) -> float | None:
-    return call.times.latency if isinstance(call, Attempt) else call.latency
+    return call.comparable_latency if isinstance(call, Attempt) else call.latency
 
 
 def _bill(

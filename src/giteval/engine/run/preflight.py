@@ -1,13 +1,13 @@
 """Everything that can be known to be wrong before a call is made. It writes nothing."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from giteval.analysis.gate.scene import Harness
 from giteval.engine.gate.inputs import JobRules
 from giteval.engine.local_judge import load_local_judge, pin_local_judge
-from giteval.errors import GitevalError, Problem, invalid_plan, nearest
+from giteval.errors import GitevalError, Problem, invalid_plan
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.registry import load_agent
 from giteval.execution.session import RunConfig
@@ -15,6 +15,7 @@ from giteval.execution.task import Task
 from giteval.judging.metrics.local import metrics_beyond
 from giteval.judging.registry import Graders
 from giteval.judging.validation import criterion_problems, custom_metric_problems, judge_problems
+from giteval.records.choosing.variants import Variant
 from giteval.records.definitions import Agent, Case, Criterion
 from giteval.records.encoding.formats import decode, encode
 from giteval.records.pins import CodeTree
@@ -27,6 +28,7 @@ from giteval.suites.cases.selection import select_cases, select_tagged
 from giteval.suites.files.text import shown
 from giteval.suites.loader import LoadedSuite, collecting, load_suite
 from giteval.suites.scorecards import MetricChoice, with_choice
+from giteval.suites.variants import typed_for, varied
 from giteval.wording import counted, listed
 
 
@@ -49,7 +51,7 @@ class Plan:
     adapter: Adapter
     # As it is stored: described by its own code, and masked.
     agent: Agent
-    overrides: dict[str, str]
+    variant: Variant
     fresh: bool = False
     # Set when the run is to be gated: the suite's rules, with the command's flags.
     gate: GateSettings | None = None
@@ -62,16 +64,27 @@ class Plan:
         return Harness(self.agent, self.suite.collection, self.suite.policy)
 
     @property
+    def stored_variant(self) -> Variant:
+        masked = self.suite.masker.record(Agent(type="", settings={}, params=dict(self.variant.params)))
+        name, models = self.variant.name, {role: self.suite.masker.text(m) for role, m in self.variant.models.items()}
+        return Variant(name, masked.params, models)
+
+    @property
     def calls(self) -> int:
         return sum(self.adapter.can_answer(c.id, slot) for c in self.cases for slot in range(1, c.attempts + 1))
 
 
 def load_rules(
-    path: Path, choice: MetricChoice | None = None, *, answers_only: bool, stored_ids: Container[str] = ()
+    path: Path,
+    choice: MetricChoice | None = None,
+    *,
+    answers_only: bool,
+    stored_ids: Container[str] = (),
+    variant: str | None = None,
 ) -> LoadedSuite:
     """The suite, with the problems of its criteria and judge added to its own."""
     forget_changed_code()
-    suite = load_suite(path, answers_only=answers_only, stored_ids=stored_ids)
+    suite = load_suite(path, answers_only=answers_only, stored_ids=stored_ids, variant=variant)
     with collecting(suite.problems):
         suite.definitions = with_choice(suite.definitions, choice or MetricChoice(), keep_others=False)
     pin_local_judge(suite)
@@ -108,12 +121,13 @@ def preflight(
     store: Store | None,
     path: Path,
     cases: Sequence[str] | None = None,
-    models: Mapping[str, str] | None = None,
+    variant: Variant | None = None,
     choice: MetricChoice | None = None,
     tags: Sequence[str] | None = None,
     stored_ids: Container[str] = (),
 ) -> Plan:
-    suite = load_rules(path, choice, answers_only=False, stored_ids=stored_ids)
+    variant = variant or Variant()
+    suite = load_rules(path, choice, answers_only=False, stored_ids=stored_ids, variant=variant.name)
     problems = suite.problems
     wanted = select_cases(cases, suite.definitions.cases, suite.problems)
     wanted = select_tagged(tags, suite.definitions.cases, wanted, suite.problems)
@@ -122,8 +136,10 @@ def preflight(
     problems += _erased_definitions(suite, store) if store and store.erasures else []
     if (store.repository if store else Repository(suite.base)).author is None:
         problems.append(Problem("git", NO_IDENTITY))
-    suite.masker.learn(dict(models or {}))
-    adapter = _load_agent(suite, chosen, dict(models or {}))
+    if suite.agent:
+        variant = replace(variant, params=typed_for(suite.agent.record, variant.params))
+    suite.masker.learn([dict(variant.models), dict(variant.params)])
+    adapter = _load_agent(suite, chosen, variant)
     if not problems:
         # Last, since it may download a model.
         load_local_judge(suite)
@@ -133,7 +149,7 @@ def preflight(
     suite.masker.refresh()
     suite.notices += _recording_notices(suite, chosen)
     agent = suite.masker.record(adapter.describe().added_to(adapter.agent))
-    return Plan(suite, chosen, adapter, agent, dict(models or {}))
+    return Plan(suite, chosen, adapter, agent, variant)
 
 
 def on_cluster(plan: Plan, address: str | None) -> Plan:
@@ -187,14 +203,11 @@ def run_config_of(suite: LoadedSuite) -> RunConfig:
     )
 
 
-def _load_agent(suite: LoadedSuite, cases: list[Case], overrides: dict[str, str]) -> Adapter | None:
+def _load_agent(suite: LoadedSuite, cases: list[Case], variant: Variant) -> Adapter | None:
     declared = suite.agent
     if declared is None:
         return None
-    for role in sorted(overrides.keys() - declared.record.models.keys()):
-        message = f"`agent.models` has no role {role!r}. {nearest(role, declared.record.models)}"
-        suite.problems.append(Problem("--model", message))
-    agent = declared.record.model_copy(update={"models": declared.record.models | overrides})
+    agent = varied(declared.record, variant, suite.base, suite.problems, suite.notices)
     config = run_config_of(suite).for_agent(agent)
     label = "agent"
     try:

@@ -1,8 +1,9 @@
 """Sends what a run lacks, then seals, judges and commits it."""
 
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
@@ -11,20 +12,22 @@ from giteval.engine.code.pinning import Pinner, first_pins
 from giteval.engine.code.worktree import Worktree
 from giteval.engine.outcome import Outcome
 from giteval.engine.progress_line import showing_progress
-from giteval.engine.revision.draft import Draft
+from giteval.engine.revision.draft import Draft, evaluation_so_far
 from giteval.engine.revision.publish import publish
-from giteval.engine.revision.scoring import DraftScorer, ScoringOptions
+from giteval.engine.revision.scoring import DraftScorer, ScoringOptions, SharedJudging
 from giteval.engine.run.ledger import RunLedger
 from giteval.engine.run.preflight import Plan
 from giteval.engine.run.sending import Sender
 from giteval.engine.run.until_sure import send_until_sure
 from giteval.errors import GitevalError
 from giteval.records.base import compact_time, now
+from giteval.records.choosing.variants import MatrixPlace
 from giteval.records.encoding.file_names import recorded_path
 from giteval.records.judgments import Action
 from giteval.records.pins import Pins
 from giteval.records.replay.marks import ReplaySource
-from giteval.records.runs import Attempt, Code, Run, Seal, Swap
+from giteval.records.runs import Attempt, Code, Run, Seal
+from giteval.records.settings import LookPlan
 from giteval.runtime.signals import stop_requests
 from giteval.store.store import Store
 from giteval.store.write.journal import Journal
@@ -43,14 +46,32 @@ class RunOrigin:
     pins: Pins | None = None
     resume_of: str | None = None
     reuse_of: str | None = None
-    swap: Swap | None = None
+    matrix: MatrixPlace | None = None
+    # Of a matrix. Any other run has those of its gate.
+    looks: LookPlan | None = None
     # The commit that `bisect` probes.
     bisected: Code | None = None
     replay: ReplaySource | None = None
 
 
+@dataclass(frozen=True)
+class OpenRun:
+    """A run whose journal is held, with the attempts that it has."""
+
+    journal: Journal
+    plan: Plan
+    evaluation: Evaluation
+    attempts: dict[str, Attempt]
+    action: Action
+
+
 def start(store: Store, plan: Plan, origin: RunOrigin, *, replace_unknown: bool = False) -> Outcome:
-    """Makes a new run."""
+    with new_run(store, plan, origin) as run:
+        return execute(store, run, replace_unknown=replace_unknown)
+
+
+@contextmanager
+def new_run(store: Store, plan: Plan, origin: RunOrigin) -> Iterator[OpenRun]:
     suite = plan.suite
     rules = plan.gate
     started_at = now()
@@ -62,7 +83,8 @@ def start(store: Store, plan: Plan, origin: RunOrigin, *, replace_unknown: bool 
     homes: dict[str, list[str]] = {}
     for digest, attempt in origin.carried.items():
         homes.setdefault(attempt.run, []).append(digest)
-    overrides = {role: suite.masker.text(model) for role, model in plan.overrides.items()}
+    given, stored = plan.variant, plan.stored_variant
+    looks = plan_looks(max(case.attempts for case in plan.cases), rules) if rules and rules.until_sure else origin.looks
     with Journal(store, run_id).held() as journal:
         ledger = RunLedger(store, journal, run_id)
         for definition in suite.definitions.records().values():
@@ -75,8 +97,11 @@ def start(store: Store, plan: Plan, origin: RunOrigin, *, replace_unknown: bool 
             only_cases=[case.id for case in plan.cases] if len(plan.cases) < len(suite.definitions.cases) else None,
             collection=ledger.stage(suite.snapshot.record) if suite.snapshot else None,
             agent=ledger.stage(plan.agent),
-            model_overrides=overrides,
-            masked_roles=[role for role in overrides if overrides[role] != plan.overrides[role]] or None,
+            model_overrides=dict(stored.models),
+            masked_roles=[role for role, model in given.models.items() if stored.models[role] != model] or None,
+            variant=stored.name,
+            param_overrides=dict(stored.params) or None,
+            masked_params=[name for name, value in given.params.items() if stored.params.get(name) != value] or None,
             policy=suite.policy,
             code=origin.bisected or worktree.code(tree),
             author=store.author,
@@ -87,58 +112,89 @@ def start(store: Store, plan: Plan, origin: RunOrigin, *, replace_unknown: bool 
             job=plan.job.record if plan.job else None,
             resume_of=origin.resume_of,
             reuse_of=origin.reuse_of,
-            swap=origin.swap,
+            matrix=origin.matrix,
             replay=origin.replay,
             bisect=True if origin.bisected else None,
-            looks=plan_looks(max(case.attempts for case in plan.cases), rules) if rules and rules.until_sure else None,
+            looks=looks,
         )
         evaluation = Evaluation(store, ledger.stage(record), record, None, None)
         ledger.stage(pins)
         ledger.sync([])
         ledger.publish()
-        return execute(store, journal, plan, evaluation, dict(origin.carried), "run", replace_unknown=replace_unknown)
+        yield OpenRun(journal, plan, evaluation, dict(origin.carried), "run")
 
 
-def execute(
-    store: Store,
-    journal: Journal,
-    plan: Plan,
-    evaluation: Evaluation,
-    attempts: dict[str, Attempt],
-    action: Action,
-    *,
-    replace_unknown: bool,
-) -> Outcome:
-    """Sends what the run lacks, seals it if that completes it, then judges and commits."""
-    suite = plan.suite
-    record = evaluation.run
-    job = plan.job.rules if plan.job else None
-    draft = Draft(
-        store, evaluation, suite.definitions, [case.id for case in plan.cases], attempts, action, gate=plan.gate
-    )
-    with stop_requests() as stop, showing_progress("Running"), ExitStack() as ending:
-        options = ScoringOptions(suite.path, suite.masker, fresh=plan.fresh, suite=suite, beside_agent=True)
-        scorer = ending.enter_context(closing(DraftScorer(draft, options, stop)))
-        pinner = Pinner(store, suite, plan.adapter, evaluation.pins)
-        sender = Sender(store, journal, plan, record, attempts, pinner, scorer, stop, replace_unknown=replace_unknown)
-        with closing(sender):
-            if record.looks and plan.gate and plan.gate.until_sure:
-                send_until_sure(draft, plan.gate, sender, scorer, stop, job)
-            else:
-                draft.is_short = False
-                sender.send()
-        for pins in filter(None, (pinner.news(), pinner.at_the_end())):
-            store.put(pins, record.id, durable=True)
+class RunInProgress:
+    """Its `sender` sends what it lacks. `finish` then seals it if that completed it, and judges and commits it."""
+
+    def __init__(
+        self,
+        store: Store,
+        run: OpenRun,
+        stop: threading.Event,
+        replace_unknown: bool,
+        shared: SharedJudging | None = None,
+    ) -> None:
+        plan, suite, evaluation = run.plan, run.plan.suite, run.evaluation
+        self._store, self._run, self._stop = store, run, stop
+        cases = [case.id for case in plan.cases]
+        self.draft = Draft(store, evaluation, suite.definitions, cases, run.attempts, run.action, gate=plan.gate)
+        options = ScoringOptions(suite.path, suite.masker, fresh=plan.fresh, suite=suite, beside_agent=shared is None)
+        self._pinner = Pinner(store, suite, plan.adapter, evaluation.pins)
+        self.scorer = DraftScorer(self.draft, options, stop, shared)
+        self.sender = Sender(
+            store,
+            run.journal,
+            plan,
+            evaluation.run,
+            run.attempts,
+            self._pinner,
+            self.scorer,
+            stop,
+            replace_unknown=replace_unknown,
+        )
+
+    def close(self) -> None:
+        with closing(self.scorer):
+            self.sender.close()
+
+    def so_far(self) -> Evaluation:
+        self.scorer.finish()
+        return evaluation_so_far(self.draft)
+
+    def finish(self) -> Outcome:
+        store, draft, plan, evaluation = self._store, self.draft, self._run.plan, self._run.evaluation
+        suite, attempts = plan.suite, draft.attempts
+        self.sender.close()
+        for pins in filter(None, (self._pinner.news(), self._pinner.at_the_end())):
+            store.put(pins, evaluation.run.id, durable=True)
         complete = sum(attempt.valid for attempt in attempts.values()) == sum(case.attempts for case in plan.cases)
         if complete and not evaluation.sealed:
             seal_run(store, evaluation, attempts, suite, complete=True)
-        scorer.finish()
-        draft.stopped = None if complete else sender.stopped
-        draft.policy = None if suite.policy == record.policy else suite.policy
-        outcome = publish(draft, journal, job)
-        outcome.interrupted = stop.is_set()
-    outcome.notices[:0] = [*suite.notices, *dict.fromkeys(n for a in attempts.values() for n in a.notes or ())]
-    return outcome
+        self.scorer.finish()
+        draft.stopped = None if complete else self.sender.stopped
+        draft.policy = None if suite.policy == evaluation.run.policy else suite.policy
+        outcome = publish(draft, self._run.journal, plan.job.rules if plan.job else None, self.scorer)
+        outcome.interrupted |= self._stop.is_set()
+        outcome.notices[:0] = [*suite.notices, *dict.fromkeys(n for a in attempts.values() for n in a.notes or ())]
+        return outcome
+
+
+def execute(store: Store, run: OpenRun, *, replace_unknown: bool) -> Outcome:
+    plan = run.plan
+    with (
+        stop_requests() as stop,
+        showing_progress("Running"),
+        closing(RunInProgress(store, run, stop, replace_unknown)) as going,
+    ):
+        if run.evaluation.run.looks and plan.gate and plan.gate.until_sure:
+            send_until_sure(
+                going.draft, plan.gate, going.sender, going.scorer, stop, plan.job.rules if plan.job else None
+            )
+        else:
+            going.draft.is_short = False
+            going.sender.send()
+        return going.finish()
 
 
 def seal_run(

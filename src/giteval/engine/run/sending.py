@@ -1,7 +1,8 @@
 """Sends a run's open slots to its agent, all at once or a round at a time."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 
 from giteval.engine.code.pinning import Pinner
 from giteval.engine.revision.scoring import DraftScorer
@@ -10,7 +11,8 @@ from giteval.engine.run.preflight import Plan, task_of
 from giteval.engine.run.recordings import StoredRecordings
 from giteval.errors import refusal
 from giteval.execution.attempt_records import AttemptRecords, Call, RecordMaker
-from giteval.execution.driver import Driver
+from giteval.execution.dispatch import dispatch
+from giteval.execution.driver import INTERRUPTED, Driver, Slot
 from giteval.execution.slots import open_slots
 from giteval.records.runs import Attempt, Run
 from giteval.runtime.progress import Meter, current_meter
@@ -65,34 +67,49 @@ class Sender:
         self._plan = plan
         self._recordings = StoredRecordings(store, plan, run.replay, attempts.values()) if run.replay else None
         self._attempts = attempts
-        self._stop = stop
+        self.stop = stop
         self._ledger = _SendersLedger(store, journal, run.id, scorer.take_early)
         self._ledger.scorer = scorer
         self._ledger.pinner = pinner
         slots = open_slots(plan.cases, attempts, replace_unknown=replace_unknown)
         self._open = [slot for slot in slots if plan.adapter.can_answer(slot.case, slot.number)]
         self._meter = self._ledger.meter = meter = current_meter()
-        meter.agent.due = meter.agent.done = sum(attempt.valid for attempt in attempts.values())
-        meter.agent_errors = sum(attempt.outcome == "agent_error" for attempt in attempts.values())
-        meter.planned = meter.agent.done + len(self._open)
+        meter.begin_sending(
+            done=sum(attempt.valid for attempt in attempts.values()),
+            errors=sum(attempt.outcome == "agent_error" for attempt in attempts.values()),
+            left=len(self._open),
+            may_end_early=run.looks is not None and bool(run.matrix or (plan.gate and plan.gate.until_sure)),
+        )
         self._driver: Driver | None = None
         # Why no more calls may start.
         self.stopped: str | None = None
 
     def send(self, wanted: Mapping[str, int] | None = None) -> bool:
         """Up to so many attempts of each case, or else all. It says whether there was any to send."""
+        return send_together({self: wanted})
+
+    def _take(self, wanted: Mapping[str, int] | None) -> list[Slot]:
         slots = [slot for slot in self._open if wanted is None or slot.number <= wanted.get(slot.case, 0)]
-        if self.stopped or not slots:
-            return False
-        taken = set(slots)
+        taken = set() if self.stopped else set(slots)
         self._open = [slot for slot in self._open if slot not in taken]
+        return slots if taken else []
+
+    @contextmanager
+    def sending(self, wanted: Mapping[str, int] | None) -> Iterator[Driver | None]:
+        """Gives its driver those slots, if there are any, for the caller to dispatch."""
+        if not (slots := self._take(wanted)):
+            yield None
+            return
         with self._ledger.pinner.watching():
             driver = self._driver or self._begin()
             self._journal.reserve_space()
-            self._meter.may_end_early = wanted is not None
             self._meter.agent.expect(len(slots))
+            driver.add(slots, self._meter.agent.advance)
             try:
-                self.stopped = driver.drive(slots, self._stop, self._meter.agent.advance)
+                yield driver
+                if driver.disk_error:
+                    raise driver.disk_error
+                self.stopped = INTERRUPTED if self.stop.is_set() else driver.stopped
                 self._store.flush()
             except OSError as error:
                 fix = f"Finished attempts are safe. Make room, then run `giteval resume {self._ledger.run[-6:]}`."
@@ -100,7 +117,6 @@ class Sender:
             finally:
                 self._journal.release_space()
         self._attempts |= self._ledger.attempts
-        return True
 
     def send_what_replays(self) -> None:
         """Fills up the cases that have cost nothing so far, for as long as they have recordings."""
@@ -127,5 +143,15 @@ class Sender:
     def close(self) -> None:
         self._meter.end_sending(is_stopped=bool(self.stopped))
         if self._driver:
+            self._driver = None
             with self._ledger.pinner.watching():
                 self._plan.adapter.close()
+
+
+def send_together(wanted: Mapping[Sender, Mapping[str, int] | None]) -> bool:
+    """As `Sender.send`, for runs that take turns."""
+    with ExitStack() as sending:
+        drivers = [driver for sender, own in wanted.items() if (driver := sending.enter_context(sender.sending(own)))]
+        if drivers:
+            dispatch(drivers, next(iter(wanted)).stop)
+    return bool(drivers)

@@ -2,10 +2,9 @@
 
 import threading
 
-from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.decision import Gate
 from giteval.engine.gate.inputs import JobRules, gate_so_far
-from giteval.engine.revision.draft import Draft, revision_of
+from giteval.engine.revision.draft import Draft, evaluation_so_far
 from giteval.engine.revision.scoring import DraftScorer
 from giteval.engine.run.sending import Sender
 from giteval.execution.driver import INTERRUPTED
@@ -23,9 +22,7 @@ def send_until_sure(
     def look() -> Gate:
         sender.send_what_replays()
         scorer.finish()
-        so_far = Evaluation(draft.store, parent.run_hash, parent.run, None, revision_of(draft))
-        so_far.include(draft.attempts)
-        return gate_so_far(draft.store, baseline, so_far, rules, job)
+        return gate_so_far(draft.store, baseline, evaluation_so_far(draft), rules, job)
 
     draft.is_short = True
     # What an earlier process lost comes first.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from giteval.analysis.evaluation import Evaluation
 from giteval.engine.run.preflight import Plan
 from giteval.errors import refusal
+from giteval.records.runs import Attempt, Run
 
 
 def _fix(role: str) -> str:
@@ -12,20 +13,29 @@ def _fix(role: str) -> str:
 
 
 def refuse_unreachable(plan: Plan, flag: str) -> None:
-    for role in plan.overrides:
+    if plan.variant.params and not plan.adapter.can_use_params():
+        fix = "Have it read them from its session or its `request`, or name whole agents under `variants:`."
+        raise refusal("refused", "--param", f"this agent is never told its `params`. {fix}")
+    for role in plan.variant.models:
         if not plan.adapter.can_use(role):
             raise refusal("refused", flag, f"this agent is never told the model for {role!r}. {_fix(role)}")
 
 
+def never_used(run: Run, attempts: Iterable[Attempt]) -> list[str]:
+    """The roles that the run was given a model for, and that none of these attempts looked at."""
+    used = [attempt.roles_used for attempt in attempts if attempt.valid] if run.model_overrides else []
+    return [role for role in run.model_overrides if used and all(u is not None and role not in u for u in used)]
+
+
 def refuse_unused(evaluation: Evaluation, flag: str) -> list[str]:
     """Gives a notice for each role of which it cannot tell."""
-    roles: Iterable[str] = evaluation.run.model_overrides
-    used = [judged.attempt.roles_used for judged in evaluation if judged.attempt.valid] if roles else []
-    for role in roles:
-        if used and all(known is not None and role not in known for known in used):
-            answered = f" It was answered by {', '.join(evaluation.spend.models)}." if evaluation.spend.models else ""
-            raise refusal(
-                "refused", flag, f"in run {evaluation.short} the agent never used {role!r}.{answered} {_fix(role)}"
-            )
+    roles = evaluation.run.model_overrides
+    attempts = [judged.attempt for judged in evaluation] if roles else []
+    for role in never_used(evaluation.run, attempts):
+        answered = f" It was answered by {', '.join(evaluation.spend.models)}." if evaluation.spend.models else ""
+        raise refusal(
+            "refused", flag, f"in run {evaluation.short} the agent never used {role!r}.{answered} {_fix(role)}"
+        )
+    used = [attempt.roles_used for attempt in attempts if attempt.valid]
     unseen = (role for role in roles if used and not any(role in (known or ()) for known in used))
     return [f"giteval cannot see whether this agent used the model that it was sent for {role!r}." for role in unseen]

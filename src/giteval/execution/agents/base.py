@@ -126,6 +126,10 @@ class Adapter:
         """False when it is certain, before any call, that this role's model cannot reach the agent."""
         return True
 
+    def can_use_params(self) -> bool:
+        """The same, of its `params`."""
+        return True
+
     def prepare(self) -> None:
         """Slow set-up, done before any deadline starts."""
         if self._is_tapped:

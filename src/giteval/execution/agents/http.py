@@ -99,7 +99,7 @@ class HttpAgent(Adapter):
             from giteval.execution.traces.span_receiver import SpanReceiver
 
             try:
-                self._receiver = SpanReceiver(port)
+                self._receiver = SpanReceiver.at(port)
             except OSError as error:
                 raise AgentError(f"cannot listen on `otlp_port` {port}: {error.strerror}. Choose another.") from None
 
@@ -124,6 +124,9 @@ class HttpAgent(Adapter):
 
     def can_use(self, role: str) -> bool:
         return self._request is None or "models" in as_text(self._request)
+
+    def can_use_params(self) -> bool:
+        return self._request is None or "params" in as_text(self._request)
 
     def prepare(self) -> None:
         self._client = httpx.AsyncClient(

@@ -46,6 +46,9 @@ class IsolatedAgent(Adapter):
     def can_use(self, role: str) -> bool:
         return self.inner.can_use(role)
 
+    def can_use_params(self) -> bool:
+        return self.inner.can_use_params()
+
     def prepare(self) -> None:
         """Each process does it."""
 

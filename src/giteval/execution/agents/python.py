@@ -55,6 +55,9 @@ class PythonAgent(Adapter):
         return self._function(case_input, session) if self._takes_session else self._function(case_input)
 
     def can_use(self, role: str) -> bool:
+        return self.can_use_params()
+
+    def can_use_params(self) -> bool:
         return self._reads_models
 
     def describe(self) -> AgentDescription:

@@ -93,6 +93,9 @@ class RecordedAgent(Adapter):
     def can_use(self, role: str) -> bool:
         return False
 
+    def can_use_params(self) -> bool:
+        return False
+
     def prepare_for(self, task: Task) -> None:
         """Recorded answers need no fixture and no simulated user."""
 

@@ -8,6 +8,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 import orjson
 from google.protobuf.json_format import MessageToDict
@@ -69,17 +71,30 @@ def _export(request: Request) -> Json:
 
 
 class SpanReceiver:
-    def __init__(self, port: int) -> None:
+    """The variants of a matrix share the one of their port."""
+
+    _by_port: ClassVar[WeakValueDictionary[int, "SpanReceiver"]] = WeakValueDictionary()
+
+    @classmethod
+    def at(cls, port: int) -> "SpanReceiver":
         """Raises `OSError` if the port is taken, so that this is known before the run."""
         socket.create_server((HOST, port)).close()
+        return cls._by_port.setdefault(port, cls(port))
+
+    def __init__(self, port: int) -> None:
         self._port = port
         self._inboxes: dict[str, Inbox] = {}
+        self._users = 0
 
     def open(self) -> None:
-        self._server = LoopbackServer(self._receive, self._port)
+        if not self._users:
+            self._server = LoopbackServer(self._receive, self._port)
+        self._users += 1
 
     def close(self) -> None:
-        self._server.close()
+        self._users -= 1
+        if not self._users:
+            self._server.close()
 
     def _receive(self, request: Request) -> Response:
         # A service that is given one endpoint sends its metrics and logs there too.

@@ -20,9 +20,10 @@ from giteval.runtime.masking.secrets import Masker
 # After this many calls in a row have used up their retries, the rest would only wait for the same.
 _GIVE_UP_AFTER = 10
 _SCORE = r"(?:[01](?:\.\d{1,3})?(?!\d)|true|false|null)"
+_ON_A_SCALE = r"-?\d{1,3}(?:\.\d{1,3})?(?!\d)"
 _VERDICT_PARTS = re.compile(
-    rf'("[a-z_]{{1,20}}"\s*:\s*(?:{_SCORE}|"{_SCORE}"|"(?:(?:un)?supported|invented|no_claim)"'
-    rf'|(?<=ce": )\d{{1,3}}|\[(?:\s*{_SCORE}\s*,?)*\s*\])?|(?im:^[ *]*score[ *]*:[ *]*{_SCORE}))'
+    rf'("score"\s*:\s*"?{_ON_A_SCALE}|"[a-z_]{{1,20}}"\s*:\s*(?:{_SCORE}|"{_SCORE}"|"(?:(?:un)?supported|invented|no_claim|A|B|tie)"'
+    rf'|(?<=ce": )\d{{1,3}}|\[(?:\s*{_SCORE}\s*,?)*\s*\])?|(?im:^[ *]*score[ *]*:[ *]*{_ON_A_SCALE}))'
 )
 
 

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from giteval.judging.llm.repairing import repaired_object
 from giteval.records.base import Json
 from giteval.records.judgments import JudgeCall
+from giteval.records.settings import UNIT, Scale
 from giteval.runtime.jsonable import jsonable
 from giteval.wording import preview
 
 _MAX_REPLY = 200_000
 _THINKING = re.compile(r"(?s)\A.*</think(?:ing)?>")
-_OBJECT_START = re.compile(r"""\{\s*(?:"|'\w+'\s*:|(?:score|reason)\s*:)""")
+_OBJECT_START = re.compile(r"""\{\s*(?:"|'\w+'\s*:|(?:score|reason|winner)\s*:)""")
 _MOST_REPAIRS = 20
+_WINNERS = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
 
 class UnusableError(Exception):
@@ -94,20 +96,31 @@ def final_object(call: JudgeCall, key: str) -> dict[str, Json]:
     return dict(jsonable(final))
 
 
-def read_score(value: Json, what: str = "the score") -> float:
-    if isinstance(value, str) and re.fullmatch(r"\d(\.\d+)?", value):
+def read_score(value: Json, what: str = "the score", scale: Scale = UNIT) -> float:
+    if isinstance(value, str) and re.fullmatch(r"-?\d{1,7}(\.\d+)?", value):
         value = float(value)
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
-        raise UnusableError(f"{what} is {preview(str(value), 40)}, which is no number from 0 to 1")
+    if isinstance(value, bool) or not isinstance(value, int | float) or not scale.holds(value):
+        raise UnusableError(f"{what} is {preview(str(value), 40)}, which is no number from {scale}")
     return float(value)
 
 
-def read_verdict(call: JudgeCall) -> Reading:
+def read_verdict(call: JudgeCall, scale: Scale = UNIT) -> Reading:
     verdict = final_object(call, "score")
     reason = verdict.get("reason")
     if verdict["score"] is None:
         raise UnusableError(f"the judge could not tell: {reason}")
-    score = read_score(verdict["score"])
+    score = read_score(verdict["score"], scale=scale)
     if not isinstance(reason, str):
         raise UnusableError("the verdict gives no reason")
     return Reading(score, reason)
+
+
+def read_winner(call: JudgeCall) -> Reading:
+    """Its score is 1 for the answer that was shown first, 0 for the other, and a half for a tie."""
+    verdict = final_object(call, "winner")
+    winner, reason = str(verdict["winner"]).strip().lower().removeprefix("answer "), verdict.get("reason")
+    if winner not in _WINNERS:
+        raise UnusableError(f'the winner is {preview(str(verdict["winner"]), 40)}, and not "A", "B" or "tie"')
+    if not isinstance(reason, str):
+        raise UnusableError("the verdict gives no reason")
+    return Reading(_WINNERS[winner], reason)

@@ -17,6 +17,7 @@ from giteval.records.base import Input, Json
 from giteval.records.definitions import Judge
 from giteval.records.encoding.codec import as_text, digest
 from giteval.records.judgments import JudgeCall, Round
+from giteval.records.settings import UNIT, Scale
 from giteval.runtime.templating import template, variables_of
 
 
@@ -33,6 +34,10 @@ class JudgeInput:
     hops: int | None = None
     expected: list[str] | None = None
     rubric: str | None = None
+    # It reads as "1 to 5".
+    scale: Scale = UNIT
+    # What `answer` is compared with.
+    other_answer: str = ""
     # Whether `contexts` or `fused_context` were shortened to fit.
     cut: bool = False
     # Whether masking changed the attempt.
@@ -43,7 +48,7 @@ class JudgeInput:
         return sentences(self.answer)
 
     @classmethod
-    def of(cls, sample: Sample, rubric: str | None = None) -> "JudgeInput":
+    def of(cls, sample: Sample, rubric: str | None = None, scale: Scale = UNIT) -> "JudgeInput":
         attempt = sample.attempt
         return cls(
             input=sample.input,
@@ -55,6 +60,7 @@ class JudgeInput:
             hops=sample.hops,
             expected=sample.case.expected,
             rubric=rubric,
+            scale=scale,
             is_masked=bool(attempt.masked),
         )
 
@@ -101,6 +107,7 @@ class Question(Request):
     cut: bool
     # Turns a reading that several metrics share into this metric's.
     derive: Callable[[Reading], Reading] = as_it_is
+    scale: Scale = UNIT
 
     def is_usable(self, call: JudgeCall) -> bool:
         try:
@@ -114,7 +121,7 @@ def render(source: str, shown: JudgeInput) -> list[dict[str, str]]:
     """A template's `system` and `user` blocks, or all of it as the user's message."""
     used = {name: getattr(shown, name) for name in sorted(variables_of(source) & _SHOWN)}
     # Made from the data, so the data cannot hold it and close its own tag.
-    fence = digest(used)[:8]
+    fence = digest(used | ({"scale": str(shown.scale)} if "scale" in used else {}))[:8]
 
     def data(name: str, value: Json) -> str:
         return f"<{name}-{fence}>\n{as_text(value)}\n</{name}-{fence}>"
@@ -147,7 +154,7 @@ def build_question(
     if extra and extra.text:
         messages[-1]["content"] += f"\n\n{extra.text}"
         cut = cut or extra.cut
-    return Question(identity.request_digest(judge.model, messages), rounds, messages, read, cut)
+    return Question(identity.request_digest(judge.model, messages), rounds, messages, read, cut, scale=shown.scale)
 
 
 @dataclass(frozen=True)
@@ -181,10 +188,12 @@ def consensus(judge: Judge, reply: Reply) -> Consensus:
         share = f"{len(scored)} of {question.rounds} rounds were usable: " if question.rounds > 1 else ""
         return Consensus(Pending(share + why, evidence=Evidence(rounds)))
     scores = [reading.score or 0 for reading in scored]
-    iqr = round(quantile(scores, 0.75) - quantile(scores, 0.25), 12) if len(scores) > 1 else None
+    # As a share of the scale, so that one `iqr_threshold` serves every scale.
+    spread = (quantile(scores, 0.75) - quantile(scores, 0.25)) / question.scale.span
+    iqr = round(spread, 12) if len(scores) > 1 else None
     warnings = [f"The judge saw {judge.context_chars:,} characters of a longer context."] if question.cut else []
     if iqr is not None and iqr > judge.iqr_threshold:
-        warnings.append(f"The rounds disagree: their interquartile range is {iqr:.2f}.")
+        warnings.append(f"The rounds disagree: their interquartile range is {iqr * question.scale.span:.2f}.")
     middle = scored[(len(scored) - 1) // 2]
     evidence = Evidence(rounds, iqr, warnings=warnings)
     return Consensus(Scored(middle.reason, median(scores), evidence=evidence), middle.details)

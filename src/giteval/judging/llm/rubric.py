@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from giteval.analysis.sample import Sample, judge_reads
 from giteval.judging.grader import Reply, Request
@@ -10,12 +11,14 @@ from giteval.judging.llm.prompt_evidence import PromptEvidence, prompt_evidence
 from giteval.judging.llm.questions import JudgeInput, build_question, consensus
 from giteval.judging.outcomes import Grade, Pending, Scored, held_to
 from giteval.records import identity
-from giteval.records.definitions import Criterion, Judge
+from giteval.records.definitions import Criterion, Judge, rubric_prompt
+from giteval.records.settings import scale_from
 
 
 class RubricGrader:
     def __init__(self, judge: Judge, criterion: Criterion) -> None:
-        self.fingerprint = identity.judge_label(judge, "criterion")
+        self._prompt = rubric_prompt(criterion.scale)
+        self.fingerprint = identity.judge_label(judge, self._prompt)
         self.reads = judge_reads(criterion)
         self._judge = judge
         self._criterion = criterion
@@ -26,11 +29,12 @@ class RubricGrader:
     def requests(self, sample: Sample) -> Sequence[Request]:
         if isinstance(extra := self._evidence(sample), Pending):
             return []
-        shown = JudgeInput.of(sample.for_models, self._criterion.judge)
+        shown = JudgeInput.of(sample.for_models, self._criterion.judge, scale_from(self._criterion.scale))
         if self._criterion.turn:
             # The case's gold is for its last answer.
             shown = replace(shown, expected=None)
-        return [build_question(self._judge, "criterion", shown, self._judge.rounds or 1, read_verdict, extra)]
+        read = partial(read_verdict, scale=shown.scale)
+        return [build_question(self._judge, self._prompt, shown, self._judge.rounds or 1, read, extra)]
 
     def grade(self, sample: Sample, replies: Sequence[Reply]) -> Grade:
         if not replies and isinstance(lack := self._evidence(sample), Pending):

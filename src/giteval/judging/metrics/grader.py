@@ -11,6 +11,7 @@ from giteval.analysis.sample import JUDGE_READS, Sample
 from giteval.analysis.scorecard import TRACKS_APART, are_apart
 from giteval.judging.backends.embedding import Nearest, NearestPhrases
 from giteval.judging.grader import Grader, Reply, Request
+from giteval.judging.llm.parsing import read_verdict
 from giteval.judging.llm.questions import JudgeInput, Question, build_question, consensus, fields_read
 from giteval.judging.metrics import cost, retrieval
 from giteval.judging.metrics.base import Measure, NotApplicableError, PendingError, Subject
@@ -123,7 +124,8 @@ class MetricGrader:
         if self._judge is None:
             return Track(state="not_applicable", reason="the suite has no judge")
         if custom := self._card.custom.get(self._name):
-            return Asking(JudgeInput.of(subject.sample, custom.rubric))
+            scale = self._card.scale_of(self._name)
+            return Asking(JudgeInput.of(subject.sample, custom.rubric, scale), partial(read_verdict, scale=scale))
         try:
             asking = TRACKS[self._name](subject)
         except NotApplicableError as error:

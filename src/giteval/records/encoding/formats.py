@@ -31,8 +31,13 @@ def _from_format_1(fields: dict[str, Json]) -> None:
         fields["is_masking_noted"] = False
 
 
+def _from_format_2(fields: dict[str, Json]) -> None:
+    if fields.get("kind") == "run" and "swap" in fields:
+        fields["matrix"] = fields.pop("swap")
+
+
 # Each turns a record's fields into those of the next format.
-_UPGRADES: dict[int, Callable[[dict[str, Json]], None]] = {1: _from_format_1}
+_UPGRADES: dict[int, Callable[[dict[str, Json]], None]] = {1: _from_format_1, 2: _from_format_2}
 
 
 def encode(record: Record, long_texts: dict[str, bytes] | None = None) -> bytes:

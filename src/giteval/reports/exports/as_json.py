@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from giteval.analysis import explanation, slices
+from giteval.analysis import slices
 from giteval.analysis.across_runs.bisection import Bisection
 from giteval.analysis.across_runs.case_history import CaseInRun
-from giteval.analysis.across_runs.swap import SwapReading
+from giteval.analysis.choosing.preferences import Preferences, leanings
 from giteval.analysis.diagnosis.suggestions import Diagnosis
 from giteval.analysis.divergences import Rerun
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.figures.changes import Figure
 from giteval.analysis.gate.comparison import Flip
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.human.people_rates import PeopleRates, people_rates
@@ -20,7 +21,7 @@ from giteval.analysis.verdicts import summarise
 from giteval.errors import Problem
 from giteval.records.base import Json
 from giteval.records.judgments import Baseline, Mean
-from giteval.reports.words import code, facts, findings, phrases, replays
+from giteval.reports.words import code, facts, findings, phrases, preferences, replays
 
 _MAX_K = 20
 
@@ -29,7 +30,7 @@ def problems(found: Iterable[Problem]) -> list[dict[str, str]]:
     return [{"where": problem.where, "message": problem.message} for problem in found]
 
 
-def _means(metrics: dict[str, Mean]) -> dict[str, float | None]:
+def means_of(metrics: dict[str, Mean]) -> dict[str, float | None]:
     return {name: value.mean for name, value in metrics.items()}
 
 
@@ -46,6 +47,8 @@ def brief(evaluation: Evaluation) -> dict[str, Json]:
         "passes": evaluation.passes,
         "attempts": evaluation.planned,
         "pass_rate": evaluation.pass_rate,
+        "variant": run.overrides.label or None,
+        "matrix": run.matrix and run.matrix.id,
     }
 
 
@@ -70,7 +73,7 @@ def case_in_run(entry: CaseInRun) -> dict[str, Json]:
         "started_at": run.started_at,
         "commit": run.code.commit if run.code else None,
         "dirty": run.code.dirty if run.code else None,
-        **entry.result.model_dump(exclude={"id", "attempts", "criteria", "metrics"}),
+        **entry.result.model_dump(exclude={"id", "attempts", "criteria", "metrics", "figures"}),
         "baseline": entry.is_baseline,
         "edited": entry.edits,
     }
@@ -113,8 +116,8 @@ def result(evaluation: Evaluation) -> dict[str, Json]:
         "reused": len(evaluation.homes),
         "stopped": revision.stopped if revision else None,
         "cases": [
-            case.model_dump(exclude={"attempts", "course"})
-            | {"metrics": _means(evaluation.metrics_over([case.id])), "spared": case.spared}
+            case.model_dump(exclude={"attempts", "course", "figures"})
+            | {"metrics": means_of(evaluation.metrics_over([case.id])), "spared": case.spared}
             for case in cases
         ],
         "tags": [
@@ -122,7 +125,7 @@ def result(evaluation: Evaluation) -> dict[str, Json]:
             for one in slices.of_run(evaluation)
         ],
         "criteria": {name: tally.model_dump() for name, tally in evaluation.criteria.items()},
-        "metrics": _means(evaluation.metrics),
+        "metrics": means_of(evaluation.metrics),
         "metric_counts": {name: value.model_dump(exclude={"mean"}) for name, value in evaluation.metrics.items()},
         "metric_tracks": {name: both.model_dump() for name, both in revision.tracks.items()} if revision else {},
         "pass_hat_k": {str(k): pass_hat(cases, k) if is_rated else None for k in ks},
@@ -215,6 +218,36 @@ def _flip(flip: Flip) -> dict[str, Json]:
     }
 
 
+def _figure(figure: Figure) -> dict[str, Json]:
+    change = figure.change
+    return {
+        "kind": figure.kind,
+        "name": figure.name,
+        "from": figure.before,
+        "to": figure.after,
+        "change": change and change.change,
+        "interval": change and change.interval,
+        "relative": figure.is_ratio,
+        "p": figure.test and figure.test.p,
+        "significant": figure.has_moved,
+        "cases": figure.cases,
+        "unknown": figure.unknown,
+    }
+
+
+def preference(table: Preferences) -> dict[str, Json]:
+    return {
+        "rubric": table.rubric,
+        "from": table.before.run.id,
+        "to": table.after.run.id,
+        **table.counts.model_dump(),
+        "significant": table.has("win") or table.has("loss"),
+        "overruled": sum(pair.is_overruled for pair in table.pairs),
+        **preferences.leanings_as_data(leanings([table])),
+        "warnings": list(preferences.warnings([table])),
+    }
+
+
 def _base(gate: Gate) -> dict[str, Json] | None:
     if (base := gate.decision.base) is None:
         return None
@@ -249,6 +282,7 @@ def gate(decision: Gate) -> dict[str, Json]:
         "accepted": baseline(decision.accepted) if decision.accepted else None,
         "until_sure": _until_sure(decision.after, decision.ruled_out),
         "replay": replays.as_data(decision.after),
+        "preference": preference(decision.preferences) if decision.preferences else None,
     }
     if comparison is None:
         return fields
@@ -275,6 +309,7 @@ def gate(decision: Gate) -> dict[str, Json]:
         "metrics": {
             n: {"from": old and old.mean, "to": new and new.mean} for n, (old, new) in comparison.metrics.items()
         },
+        "figures": list(map(_figure, comparison.figures)),
         "spend": dict(zip(("from", "to"), (spend.model_dump() for spend in comparison.spends), strict=True)),
     }
 
@@ -291,24 +326,6 @@ def item(entry: ReviewItem) -> dict[str, Json]:
         "concern": entry.concern,
         "answer": entry.answer,
         **entry.judgment.model_dump(include={"verdict", "score", "reason"}),
-    }
-
-
-def swap(reading: SwapReading) -> dict[str, Json]:
-    return {
-        "role": reading.role,
-        "bottleneck": reading.bottleneck,
-        "conclusion": reading.conclusion,
-        "models": [
-            {
-                "model": reading.model(run),
-                **brief(run),
-                "headline": explanation.headline(run),
-                "metrics": _means(run.metrics),
-                "spend": run.spend.model_dump(),
-            }
-            for run in reading.runs
-        ],
     }
 
 

@@ -10,13 +10,23 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.code_changes import CodeChange, FileDiff
 from giteval.analysis.gate.comparison import Direction, Flip, RunComparison
 from giteval.analysis.gate.decision import Gate
-from giteval.analysis.human.calibration import judged_as, show_kappa
+from giteval.analysis.human.calibration import show_kappa
 from giteval.records.calibrations import Calibration
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Judgment, Revision
 from giteval.records.runs import Attempt, Run
 from giteval.reports.escaping import markdown, one_line
-from giteval.reports.words import by_tag, code, findings, next_steps, phrases, replays
+from giteval.reports.words import (
+    by_tag,
+    calibrations,
+    code,
+    figures,
+    findings,
+    next_steps,
+    phrases,
+    preferences,
+    replays,
+)
 from giteval.wording import counted, preview, when
 
 COMMENT_LIMIT = 65_536
@@ -155,8 +165,8 @@ def _attention(evaluation: Evaluation, title: str, names: list[str]) -> _Section
 
 
 def _figures(comparison: RunComparison) -> _Section:
-    rows = [*phrases.spend_changes(comparison), *phrases.changed_means(comparison)]
-    return _Section("Cost and metrics", ("", "Before", "After"), rows, len(rows))
+    rows = figures.rows(comparison, everything=False)
+    return _Section("Cost and metrics", figures.HEADER, rows, len(rows))
 
 
 def _tags(header: Sequence[str], rows: Sequence[Sequence[str]]) -> _Section:
@@ -217,15 +227,17 @@ def _opening(evaluation: Evaluation, comparison: RunComparison | None, gate: Gat
     verdict = f"{gate.verdict.replace('_', ' ')}; " if gate else ""
     lines = [f"## {markdown(evaluation.run.scope)}: {verdict}{explanation.headline(evaluation)}"]
     facts = [*(findings.reasons(gate) + findings.notes(gate) if gate else []), *phrases.caveats(evaluation)]
+    if gate and (table := gate.preferences):
+        facts += [f"{preferences.headline(table)} {preferences.summary(table)}", *preferences.warnings([table])]
     rate = phrases.rate_change(comparison) if comparison else phrases.pass_rate(evaluation)
-    figures = [f"Pass rate: {rate}.", f"Agent: {phrases.spending(evaluation.spend)}."]
+    totals = [f"Pass rate: {rate}.", f"Agent: {phrases.spending(evaluation.spend)}."]
     if replayed := replays.summary(evaluation):
-        figures.append(f"Replay: {replayed}.")
+        totals.append(f"Replay: {replayed}.")
     if not gate and (saved := phrases.until_sure(evaluation)):
-        figures.append(f"Until sure: {saved}.")
+        totals.append(f"Until sure: {saved}.")
     if evaluation.revision and evaluation.revision.judge_spend.calls:
-        figures.append(f"Judge: {phrases.spending(evaluation.revision.judge_spend)}.")
-    return [*lines, "\n".join(filter(None, [_bullets(facts), _bullets(figures)]))]
+        totals.append(f"Judge: {phrases.spending(evaluation.revision.judge_spend)}.")
+    return [*lines, "\n".join(filter(None, [_bullets(facts), _bullets(totals)]))]
 
 
 def _code_facts(change: CodeChange) -> str:
@@ -328,35 +340,33 @@ def review_page(
 
 def calibration(record: Calibration, file: str) -> str:
     result = record.agreement
-    confusion = record.agreement.confusion
     interval = ", with a 95% interval of {:.3f} to {:.3f}".format(*result.interval) if result.interval else ""
     facts = [
         *result.reasons,
-        f"Cohen's kappa is {show_kappa(result.kappa)}{interval}, at a threshold of {record.threshold:g}.",
+        f"Cohen's kappa is {show_kappa(result.kappa)}{interval}.",
         f"{result.examples:,} examples from {record.gold}; {result.unscored:,} unscored. With those counted as "
         f"disagreements, kappa is {show_kappa(result.kappa_with_unscored)}.",
-        f"Sensitivity is {phrases.share(result.sensitivity)} and specificity {phrases.share(result.specificity)}.",
+        *(f"{name}: {text}." for name, text in calibrations.rates(record).items()),
         f"Rubric: {record.version.rubric or record.version.metric or 'those written on single cases'}",
         *next_steps.sentences(record),
     ]
-    matrix = [
-        (f"Labelled {label}", confusion[f"{label}_pass"], confusion[f"{label}_fail"]) for label in ("pass", "fail")
-    ]
+    matrix = [(f"Labelled {label}", *counts) for label, counts in calibrations.confusion(record).items()]
     wrong = [
         (
             e.where,
             preview(as_text(e.input), 200),
-            preview(e.answer, 300),
-            e.label,
-            "unscored" if e.score is None else f"{e.score:.2f}",
+            " / ".join(preview(answer, 300) for answer in calibrations.answers(e).values()),
+            calibrations.label(e.label),
+            calibrations.said(e).removeprefix("scored "),
             e.reason,
         )
-        for e in record.examples
-        if judged_as(e, record.threshold) != e.label
+        for e in calibrations.disagreements(record)
     ]
     title = f"{record.version.model} on {record.criterion}: {'calibrated' if result.passed else 'not calibrated'}"
     sections = [
-        _Section("Confusion matrix", ("", "Judge passes", "Judge fails"), matrix, 2),
+        _Section(
+            "Confusion matrix", ("", *(f"Judge {said}" for said in calibrations.verdicts(record))), matrix, len(matrix)
+        ),
         _Section(
             "Disagreements", ("Where", "Input", "Answer", "Label", "Score", "The judge's reason"), wrong, len(wrong)
         ),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from giteval.analysis.human.calibration import show_kappa
 from giteval.analysis.verdicts import summarise
+from giteval.records.choosing.preferences import Preference
 from giteval.records.diagnoses import Conclusion
 from giteval.records.judgments import Judgment, Revision
 from giteval.records.keeping import Bulk, Erasure
@@ -116,9 +117,21 @@ def _sample_events(view: RunView) -> Iterator[Event]:
         yield Event(at, author, "labelled blind", detail, ("Label", min(labels), run), view)
 
 
+def _preference_events(view: RunView) -> Iterator[Event]:
+    run = view.evaluation.run.id
+    # What is left of a pruned run has no choice that a person made.
+    for digest, made in ({} if view.pruning else view.evaluation.records.all(Preference, run)).items():
+        if made.by == "person":
+            detail = f"a {made.outcome} against {made.other_run[-6:]}: {made.reason}"
+            yield Event(
+                made.decided_at, made.author, "chose between answers", detail, ("Preference", digest, run), view
+            )
+
+
 def events(site: Site) -> list[Event]:
     """Newest first."""
-    found = [event for view in site.views if view.is_newest for event in (*_run_events(view), *_sample_events(view))]
+    sources = (_run_events, _sample_events, _preference_events)
+    found = [event for view in site.views if view.is_newest for source in sources for event in source(view)]
     for digest, baseline in site.baselines.items():
         record = ("Baseline", digest, None)
         found.append(

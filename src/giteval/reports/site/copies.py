@@ -10,6 +10,7 @@ import orjson
 from markupsafe import Markup
 
 from giteval.records.base import Record
+from giteval.records.choosing.preferences import Preference
 from giteval.records.definitions import Case, Criterion
 from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.encoding.formats import texts_named
@@ -33,6 +34,7 @@ GATHERED: tuple[type[Record], ...] = (
     Suggestion,
     Conclusion,
     Label,
+    Preference,
 )
 # In bytes. A larger record stays a file of its own, so that the page opens quickly.
 LARGE = 2**18

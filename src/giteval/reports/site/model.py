@@ -1,12 +1,12 @@
 """What the site shows, gathered from the records before any page is made."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from giteval.analysis.across_runs.flakiness import FlakyCase, flaky_cases
-from giteval.analysis.across_runs.swap import SwapReading, read_swap
+from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.diagnosis.suggestions import Diagnosis, stored_diagnosis
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.decision import Gate
@@ -87,7 +87,11 @@ class RunView:
 
     @cached_property
     def flaky(self) -> dict[str, FlakyCase]:
-        return {} if self.pruning else flaky_cases([view.evaluation for view in self.history or [self]])
+        return (
+            {}
+            if self.pruning or self.evaluation.run.matrix
+            else flaky_cases([view.evaluation for view in self.history or [self]])
+        )
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
@@ -119,12 +123,14 @@ class Site:
             if view := self.view_of(baseline):
                 view.accepted = baseline
                 view.is_baseline = view.is_baseline or name in self.current
+        for view in self.views:
+            scope = view.evaluation.run.scope
+            view.baselines_in_force = sorted(name for name, b in self.current.items() if b.scope == scope)
         for scope, runs in self.scopes.items():
             position = {view.evaluation.run.id: index for index, view in enumerate(runs)}
-            absent = sorted(run.started_at for run in self.left_out if run.scope == scope)
-            for view in (view for view in self.views if view.evaluation.run.scope == scope and not view.pruning):
+            absent = sorted(run.started_at for run in self.left_out if run.scope == scope and not run.matrix)
+            for view in (view for view in self.views if view.evaluation.run.id in position and not view.pruning):
                 earlier = runs[: position[view.evaluation.run.id]]
-                view.baselines_in_force = sorted(name for name, b in self.current.items() if b.scope == scope)
                 view.history = [other for other in (*earlier[1 - HISTORY :], view) if not other.pruning]
                 skipped = bisect_left(absent, view.evaluation.run.started_at)
                 view.earlier_runs = len(earlier) + skipped
@@ -136,7 +142,7 @@ class Site:
     @property
     def extent(self) -> str | None:
         """What a site that leaves runs out must say."""
-        shown = sum(map(len, self.scopes.values()))
+        shown = sum(view.is_newest for view in self.views)
         said = f"This site has {shown:,} of {shown + len(self.left_out):,} runs, without the others' reviews."
         return f"{said} {ALL_RUNS}" if self.left_out else None
 
@@ -163,17 +169,17 @@ class Site:
 
     @cached_property
     def scopes(self) -> dict[str, list[RunView]]:
+        """Without the variants of a matrix, which are no results of the suite as it is written."""
         grouped: dict[str, list[RunView]] = {}
         for view in self.views:
-            if view.is_newest:
+            if view.is_newest and not view.evaluation.run.matrix:
                 grouped.setdefault(view.evaluation.run.scope, []).append(view)
         return dict(sorted(grouped.items()))
 
-    def swaps(self) -> Iterator[tuple[str, SwapReading, list[RunView]]]:
-        grouped: dict[tuple[str, str], list[RunView]] = {}
+    @cached_property
+    def matrices(self) -> list[MatrixReading]:
+        grouped: dict[str, list[Evaluation]] = {}
         for view in self.views:
-            if view.is_newest and (swap := view.evaluation.run.swap):
-                grouped.setdefault((swap.id, swap.role), []).append(view)
-        for (name, role), views in grouped.items():
-            if not any(view.pruning for view in views):
-                yield f"swaps/{digest(name)[:12]}.html", read_swap(role, [view.evaluation for view in views]), views
+            if view.is_newest and not view.pruning and (place := view.evaluation.run.matrix):
+                grouped.setdefault(place.id, []).append(view.evaluation)
+        return list(map(MatrixReading, grouped.values()))

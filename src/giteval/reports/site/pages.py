@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from giteval import wording
 from giteval.analysis import divergences, explanation, slices, statistics, text, tool_calls
+from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.diagnosis import suggestions
 from giteval.analysis.human import calibration, review_queue
 from giteval.analysis.human.sampling import Sampling
@@ -18,12 +19,37 @@ from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import JudgeCall
 from giteval.records.source import Records
 from giteval.reports.escaping import printable
-from giteval.reports.site import audit, conduct, details, diffs, lazy_values, markup, pairs, search, seen, trends
+from giteval.reports.site import (
+    audit,
+    conduct,
+    details,
+    diffs,
+    lazy_values,
+    markup,
+    matrix,
+    pairs,
+    search,
+    seen,
+)
+from giteval.reports.site.charts import scatter, trends
 from giteval.reports.site.copies import GATHERED, Copies, Reader
 from giteval.reports.site.model import RunView, Site, case_name
 from giteval.reports.site.pairs import RunPair, with_reference
 from giteval.reports.site.templating import QuickEnvironment
-from giteval.reports.words import by_tag, code, facts, findings, next_steps, phrases, replays, sampling
+from giteval.reports.words import (
+    by_tag,
+    calibrations,
+    code,
+    facts,
+    figures,
+    findings,
+    next_steps,
+    phrases,
+    preferences,
+    replays,
+    sampling,
+)
+from giteval.reports.words import matrix as matrix_words
 from giteval.reports.words.scorecard import scorecard_rows
 from giteval.runtime.assets import TEMPLATES
 
@@ -31,8 +57,8 @@ SITE_TEMPLATES = TEMPLATES / "site"
 ASSETS = ("site.css", "site.js", "live.js", "pick.js")
 _MODULES_FOR_TEMPLATES = (
     *(calibration, divergences, explanation, review_queue, slices, statistics, suggestions, text, tool_calls, wording),
-    *(by_tag, facts, findings, next_steps, phrases, replays, sampling),
-    *(audit, conduct, details, diffs, lazy_values, markup, pairs, search, seen, trends),
+    *(by_tag, calibrations, facts, figures, findings, next_steps, phrases, preferences, replays, sampling),
+    *(audit, conduct, details, diffs, lazy_values, markup, matrix, pairs, search, scatter, seen, trends),
 )
 # Templates name a kind of record by its class.
 _KINDS = {kind.__name__: kind for kind in Record.__subclasses__()}
@@ -97,7 +123,11 @@ def _environment() -> Environment:
     )
     environment.globals.update({module.__name__.rpartition(".")[2]: module for module in _MODULES_FOR_TEMPLATES})
     environment.globals.update(
-        scorecard_rows=scorecard_rows, case_name=case_name, code_words=code, remembered=lru_cache
+        scorecard_rows=scorecard_rows,
+        case_name=case_name,
+        code_words=code,
+        matrix_words=matrix_words,
+        remembered=lru_cache,
     )
     environment.filters.update(as_text=as_text, printable=printable, readable=details.readable, when=wording.when)
     return environment
@@ -113,16 +143,17 @@ class SitePage:
 
 
 def shared_pages(site: Site) -> Iterator[SitePage]:
-    swaps = list(site.swaps())
-    yield SitePage("index.html", "overview", {"site": site, "swaps": swaps})
+    yield SitePage("index.html", "overview", {"site": site})
     yield SitePage("audit.html", "audit", {"site": site})
     yield SitePage("compare.html", "pick", {"site": site})
     yield SitePage("calibrations.html", "calibrations", {"site": site})
     for digest, record in site.calibrations.items():
         calls = ((JudgeCall, call) for call in record.calls)
         yield SitePage(f"calibrations/{digest[:12]}.html", "calibration", {"digest": digest, "record": record}, calls)
-    for path, reading, views in swaps:
-        yield SitePage(path, "swap", {"reading": reading, "views": views})
+
+
+def matrix_page(reading: MatrixReading) -> SitePage:
+    return SitePage(matrix.address(reading), "matrix", {"reading": reading})
 
 
 def run_pages(view: RunView, *, live: bool = False) -> Iterator[SitePage]:
@@ -198,6 +229,10 @@ class Renderer:
         return _whole(
             "export_comparison", links=links, earlier_links=replace(links, is_in_earlier=True), compared=compared
         )
+
+    @lazy_values.opened(is_single_file=True)
+    def single_matrix(self, reading: MatrixReading) -> bytes:
+        return _whole("matrix", links=Links(self._records, None), reading=reading)
 
 
 def _whole(template: str, **values: object) -> bytes:

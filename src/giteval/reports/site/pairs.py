@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import combinations
 
+from giteval.analysis.choosing.preferences import Preferences, preferences, rubrics_between
 from giteval.analysis.explanation import headline
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.lineage import newest_revisions
@@ -21,6 +22,13 @@ class RunPair:
     gate: Gate
     # What the older is to the newer, if anything, such as "the baseline".
     relation: str = ""
+
+    @property
+    def preferences(self) -> list[Preferences]:
+        """By each rubric that they were compared by."""
+        comparison = self.gate.comparison
+        assert comparison is not None
+        return [preferences(comparison, rubric) for rubric in rubrics_between(comparison.before, comparison.after)]
 
     @property
     def changed_cases(self) -> list[str]:
@@ -57,6 +65,7 @@ def label(view: RunView) -> str:
     evaluation = view.evaluation
     name = evaluation.short + ("" if view.is_newest else evaluation.name.removeprefix(evaluation.run.id))
     standing = " (baseline)" if view.is_baseline else " (past baseline)" if view.accepted else ""
+    standing += f" ({variant})" if (variant := evaluation.run.overrides.label) else ""
     return f"{name}{standing}, {when(evaluation.run.started_at)}: {headline(evaluation)}"
 
 

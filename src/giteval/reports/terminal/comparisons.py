@@ -1,21 +1,22 @@
-"""A comparison, a gate's decision and a model swap."""
+"""A comparison, and a gate's decision."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from giteval.analysis import explanation
-from giteval.analysis.across_runs.swap import SwapReading
 from giteval.analysis.gate.code_changes import CodeChange
 from giteval.analysis.gate.comparison import Flip, RunComparison
 from giteval.analysis.gate.decision import Gate
+from giteval.reports.terminal.choosing import preference
 from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
 from giteval.reports.terminal.replays import replay_lines
 from giteval.reports.terminal.results import MAX_CASES, case_lines
 from giteval.reports.terminal.tags import tags_of_comparison
-from giteval.reports.words import code, findings, phrases
+from giteval.reports.words import code, figures, findings, phrases
 from giteval.wording import counted, preview
 
 _FEW_COMMITS = 3
+_FEW_PAIRS = 3
 
 
 def _flip(flip: Flip) -> Iterator[str]:
@@ -84,8 +85,8 @@ def _code_lines(change: CodeChange | None) -> list[str]:
 
 def _figures(comparison: RunComparison, change: CodeChange | None, everything: bool) -> list[str]:
     rows = [("Pass rate", phrases.rate_change(comparison))]
-    rows += [(name, f"{old} → {new}") for name, old, new in phrases.spend_changes(comparison)]
-    rows += [(name, f"{old} → {new}") for name, old, new in phrases.changed_means(comparison)]
+    for row in figures.rows(comparison, everything=everything):
+        rows.append((row.title, ", ".join(filter(None, [f"{row.before} → {row.after}", row.change]))))
     for name, changes in (
         ("Agent", comparison.agent_changes or [code.unpinned(change)]),
         ("Judge", comparison.judge_changes),
@@ -115,6 +116,7 @@ def gate(decision: Gate, *, everything: bool = False, follows_result: bool = Fal
             line(badge(decision.verdict), bold(decision.after.run.scope)),
             *(line(r, indent=2) for r in findings.reasons(decision)),
         ],
+        [preference(decision.preferences, None if everything else _FEW_PAIRS)] if decision.preferences else [],
         replay_lines(decision.after, everything) if comparison or not follows_result else [],
         _moves(decision, everything),
         _moves_from_base(decision, everything),
@@ -124,17 +126,3 @@ def gate(decision: Gate, *, everything: bool = False, follows_result: bool = Fal
         _figures(comparison, decision.code, everything) if comparison else [],
         notes([*findings.notes(decision), *hints]),
     )
-
-
-def swap(reading: SwapReading) -> str:
-    metrics = phrases.headline_metrics(reading.runs[0])
-    rows = [
-        (
-            *(reading.model(run), f"{run.summary['pass']}/{len(run.cases)}", phrases.pass_rate(run)),
-            *(phrases.mean_so_far(run.metrics.get(name)) for name in metrics),
-            *(phrases.cost(run.spend), phrases.seconds(run.spend.latency.get("p50")), run.short),
-        )
-        for run in reading.runs
-    ]
-    header = (reading.role, "cases", "attempts", *metrics, "cost", "latency p50", "run")
-    return paragraphs(table(rows, header), [line(bold(reading.conclusion))])

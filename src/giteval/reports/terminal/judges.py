@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from giteval.analysis.human.calibration import judged_as, show_kappa
+from giteval.analysis.human.calibration import show_kappa
 from giteval.analysis.human.review_queue import ReviewItem
 from giteval.records.calibrations import Calibration, Example
 from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
-from giteval.reports.words import facts, next_steps, phrases
+from giteval.reports.words import calibrations, facts, next_steps, phrases
 from giteval.wording import counted, preview, quoted
 
 _MAX_DISAGREEMENTS = 8
@@ -47,32 +47,28 @@ def item_in_full(item: ReviewItem, position: int, total: int) -> str:
 
 
 def _disagreement(example: Example) -> list[str]:
-    score = "unscored" if example.score is None else f"scored {example.score:.2f}"
-    return [line(example.where, f"labelled {example.label}, {score}:", preview(example.reason, 200), indent=2)]
+    said = f"labelled {calibrations.label(example.label)}, {calibrations.said(example)}:"
+    return [line(example.where, said, preview(example.reason, 200), indent=2)]
 
 
 def calibration(
     record: Calibration, proposals: list[ReviewItem], samples: list[ReviewItem], notices: Iterable[str]
 ) -> str:
     result = record.agreement
-    confusion = record.agreement.confusion
     interval = " (95% interval {:.2f} to {:.2f})".format(*result.interval) if result.interval else ""
     title = f"{record.version.model} on {record.criterion}: kappa {show_kappa(result.kappa)}{interval}"
-    matrix = [
-        (f"labelled {label}", confusion[f"{label}_pass"], confusion[f"{label}_fail"]) for label in ("pass", "fail")
-    ]
+    matrix = [(f"labelled {label}", *counts) for label, counts in calibrations.confusion(record).items()]
     rows = [
-        ("Examples", f"{result.examples:,}, of which {result.unscored:,} unscored; threshold {record.threshold:g}"),
-        ("Sensitivity", phrases.share(result.sensitivity, "of good answers pass")),
-        ("Specificity", phrases.share(result.specificity, "of bad answers fail")),
+        ("Examples", f"{result.examples:,}, of which {result.unscored:,} unscored"),
+        *calibrations.rates(record).items(),
         ("Judge", phrases.spending(record.spend)),
     ]
-    wrong = [example for example in record.examples if judged_as(example, record.threshold) != example.label]
+    wrong = calibrations.disagreements(record)
     disagreements: list[str] = [line(bold(counted(len(wrong), "disagreement")))] if wrong else []
     disagreements += capped(wrong, _MAX_DISAGREEMENTS, _disagreement, "more, in `giteval report`.", indent=2)
     return paragraphs(
         [line(badge("pass" if result.passed else "fail"), bold(title)), *(line(r, indent=2) for r in result.reasons)],
-        table(matrix, ("", "judge passes", "judge fails")),
+        table(matrix, ("", *(f"judge {said}" for said in calibrations.verdicts(record)))),
         table((dim(name), text) for name, text in rows),
         disagreements,
         [line(bold("What to do next")), *(line(step, indent=2) for step in next_steps.sentences(record))],

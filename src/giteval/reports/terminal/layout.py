@@ -11,8 +11,8 @@ from giteval.reports.escaping import one_line
 T = TypeVar("T")
 _MORE = "more. --all lists them."
 _COLOURS = {
-    **dict.fromkeys(("pass", "improved", "no_change"), "green"),
-    **dict.fromkeys(("fail", "red line", "red_line", "regressed"), "red"),
+    **dict.fromkeys(("pass", "passed", "improved", "no_change"), "green"),
+    **dict.fromkeys(("fail", "failed", "red line", "red_line", "regressed"), "red"),
 }
 
 

@@ -134,6 +134,7 @@ def history(runs: list[Evaluation], current: set[str], pruned: set[str]) -> str:
 
     def row(run: Evaluation) -> tuple[str, ...]:
         marks = [*(["baseline"] if run.run.id in current else []), *([] if run.state == "sealed" else [run.state])]
+        marks += filter(None, [run.run.overrides.label, f"matrix {run.run.matrix.id}" if run.run.matrix else ""])
         marks += ["pruned"] if run.run.id in pruned else []
         marks += [f"{replay.whole:,} replayed, {replay.live:,} live"] if (replay := run.spend.replay) else []
         return (

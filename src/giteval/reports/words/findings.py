@@ -9,6 +9,7 @@ from giteval.analysis.gate.scene import CaseChanges
 from giteval.analysis.human.calibration import doubt_about
 from giteval.records import findings as found
 from giteval.records.findings import GateFinding, Totals
+from giteval.reports.words import figures, phrases, preferences
 from giteval.wording import counted, listed, quoted
 
 _FIGURES = {
@@ -63,7 +64,7 @@ def overrules(gate: Gate) -> list[found.Overrule]:
 
 def sentence(finding: GateFinding, wording: Wording) -> str:
     """Where there are two references, it begins with the one that it is against."""
-    topics = (_of_passes, _of_limits, _of_attempts, _of_baseline, _of_scene, _of_base)
+    topics = (_of_passes, _of_limits, _of_preferences, _of_attempts, _of_baseline, _of_scene, _of_base)
     text = next(filter(None, (words(finding, wording) for words in topics)))
     if not (wording.base and finding.against) or isinstance(finding, _SELF_EXPLAINING):
         return text
@@ -80,22 +81,6 @@ def _totals(totals: Totals, p: float | None = None) -> str:
 
 def _cases(names: list[str], what: str) -> str:
     return f"{counted(len(names), 'case')} {what}: {listed(names)}."
-
-
-def calls_saved(calls: int, saved: int) -> str:
-    return f"{counted(calls, 'call')} made and {saved:,} saved"
-
-
-def savings(calls: int, saved: int, ruled_out: float | None) -> str:
-    size = f"{round(100 * (ruled_out or 0), 1):g}"
-    fall = (
-        "no fall"
-        if ruled_out is None
-        else f"a fall of {size} point{'s' * (size != '1')} or more"
-        if ruled_out
-        else "any fall"
-    )
-    return f"{calls_saved(calls, saved)}; {fall} is ruled out"
 
 
 def _flipped(finding: found.CasesFlipped, wording: Wording) -> str:
@@ -154,13 +139,49 @@ def _of_passes(finding: GateFinding, wording: Wording) -> str | None:
     return None
 
 
+def _under(rate: float, floor: float) -> str:
+    """With as many digits as it takes to read as less."""
+    digits = next((digits for digits in range(1, 9) if round(100 * rate, digits) < 100 * floor), 9)
+    return f"{rate:.{digits}%}"
+
+
+def _past_limit(finding: found.PastLimit, wording: Wording) -> str:
+    old, new, change = finding.before, finding.after, finding.change
+    if finding.metric:
+        said = f"{finding.metric} fell from {old:.3f} to {new:.3f}, past `gate.{finding.key}` of {finding.limit:g}"
+    else:
+        name, form = _FIGURES[finding.key]
+        sides = f"from {form.format(old)} to {form.format(new)}"
+        said = f"The {name} rose {sides}, past `gate.{finding.key}` of {100 * finding.limit:g}%"
+    if isinstance(finding, found.LimitUntested):
+        strict = "set `strict` in `gate:`" if wording.in_job else "pass --strict"
+        fix = f"Add cases or attempts, or {strict} for a deterministic agent."
+        return f"{said}, with too few attempts to tell from chance. {fix}"
+    if not (change and change.interval):
+        return f"{said}."
+    paired = f"Case by case, that is {figures.with_interval(change)}."
+    if not isinstance(finding, found.LimitWithinNoise):
+        return f"{said}. {paired}"
+    unseen = f"A {'drop' if finding.metric else 'rise'} of up to about {figures.size(change, finding.unseen)}"
+    drift = f" {figures.DRIFT}" * (change.of == "latency")
+    return f"{said}, but within noise. {paired} {unseen} could have gone unseen.{drift}"
+
+
 def _of_limits(finding: GateFinding, wording: Wording) -> str | None:
     match finding:
-        case found.LimitBroken(key=key, limit=limit, before=old, after=new, metric=None):
-            name, form = _FIGURES[key]
-            return f"The {name} rose from {form.format(old)} to {form.format(new)}, past `gate.{key}` of {limit:.0%}."
-        case found.LimitBroken(key=key, limit=limit, before=old, after=new, metric=metric):
-            return f"{metric} fell from {old:.3f} to {new:.3f}, past `gate.{key}` of {limit:g}."
+        case found.FigureMoved(change=change):
+            return figures.moved(change)
+        case found.PastLimit():
+            return _past_limit(finding, wording)
+        case found.BelowFloor(floor=floor, rate=rate):
+            return (
+                f"The pass rate is under `gate.min_pass_rate` of {100 * floor:g}%: at most {_under(rate, floor)} pass."
+            )
+        case found.AboveFloor(floor=floor, rate=rate):
+            said = (
+                f"{phrases.share(rate)} of the attempts pass, which reaches `gate.min_pass_rate` of {100 * floor:g}%."
+            )
+            return f"{said} There is no baseline to compare with; {wording.accept} sets one."
         case found.LimitUnchecked(key=key, metric=None):
             fix = "Have the agent report it, then use `giteval run SUITE --gate`."
             return f"`gate.{key}` cannot be checked, because the {_FIGURES[key][0]} is unknown. {fix}"
@@ -175,6 +196,22 @@ def _of_limits(finding: GateFinding, wording: Wording) -> str | None:
             return f"This branch loosens `gate:` ({listed(changes, 10)}), {until}."
         case found.RulesLoosened(changes=changes):
             return f"The suite's `gate:` was loosened since the baseline: {listed(changes, 10)}."
+    return None
+
+
+def _of_preferences(finding: GateFinding, wording: Wording) -> str | None:
+    match finding:
+        case found.PreferenceLost(counts=counts):
+            return f"By `gate.prefer`, the answers lose by more than chance: {preferences.tally(counts)}."
+        case found.PreferenceHeld(counts=counts):
+            return f"By `gate.prefer`, the answers do not lose by more than chance: {preferences.tally(counts)}."
+        case found.PreferencesPending(pairs=pairs, other=other):
+            run = wording.run
+            fix = f"`giteval judge {run}` asks the judge, and `giteval review {run} --against {other}` lists them."
+            return f"`gate.prefer` cannot be checked, with {counted(pairs, 'pair')} of answers pending. {fix}"
+        case found.PreferencesOverruled(pairs=pairs):
+            said = f"People chose between {counted(pairs, 'pair')} of answers."
+            return f"{said} The run passes `gate.prefer` only with that, so it must be accepted: {wording.accept}."
     return None
 
 
@@ -205,7 +242,7 @@ def _of_attempts(finding: GateFinding, wording: Wording) -> str | None:
                 f"Run {other} stopped early, so it is too short to compare with. `giteval resume {other}` fills it up."
             )
         case found.Savings():
-            return f"Until sure: {savings(finding.calls, finding.saved, finding.ruled_out)}."
+            return f"Until sure: {phrases.savings(finding.calls, finding.saved, finding.ruled_out)}."
         case found.PartOfSuite(ran=ran, whole=whole):
             return f"The gate covers only what was run: {ran:,} of the suite's {whole:,} cases."
         case found.SuiteNotRun(cases=cases, suite_file=file):

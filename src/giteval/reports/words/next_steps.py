@@ -4,19 +4,29 @@ from dataclasses import asdict
 from typing import Any
 
 from giteval.analysis.human.advice import MOST_LABELS, BestMin, MoreLabels, best_min, more_labels
-from giteval.analysis.human.calibration import MIN_KAPPA, show_kappa
+from giteval.analysis.human.calibration import CHOICES, MIN_KAPPA, labels_of, show_kappa
 from giteval.records.calibrations import Calibration
+from giteval.records.settings import scale_from
 from giteval.wording import counted
 
 
 def as_json(record: Calibration) -> dict[str, Any]:
-    best = best_min(record.examples, record.threshold)
+    if labels_of(record.examples) == CHOICES:
+        return {"labels": None, "min": None}
+    best = best_min(record.examples, record.threshold, scale_from(record.version.scale))
     return {"labels": asdict(more_labels(record.examples, record.threshold)), "min": asdict(best) if best else None}
 
 
 def sentences(record: Calibration) -> list[str]:
+    if labels_of(record.examples) == CHOICES:
+        mend = "Read the disagreements, then add pairs, or mend the labels, the rubric or the choice of judge."
+        return [
+            "With this rubric as `gate.prefer`, losing to the baseline is a regression."
+            if record.agreement.passed
+            else mend
+        ]
     labels = _labels(more_labels(record.examples, record.threshold), record)
-    if (best := best_min(record.examples, record.threshold)) is None:
+    if (best := best_min(record.examples, record.threshold, scale_from(record.version.scale))) is None:
         return [labels]
     if best.suggested is None:
         return [labels, f"Keep `min` at {record.threshold:g}: no other is clearly better on held-out {best.held_out}."]

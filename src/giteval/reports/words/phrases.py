@@ -8,15 +8,15 @@ from giteval.analysis.budgets import GO_ON, Budget, uncounted
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.gate.comparison import Direction, Flip, RunComparison
 from giteval.analysis.gate.decision import Gate
-from giteval.analysis.statistics import cost_per_call
 from giteval.analysis.text import question_in
+from giteval.analysis.verdicts import reaches
 from giteval.records import identity
 from giteval.records.definitions import Criterion
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import CaseResult, Mean, Spend, Tally
 from giteval.records.metrics import DIMENSIONS, OVERALL
 from giteval.records.runs import Attempt, Code, Usage
-from giteval.reports.words.findings import calls_saved, savings
+from giteval.records.settings import scale_from
 from giteval.wording import counted, listed, preview, quoted, when
 
 MOVES: dict[Direction, str] = {"worse": "Got worse", "undecided": "Undecided", "better": "Got better"}
@@ -106,10 +106,26 @@ def case_passes(case: CaseResult) -> str:
     return explanation.fraction(case) + (f" ({', '.join(gaps([case]))})" if is_partly_decided else "")
 
 
+def calls_saved(calls: int, saved: int) -> str:
+    return f"{counted(calls, 'call')} made and {saved:,} saved"
+
+
+def savings(calls: int, saved: int, ruled_out: float | None) -> str:
+    size = f"{round(100 * (ruled_out or 0), 1):g}"
+    fall = (
+        "no fall"
+        if ruled_out is None
+        else f"a fall of {size} point{'s' * (size != '1')} or more"
+        if ruled_out
+        else "any fall"
+    )
+    return f"{calls_saved(calls, saved)}; {fall} is ruled out"
+
+
 def until_sure(evaluation: Evaluation, gate: Gate | None = None) -> str | None:
     """For where the gate's reasons, which say the same, are not shown."""
     revision = evaluation.revision
-    if not (revision and evaluation.run.looks):
+    if not (revision and evaluation.run.looks) or evaluation.run.matrix:
         return None
     if gate or revision.ruled_out is not None or revision.action == "run":
         return savings(evaluation.spend.calls, evaluation.spared, (gate or revision).ruled_out)
@@ -167,15 +183,6 @@ def mean_so_far(value: Mean | None) -> str:
     return mean(value) + (f" ({value.pending:,} pending)" if value and value.pending and value.mean is not None else "")
 
 
-def mean_change(old: Mean | None, new: Mean | None) -> str:
-    """Means that lack some scores are of different answers, so their difference is no change."""
-    if any(side and side.pending for side in (old, new)):
-        return "undecided"
-    if old and new and old.mean is not None and new.mean is not None and old.mean != new.mean:
-        return f"{new.mean - old.mean:+.3f}"
-    return ""
-
-
 def coverage(value: Mean) -> str:
     return ", ".join(
         _counts((value.scored, "scored"), (value.pending, "pending"), (value.not_applicable, "not applicable"))
@@ -207,6 +214,8 @@ def rule(criterion: Criterion) -> str:
     if criterion.check == "interrupted":
         return "stops for approval"
     basis = {"cites": "sources", "tool_calls": "expected calls"}.get(criterion.check or "", "gold")
+    if criterion.judge and criterion.scale:
+        return f"{criterion.judge} (at least {criterion.threshold:g} on a scale from {scale_from(criterion.scale)})"
     return criterion.judge or f"{criterion.check}, by the case's {basis}"
 
 
@@ -261,29 +270,6 @@ def rate_change(comparison: RunComparison) -> str:
     return f"{rates} of {comparison.totals.attempts:,} attempts, {change:+.1f} points ({interval})"
 
 
-def spend_changes(comparison: RunComparison) -> list[tuple[str, str, str]]:
-    """Only what at least one side knows."""
-    waits = ", with recorded waits" * any(
-        s.replay is not None and s.replay.replayed_requests > 0 for s in comparison.spends
-    )
-
-    def figures(spend: Spend) -> dict[str, str]:
-        return {
-            "Cost a call": money(cost_per_call(spend)),
-            "Tokens a call": "unknown" if spend.tokens is None else f"{spend.tokens / spend.calls:,.0f}",
-            f"Latency p50{waits}": seconds(spend.comparable_latency.get("p50")),
-            f"Latency p95{waits}": seconds(spend.comparable_latency.get("p95")),
-        }
-
-    old, new = map(figures, comparison.spends)
-    return [(name, old[name], new[name]) for name in old if (old[name], new[name]) != ("unknown", "unknown")]
-
-
-def changed_means(comparison: RunComparison) -> list[tuple[str, str, str]]:
-    means = ((name, mean_so_far(old), mean_so_far(new)) for name, (old, new) in comparison.metrics.items())
-    return [(name, old, new) for name, old, new in means if old != new]
-
-
 def unshared_cases(comparison: RunComparison, with_base: RunComparison | None = None) -> list[tuple[str, str, str]]:
     """How each case that is not compared differs, its id, and its verdicts."""
     held = set(with_base.scene.cases.shared if with_base else ())
@@ -306,6 +292,12 @@ def caveats(evaluation: Evaluation) -> list[str]:
     revision = evaluation.revision
     seal = evaluation.seal
     notes = [f"The run stopped early. {preview(revision.stopped, 500)}"] if revision and revision.stopped else []
+    if label := run.overrides.label:
+        notes.append(f"It is the variant {label}" + (f", of matrix {run.matrix.id}." if run.matrix else "."))
+    if (floor := evaluation.definitions.suite.gate.min_pass_rate) and evaluation.summary["fail"] and not run.matrix:
+        is_under = not reaches(evaluation.best_pass_rate, floor)
+        how = "is under" if is_under else "reaches" if reaches(evaluation.pass_rate or 0, floor) else "may yet reach"
+        notes.append(f"Its pass rate {how} `gate.min_pass_rate` of {100 * floor:g}%.")
     if seal and seal.changed_documents:
         notes.append(f"The collection changed during the run: {listed(seal.changed_documents)}.")
     if len(evaluation.cases) < len(evaluation.definitions.cases):

@@ -6,6 +6,7 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.scorecard import dimension_of
 from giteval.records.judgments import Mean
 from giteval.records.metrics import DIMENSIONS, METRICS, OVERALL
+from giteval.records.settings import UNIT, Scale
 from giteval.reports.words.phrases import coverage, mean
 
 
@@ -16,6 +17,11 @@ class ScorecardRow(NamedTuple):
     score: str
     detail: str
     is_group: bool
+    scale: Scale = UNIT
+
+    @property
+    def share(self) -> float | None:
+        return None if self.value.mean is None else self.scale.share(self.value.mean)
 
     @property
     def applies(self) -> bool:
@@ -35,13 +41,14 @@ def scorecard_rows(evaluation: Evaluation, case: str | None = None) -> list[Scor
         return ScorecardRow(name, title, means[name], mean(means[name]), "; ".join([*partial, *details]), True)
 
     def metric(name: str) -> ScorecardRow:
-        detail = coverage(means[name])
+        scale = card.scale_of(name)
+        detail = coverage(means[name]) + f"; on a scale from {scale}" * (scale != UNIT)
         both = tracks.get(name)
         if both:
             apart = f", over 0.3 apart on {both.apart:,}" if both.apart else ""
             detail += f"; {card.merge} of rule {mean(both.rule)} and LLM {mean(both.llm)}{apart}"
         title = f"{METRICS[name].code} {name}" if name in METRICS else name
-        return ScorecardRow(name, title, means[name], mean(means[name]), detail, False)
+        return ScorecardRow(name, title, means[name], mean(means[name]), detail, False, scale)
 
     # A good overall can hide a wrong answer.
     rows = [group(OVERALL, "Overall", f"B1 answer_correctness {mean(means.get('answer_correctness'))}")]

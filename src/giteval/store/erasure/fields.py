@@ -17,7 +17,7 @@ from giteval.records.encoding import texts
 _SAID = {"input", "expected", "expected_tools", "user", "resume", "goal", "setup", "context", "metadata", "aliases"}
 _SAID |= {"answer", "text", "fused_context", "citations", "entities", "args", "result", "state", "interrupts", "notes"}
 _SAID |= {"error", "message", "traceback", "output", "details", "value", "messages", "reply", "reason"}
-_SAID |= {"evidence", "warnings", "fields", "parts", "what", "diff", "headers"}
+_SAID |= {"other_answer", "evidence", "warnings", "fields", "parts", "what", "diff", "headers"}
 # They go too. With all else known, a record's name would tell whether a guess at the text is right.
 _SAID |= {"session_id", "request", "digest"}
 # giteval's own words, and what its pages calculate with.
@@ -63,7 +63,7 @@ def _roles(model: type[BaseModel], name: str) -> tuple[Role, Role]:
     if field is None or is_own or _mentions(field.annotation, Literal):
         return Role.FIXED, Role.FIXED
     # A calibration holds for as long as its rubric reads as the criterion's does.
-    if name == "rubric" or (model, name) == (Criterion, "judge"):
+    if name in ("rubric", "prefer") or (model, name) == (Criterion, "judge"):
         return Role.PHRASE, Role.FIXED
     is_said = name in _SAID and (name != "digest" or model is Example)
     if not _mentions(field.annotation, Any):

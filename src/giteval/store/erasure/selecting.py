@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from giteval.records.base import Record
+from giteval.records.choosing.preferences import Preference
 from giteval.records.definitions import Case, Criterion, Suite
 from giteval.records.diagnoses import Conclusion, Suggestion
 from giteval.records.encoding.formats import texts_named
@@ -16,7 +17,7 @@ from giteval.store.erasure.copies import withheld_files
 from giteval.store.store import WITHHELD, Store
 
 _REMARKS = (Suggestion, Conclusion, Label)
-_OF_ATTEMPTS: tuple[type[Record], ...] = (Attempt, Trace, Traffic, Text, Judgment, JudgeCall, *_REMARKS)
+_OF_ATTEMPTS: tuple[type[Record], ...] = (Attempt, Trace, Traffic, Text, Judgment, JudgeCall, Preference, *_REMARKS)
 
 
 def selected_paths(store: Store, run_id: str | None, case: str | None, scope: str | None) -> set[str]:
@@ -34,7 +35,8 @@ def selected_paths(store: Store, run_id: str | None, case: str | None, scope: st
     paths = set(store.paths(GateVerdict, run_id) if run_id and case is None else ())
     for run in runs:
         carried = {name for names in run.carried.values() for name in names}
-        if run.id in chosen.values() or not carried.isdisjoint(chosen):
+        compared = {record.other_attempt for record in store.all(Preference, run.id).values()}
+        if run.id in chosen.values() or not (carried | compared).isdisjoint(chosen):
             held = {path for kind in _OF_ATTEMPTS for path in store.paths(kind, run.id)}
             held.update(path for path in withheld if layout.run_of(path) == run.id)
             paths |= held - set(_used_by_others(store, run.id, set(chosen)))
@@ -52,6 +54,9 @@ def _used_by_others(store: Store, run: str, chosen: set[str]) -> Iterator[str]:
     bound = {name for table in tables for attempt in table.keys() - chosen for name in table[attempt].values()}
     yield from _with_texts(store, Judgment, bound, run)
     calls = {call for name in bound for call in store.get(Judgment, name, run).calls()}
+    pairs = {n: p for n, p in store.all(Preference, run).items() if chosen.isdisjoint((p.attempt, p.other_attempt))}
+    yield from _with_texts(store, Preference, pairs, run)
+    calls.update(round_.call for record in pairs.values() for round_ in record.rounds)
     yield from _with_texts(store, JudgeCall, calls, run)
     for kind in _REMARKS:
         others = (name for name, remark in store.all(kind, run).items() if vars(remark)["attempt"] not in chosen)

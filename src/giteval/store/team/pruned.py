@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from giteval.errors import refusal
+from giteval.records.choosing.preferences import Preference
 from giteval.records.diagnoses import Conclusion
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.keeping import Pruning
@@ -14,7 +15,7 @@ from giteval.store import layout
 from giteval.store.git.repository import Repository
 
 # The only revisions on the log are reviews, and those of runs that lie there whole.
-_PEOPLES_WORK = (Revision, Draw, Label, Conclusion)
+_PEOPLES_WORK = (Revision, Draw, Label, Conclusion, Preference)
 
 
 class Pruned:

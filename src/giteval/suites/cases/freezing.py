@@ -12,6 +12,7 @@ from giteval.records.base import Input, Json
 from giteval.records.definitions import Case, Criterion, WrittenCase
 from giteval.records.encoding.formats import as_stored, hash_record
 from giteval.records.metrics import metrics_named
+from giteval.records.settings import scale_from
 from giteval.runtime.masking.secrets import Masker
 from giteval.runtime.usercode.fingerprints import CodeVersion, code_version
 from giteval.runtime.usercode.loading import CodeError
@@ -40,6 +41,8 @@ class CaseBuilder:
     # The suite's, for the cases that name none.
     fixture: str | None = None
     simulated_user: SimulatedUserSpec | None = None
+    # By name, those of the custom metrics.
+    scales: dict[str, tuple[float, float] | None] = field(default_factory=dict)
     # The ids of a stored run. A case keeps the one that an earlier release gave it there.
     stored_ids: Container[str] = ()
     # From the id that earlier releases gave a case to the one that it has here.
@@ -191,6 +194,19 @@ class CaseBuilder:
             self._versions[target] = code_version(self.base, target)
         return self._versions[target]
 
+    def _scale(self, spec: CriterionSpec, fields: Fields, label: str) -> tuple[float, float] | None:
+        ends = spec.scale if spec.judge else self.scales.get(spec.metric or "")
+        if spec.scale and spec.scale != ends:
+            message = (
+                f"{label}`scale` is for a `judge` criterion or for a metric under `custom_metrics`. Move it there."
+            )
+            self.problems.append(Problem(where(fields, "scale"), message))
+        elif spec.min is not None and not scale_from(ends).holds(spec.min):
+            fix = "Change it" + (", or say which `scale` it is on." if spec.judge and not ends else ".")
+            message = f"{label}`min` is {spec.min:g}, and must be from {scale_from(ends)}. {fix}"
+            self.problems.append(Problem(where(fields, "min"), message))
+        return ends
+
     def _criterion(self, fields: Fields, label: str, turn: int | None) -> Criterion | None:
         before = len(self.problems)
         spec = validate(CriterionSpec, fields, self.problems, label)
@@ -205,6 +221,7 @@ class CaseBuilder:
             self.problems.append(
                 Problem(where(fields, "sees"), f"{label}`sees` is for a `judge` criterion. Remove it.")
             )
+        scale = self._scale(spec, fields, label)
         try:
             is_code = spec.check == "python" and isinstance(spec.value, str)
             version = self._version_of(spec.value) if is_code else None
@@ -218,6 +235,7 @@ class CaseBuilder:
         return Criterion(
             **spec.model_dump(include={"check", "judge", "min", "ignore_case", "tolerance", "red_line", "match", "of"}),
             sees=sorted(set(spec.sees)) or None,
+            scale=scale,
             turn=turn,
             exact=spec.exact or None,
             metric=named[0] if len(named := metrics_named(spec.metric or "")) == 1 else spec.metric,

@@ -9,8 +9,8 @@ from giteval.records.base import Frozen, Input, Json
 from giteval.records.runs import Context
 from giteval.runtime.masking.secrets import Masker
 from giteval.suites.cases.layouts import GOLD
-from giteval.suites.files.places import where
-from giteval.suites.files.tables import ReadOptions, read_table
+from giteval.suites.files.places import Fields, where
+from giteval.suites.files.tables import Layout, ReadOptions, read_table
 from giteval.suites.files.text import shown
 from giteval.suites.schema import CaseInput, Golds
 from giteval.suites.validation import validate
@@ -55,16 +55,22 @@ def _masked_context(context: str | Context, masker: Masker) -> Context:
     return Context(**{name: masker.json(value) for name, value in fields.items()})
 
 
-def read_gold(path: Path, reading: ReadOptions, masker: Masker, notices: list[str]) -> list[GoldRow]:
-    masker = masker.for_test_data()
-    table = read_table(path, GOLD, reading)
-    rows = []
-    problems: list[Problem] = []
+def labelled_rows(path: Path, layout: Layout, reading: ReadOptions, notices: list[str], labels: str) -> list[Fields]:
+    table = read_table(path, layout, reading)
     labelled = [row for row in table.rows if row.get("label") is not None]
+    if not labelled:
+        raise invalid_plan(shown(path), f"no row has a `label`. Write {labels} in each.")
     notices += table.notices
     if skipped := len(table.rows) - len(labelled):
         notices.append(f"{path.name}: {skipped} rows have no label, and were left out.")
-    for fields in labelled:
+    return labelled
+
+
+def read_gold(path: Path, reading: ReadOptions, masker: Masker, notices: list[str]) -> list[GoldRow]:
+    masker = masker.for_test_data()
+    rows = []
+    problems: list[Problem] = []
+    for fields in labelled_rows(path, GOLD, reading, notices, "pass or fail"):
         if (row := validate(_Row, fields, problems)) is None:
             continue
         if (label := read_label(row.label)) is None:
@@ -77,6 +83,4 @@ def read_gold(path: Path, reading: ReadOptions, masker: Masker, notices: list[st
         rows.append(GoldRow(where=f"{path.name}:{fields.line}", label=label, contexts=contexts, **masked))
     if problems:
         raise GitevalError("invalid_plan", problems[:20])
-    if not rows:
-        raise invalid_plan(shown(path), "no row has a `label`. Write pass or fail in each.")
     return rows

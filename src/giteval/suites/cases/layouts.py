@@ -61,6 +61,20 @@ GOLD = Layout(
     may_be_empty=("answer",),
 )
 
+CHOICES = Layout(
+    names={
+        "input": _INPUT,
+        "answer_a": ("answer_1", *(f"{name}_{side}" for name in _ANSWER for side in "a1")),
+        "answer_b": ("answer_2", *(f"{name}_{side}" for name in _ANSWER for side in "b2")),
+        "label": ("winner", "better", "preference"),
+        "expected": GOLD_NAMES,
+    },
+    required=("input", "answer_a", "answer_b", "label"),
+    mapping="rename the column, or pass `--column FIELD=NAME`",
+    last_resort={"human": "label", "prompt": "input"},
+    may_be_empty=("answer_a", "answer_b"),
+)
+
 LABELS = Layout(
     names=dict.fromkeys(("run", "sample", "case", "attempt", "criterion", "label", "reason"), ()),
     required=("case", "attempt", "criterion", "label"),

@@ -1,0 +1,1 @@
+"""What a suite asks of a run besides its passes against the baseline: limits, a floor and a preference."""

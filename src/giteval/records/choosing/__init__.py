@@ -1,0 +1,1 @@
+"""What is stored when runs are made or judged in order to choose between them."""

@@ -1,0 +1,1 @@
+"""Where the marks of the site's charts go."""
