@@ -71,6 +71,8 @@ bench-gate: $(BIN)/giteval
 	$(BIN)/python -m benchmarks.until_sure
 	$(BIN)/python -m benchmarks.replay_power
 	$(BIN)/python -m benchmarks.corrected_rates
+	$(BIN)/python -m benchmarks.figures
+	$(BIN)/python -m benchmarks.choosing
 
 test-models: .venv-models/bin/transformers
 	GITEVAL_TRANSFORMERS=$(abspath .venv-models/bin/transformers) .venv-models/bin/pytest -q -s -m models

@@ -7,10 +7,11 @@ from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.base_gate import Base, BaseState
 from giteval.analysis.gate.comparison import RunComparison
 from giteval.analysis.gate.decision import GateInputs, decide
+from giteval.analysis.statistics import spend
 from giteval.analysis.verdicts import aggregate
-from giteval.records.definitions import Case, Criterion, Definitions, Suite
+from giteval.records.definitions import Case, Criterion, CustomMetric, Definitions, Scorecard, Suite
 from giteval.records.judgments import Decision, Revision, Spend
-from giteval.records.runs import Attempt, Run
+from giteval.records.runs import Attempt, Run, Usage
 from giteval.records.settings import JobGateSettings, Policy
 
 # True pass rates, with the share of cases that have each.
@@ -48,8 +49,9 @@ def _case(index, n):
 
 
 @cache
-def _records(cases, n):
-    suite = Suite(name="simulated", cases=[HASH] * cases)
+def _records(cases, n, *metrics):
+    card = Scorecard(metrics=list(metrics), custom=dict.fromkeys(metrics, CustomMetric()))
+    suite = Suite(name="simulated", cases=[HASH] * cases, scorecard=card)
     definitions = Definitions(HASH, suite, {str(i): _case(i, n) for i in range(cases)}, {HASH: CRITERION}, None)
     return SimpleNamespace(definitions=lambda _: definitions)
 
@@ -74,10 +76,29 @@ def _named_result(index, n, marks):
 
 def evaluation(marks_by_case, n, looks=None):
     cases = [_named_result(index, n, marks) for index, marks in enumerate(marks_by_case)]
-    spend = Spend(calls=sum(map(len, marks_by_case)))
+    return _evaluation(cases, _records(len(cases), n), Spend(calls=sum(map(len, marks_by_case))), looks)
+
+
+def _evaluation(cases, records, spent, looks):
     run = Run.model_construct(id="20000101T000000Z-000000", suite=HASH, collection=None, policy=Policy(), looks=looks)
-    revision = Revision.model_construct(suite=HASH, cases=cases, aggregation=1, spend=spend)
-    return Evaluation(_records(len(cases), n), HASH, run, HASH, revision)
+    revision = Revision.model_construct(suite=HASH, cases=cases, aggregation=1, spend=spent)
+    return Evaluation(records, HASH, run, HASH, revision)
+
+
+def measured(attempts_by_case, n, looks=None):
+    """An attempt is a mapping that may have `passed`, `cost`, `tokens`, `latency`, and a `score` of a metric."""
+    cases, every = [], []
+    for index, made in enumerate(attempts_by_case):
+        attempts, decisions = {}, {}
+        for slot, fields in enumerate(made, 1):
+            usage = Usage.model_construct(total_tokens=fields["tokens"]) if "tokens" in fields else None
+            known = {"slot": slot, "usage": usage, "cost": fields.get("cost"), "latency": fields.get("latency")}
+            attempts[name := f"{slot:064x}"] = _attempts(1)[f"{1:064x}"].model_copy(update=known)
+            decisions[name] = {"ok": Decision("pass" if fields.get("passed", True) else "fail")}
+        scores = {"score": [Decision("scored", fields.get("score")) for fields in made]}
+        cases.append(aggregate(_case(index, n), [CRITERION], attempts, decisions, is_short=True, metrics=scores))
+        every += attempts.values()
+    return _evaluation(cases, _records(len(cases), n, "score"), spend(every), looks)
 
 
 def gate(before, after, rules):

@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from benchmarks import figures
+from giteval.analysis.choosing.bradley_terry import Vote, strengths
 from giteval.analysis.human.calibration import agreement
 from giteval.records.calibrations import Example
 from giteval.records.encoding.codec import digest
 from support.project import ROOT, read_lines
-from support.server import verdict
+from support.server import verdict, winner
 
 
 @pytest.fixture(scope="module")
@@ -166,3 +168,74 @@ def test_calibrate_finds_that_agreement_on_a_part_of_nq301(project, server, publ
     result = calibrate(project, server, gold, scores)
     assert result["kappa"] == pytest.approx(recorded_agreement(rows).kappa, abs=1e-12)
     assert (result["exit"], result["passed"], result["unscored"]) == (1, False, 3)
+
+
+def test_real_runs_that_differ_by_nothing_break_no_limit_and_a_dearer_agent_always_does(public_data):
+    found = figures.on_real_runs()
+    assert (found["unchanged pairs"], found["said to have moved in latency"]) == (100, 0)
+    assert max(found["exit 1 at limits of 0"], found["said to have moved"]) <= 5
+    assert found["break the limit on cost"] == found["dearer pairs"] == 25
+
+
+def test_azure_rag_groundedness_moves_only_with_the_bad_prompt(project, public_data, reference):
+    data, means = public_data / "azure-rag", reference["azure-rag"]["runs"]
+    project.write("scores.py", "def grounded(metadata): return metadata['groundedness']")
+    keys = {
+        "custom_metrics": {"groundedness": {"python": "scores.py:grounded", "scale": [1, 5]}},
+        "criteria": [{"metric": "groundedness", "min": 1}],
+        "gate": {"max_metric_drop": {"groundedness": 0}},
+    }
+    names = ("baseline-2", "baseline-1", "ignore-sources")
+    runs = [replay(project, data / "cases.jsonl", data / f"run-{name}.jsonl", **keys) for name in names]
+    assert [run["metrics"]["groundedness"] for run in runs] == pytest.approx(
+        [means[n]["groundedness"]["mean"] for n in names]
+    )
+    noise, fall = (project.json("compare", runs[0]["run"], run["run"]) for run in runs[1:])
+    assert (noise["verdict"], fall["verdict"]) == ("no_change", "regressed")
+    moved = [[figure["name"] for figure in one["figures"] if figure["significant"]] for one in (noise, fall)]
+    assert moved == [[], ["groundedness"]]
+
+
+def test_mtbench_preferences_are_gpt4s_in_both_orders(project, server, public_data, reference):
+    path, expected = public_data / "mtbench-pairs/labels.jsonl", reference["mtbench-pairs"]
+    rows = read_lines(path)
+    picks = {}
+    for row in rows:
+        # A few pairs come twice, and would share one reply, so each question is marked with its row.
+        row["question"] += f" ({row['id']})"
+        picks[row["question"], row["answer_1"]] = "A" if row["judge"] == 1 else "B"
+        picks[row["question"], row["answer_2"]] = "A" if row["judge_swapped"] == 2 else "B"
+    server.script = lambda request: winner(picks[request.shown("question"), request.shown("answer_a")], "replayed")
+    project.lines("cases.jsonl", ({"id": row["id"], "input": row["question"]} for row in rows))
+    keys = {
+        "judge": server.judge(concurrency=8),
+        "criteria": [{"check": "regex", "value": ".?"}],
+        "keep_personal": True,
+    }
+    runs = []
+    for side in ("answer_1", "answer_2"):
+        project.lines("answers.jsonl", ({"case": row["id"], "answer": row[side]} for row in rows))
+        runs.append(replay(project, "cases.jsonl", "answers.jsonl", **keys)["run"])
+    found = project.json("compare", *runs, "--prefer", "Better.")["preference"]
+    assert (found["losses"], found["wins"], found["ties"] + found["pending"], found["split"]) == (
+        *(expected["answer_1_wins_both"], expected["answer_2_wins_both"], 0),
+        expected["pairs"] - expected["consistent"],
+    )
+    position = (found["position"]["always_first"], found["position"]["always_second"])
+    assert position == (expected["always_first_shown"], expected["always_second_shown"])
+    project.lines("gold.jsonl", rows)
+    confusion = project.json("calibrate", "suite.yaml", "--prefer", "Better.", "--gold", "gold.jsonl", code=1)[
+        "confusion"
+    ]
+    assert confusion["a_a"] + confusion["b_b"] == expected["right_in_both"]
+
+
+def test_llmfao_is_ranked_as_published(public_data, reference):
+    rows, expected = read_lines(public_data / "llmfao/votes.jsonl"), reference["llmfao"]["strengths"]
+    names = sorted(expected)
+    points = {"left": 1, "tie": 0.5, "right": 0}
+    votes = [Vote(r["prompt"], names.index(r["left"]), names.index(r["right"]), points[r["winner"]]) for r in rows]
+    found = dict(zip(names, strengths(len(names), votes), strict=True))
+    assert sorted(found, key=lambda name: -found[name].share) == list(expected)
+    assert {name: own.share for name, own in found.items()} == pytest.approx(expected, abs=1e-5)
+    assert all(own.interval[0] < own.share < own.interval[1] for own in found.values())

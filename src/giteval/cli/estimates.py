@@ -35,6 +35,7 @@ def bill_lines(bill: MatrixBill) -> Iterator[str]:
         yield f"This continues matrix {bill.continues}, which has {bill.made:,} of those attempts. --anew starts again."
     estimates = [estimate for _, estimate in bill.estimates]
     if unknown := next((estimate for estimate in estimates if estimate.run is None), None):
+        yield from (f"- {label}" for label, _ in bill.estimates)
         yield from estimate_lines(unknown)
         return
     for label, one in bill.estimates:

@@ -8,6 +8,7 @@ from giteval.errors import invalid_plan, nearest
 from giteval.records import identity
 from giteval.records.definitions import Definitions, Judge, JudgeModel
 from giteval.runtime.assets import TEMPLATES
+from giteval.runtime.jsonable import jsonable_text
 from giteval.runtime.llm.client import address_in_environment
 from giteval.runtime.masking.secrets import Masker
 from giteval.suites.files.text import read_text
@@ -145,3 +146,8 @@ def unsent_credentials(written: Judge, stored: Judge) -> list[str]:
         for name in ("api_base", "params")
         if [getattr(model, name) for model in written.models()] != [getattr(model, name) for model in stored.models()]
     ]
+
+
+def stored_rubric(rubric: str, masker: Masker) -> str:
+    """Of a preference. Records of the same rubric are found by it."""
+    return masker.for_test_data().text(jsonable_text(rubric).strip())

@@ -29,7 +29,14 @@ from giteval.suites.files.places import Fields, where
 from giteval.suites.files.tables import ReadOptions
 from giteval.suites.files.text import shown
 from giteval.suites.files.yaml_reader import read_yaml
-from giteval.suites.judges import declare_local_judge, freeze_judge, masked_judge, names_llm, unsent_credentials
+from giteval.suites.judges import (
+    declare_local_judge,
+    freeze_judge,
+    masked_judge,
+    names_llm,
+    stored_rubric,
+    unsent_credentials,
+)
 from giteval.suites.personal import detail_masker
 from giteval.suites.replaying import ReplaySpec
 from giteval.suites.schema import AgentSpec, LocalJudgeSpec, OutsideIndex, SuiteSpec
@@ -132,7 +139,7 @@ def load_suite(
     document = read_yaml(file)
     if not isinstance(document, Fields):
         raise invalid_plan(shown(file), "a suite is a mapping with `suite`, `agent` and `cases`.")
-    document = with_variant(document, variant)
+    document = with_variant(document, variant, notices)
     spec = _top_level(document, problems)
     variables: dict[str, str] = {}
     with collecting(problems if makes_calls else []):
@@ -259,7 +266,7 @@ def _freeze(
 
 
 def masked_gate(gate: GateSettings, masker: Masker) -> GateSettings:
-    return gate.model_copy(update={"prefer": masker.text(gate.prefer.strip())}) if gate.prefer else gate
+    return gate.model_copy(update={"prefer": stored_rubric(gate.prefer, masker)}) if gate.prefer else gate
 
 
 def _masked_link(url: str, masker: Masker) -> str:

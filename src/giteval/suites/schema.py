@@ -14,6 +14,7 @@ from giteval.records.settings import UNIT, GateSettings, Merge, Policy, Price
 from giteval.runtime.messages.chat import is_chat
 from giteval.suites.files.places import as_json
 from giteval.suites.replaying import Host, ReplayField, on_with_defaults
+from giteval.suites.validation import is_unset
 
 MAX_ATTEMPTS = 10_000
 MAX_TURNS = 1_000
@@ -267,6 +268,10 @@ class AgentSpec(Frozen):
     api_key_env: str | None = Field(None, description="model: the variable that holds the key.")
 
 
+def _unless_null(value: Any) -> Any:
+    return None if is_unset("", value) else value
+
+
 class JudgeModelSpec(Frozen):
     model: str = Field(description="Any litellm model.")
     api_base: str | None = Field(None, description="An OpenAI-compatible server.")
@@ -349,7 +354,7 @@ class SuiteSpec(Frozen):
         None, description="A folder, a JSON Lines file of blocks, or {id: NAME} for an outside index."
     )
     agent: AgentSpec = Field(description="What to run.")
-    variants: dict[Identifier, AgentSpec | None] = Field(
+    variants: dict[Identifier, Annotated[AgentSpec | None, BeforeValidator(_unless_null)]] = Field(
         {}, description="For `matrix` and `--variant`: by name, keys that are laid over those of `agent`."
     )
     judge: (

@@ -13,10 +13,12 @@ from giteval.records.agent_kinds import AGENT_KINDS
 from giteval.records.base import Json
 from giteval.records.choosing.variants import Variant
 from giteval.records.definitions import Agent
+from giteval.runtime.jsonable import jsonable
 from giteval.suites.files.json_reader import parse_json
 from giteval.suites.files.places import Fields, Plain, as_json, where
 from giteval.suites.files.text import read_text
 from giteval.suites.schema import without_key
+from giteval.wording import preview
 
 MAX_VARIANTS = 64
 _MERGED = ("params", "models")
@@ -28,7 +30,7 @@ def named_variants(document: Fields) -> list[str]:
     return list(block) if isinstance(block := document.get("variants"), dict) else []
 
 
-def with_variant(document: Fields, name: str | None) -> Fields:
+def with_variant(document: Fields, name: str | None, notices: list[str]) -> Fields:
     """The suite, with the keys of that variant laid over those of `agent`."""
     agent = document.get("agent")
     if name is None or not isinstance(agent, Fields):
@@ -40,6 +42,8 @@ def with_variant(document: Fields, name: str | None) -> Fields:
     for key in own.keys() & _SHARED:
         raise invalid_plan(where(own, key), f"variant {name!r}: all variants share `{key}`. Move it to `agent`.")
     has_own_kind = not AGENT_KINDS.keys().isdisjoint(own)
+    if "model" in own and "model" not in agent:
+        notices.append(f"Variant {name!r} is a bare model, without your agent. To swap its model, write `models:`.")
     merged = agent.like({key: value for key, value in agent.items() if not (has_own_kind and key in AGENT_KINDS)} | own)
     merged.lines |= own.lines
     for key in _MERGED:
@@ -60,7 +64,10 @@ def listed_values(text: str) -> list[Json]:
     """Between commas. A value that holds one goes in double quotes."""
     with suppress(GitevalError):
         return list(parse_json(f"[{text}]", "", 1))
-    return [Plain(value.strip()) for row in csv.reader([text], skipinitialspace=True) for value in row]
+    try:
+        return [Plain(value.strip()) for value in next(csv.reader([text], skipinitialspace=True))]
+    except csv.Error:
+        raise refusal("usage", preview(text), "put a value of several lines in double quotes.") from None
 
 
 def crossed(
@@ -83,10 +90,11 @@ def crossed(
 def typed_for(agent: Agent, params: Mapping[str, Json]) -> dict[str, Json]:
     """What was typed bare is text where the suite has text, and else a number or a boolean if it reads as one."""
     texts = {name for name, value in agent.params.items() if isinstance(value, str)} | {"prompt"}
-    return {
+    typed = {
         name: str(value) if name in texts and isinstance(value, Plain) else as_json(value, exact=False)
         for name, value in params.items()
     }
+    return dict(jsonable(typed))
 
 
 def varied(agent: Agent, variant: Variant, base: Path, problems: list[Problem], notices: list[str]) -> Agent:

@@ -42,6 +42,7 @@ from giteval.store.store import Store
 from giteval.store.write.commits import Commit, commit
 from giteval.suites.cases.choices import read_choices
 from giteval.suites.files.tables import ReadOptions
+from giteval.suites.judges import stored_rubric
 from giteval.suites.loader import LoadedSuite
 
 
@@ -179,7 +180,7 @@ def _measure_choices(
     store: Store, suite: LoadedSuite, prefer: str | None, gold: Path | None, reading: ReadOptions, *, fallback: bool
 ) -> _Measured:
     rules = suite.definitions.suite
-    if not (rubric := suite.masker.for_test_data().text(prefer.strip()) if prefer else rules.gate.prefer):
+    if not (rubric := stored_rubric(prefer, suite.masker) if prefer else rules.gate.prefer):
         raise invalid_plan("--prefer", "the suite has no `gate.prefer`. Give the rubric, as in --prefer RUBRIC.")
     _, judge = _llm_decider(suite, fallback=fallback)
     pairs = (

@@ -27,6 +27,7 @@ from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.store.write.commits import commit
+from giteval.suites.judges import stored_rubric
 
 
 def compare(
@@ -65,7 +66,7 @@ def _preferences(store: Store, comparison: RunComparison, prefer: str, notices: 
         rules, options = suite.definitions, ScoringOptions(suite.path, suite.masker, suite=suite)
     if rules.judge is None:
         raise refusal("usage", "--prefer", f"it needs an LLM judge. Add `judge: {JUDGE_MODEL}` to the suite.")
-    rubric = options.masker.for_test_data().text(prefer.strip())
+    rubric = stored_rubric(prefer, options.masker)
     with stop_requests() as stop, showing_progress("Comparing"):
         asked = ask_about_pairs(store, [comparison], rubric, rules, options, stop, SharedJudging(Budget(rules.judge)))
     if asked.holders:

@@ -9,7 +9,7 @@ from pathlib import Path
 from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.engine.outcome import StorePath
 from giteval.engine.run.estimating import Estimate, blind_budgets, estimate
-from giteval.engine.run.matrix import MatrixOutcome, continue_matrix, start_matrix
+from giteval.engine.run.matrix import MatrixOutcome, continue_matrix, recovered, start_matrix
 from giteval.engine.run.preflight import Plan, preflight
 from giteval.engine.run.resuming import changes_since
 from giteval.engine.run.unused_models import refuse_unreachable
@@ -22,6 +22,7 @@ from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.suites.env_file import document_of
+from giteval.suites.judges import stored_rubric
 from giteval.suites.scorecards import MetricChoice
 from giteval.suites.variants import crossed, named_variants
 
@@ -104,7 +105,7 @@ def plan_matrix(
     first = plans[0].suite
     if prefer and first.definitions.judge is None:
         raise refusal("usage", "--prefer", f"it needs an LLM judge. Add `judge: {JUDGE_MODEL}` to the suite.")
-    rubric = first.masker.for_test_data().text(prefer.strip()) if prefer else None
+    rubric = stored_rubric(prefer, first.masker) if prefer else None
     place = MatrixPlace(id=os.urandom(6).hex(), position=0, size=len(plans), role=role, rubric=rubric)
     earlier = None if anew else _unfinished(store, plans, place, until_sure=until_sure)
     return PlannedMatrix(store, plans, place, until_sure, earlier)
@@ -121,6 +122,7 @@ def _unfinished(store: Store, plans: Sequence[Plan], place: MatrixPlace, *, unti
     reading = catalog.open_matrix(store, last.matrix.id)
     if reading is None or reading.absent or reading.is_settled or not reading.is_alike:
         return None
+    reading = recovered(store, reading)
     is_same = (
         run.run.overrides == plan.stored_variant and not changes_since(store, run, plan)
         for run, plan in zip(reading.runs, plans, strict=True)

@@ -11,7 +11,7 @@ from giteval.engine.progress_line import showing_progress
 from giteval.engine.revision.draft import Draft, holding
 from giteval.engine.revision.publish import commit_revision, publish
 from giteval.engine.revision.scoring import DraftScorer, frozen_options
-from giteval.engine.run.matrix import MatrixOutcome, continue_matrix, lacks_attempts
+from giteval.engine.run.matrix import MatrixOutcome, continue_matrix, lacks_attempts, recovered
 from giteval.engine.run.preflight import Plan, on_cluster, preflight
 from giteval.engine.run.resuming import changes_since, go_on
 from giteval.engine.run.running import seal_run
@@ -44,6 +44,7 @@ def resume(
             raise refusal(
                 "usage", f"matrix {reading.place.id}", "to give it a secret, repeat its `giteval matrix` command."
             )
+        reading = recovered(store, reading)
         plans = [on_cluster(_same_plan(store, run, suite, Variant()), ray) for run in reading.runs]
         return continue_matrix(store, reading, plans, replace_unknown=replace_unknown)
     run_id = catalog.resolve_id(store, name, scope)
@@ -59,7 +60,7 @@ def resume(
             return outcome
         plan = on_cluster(_same_plan(store, evaluation, suite, variant or Variant()), ray)
         outcome = go_on(store, journal, evaluation, plan, replace_unknown=replace_unknown)
-    outcome.notices += refuse_unused(outcome.evaluation, "--model")
+    outcome.notices += refuse_unused([outcome.evaluation], "--model")
     return outcome
 
 

@@ -22,6 +22,7 @@ from giteval.records.choosing.preferences import PairOutcome
 from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
+from giteval.suites.judges import stored_rubric
 from giteval.wording import listed
 
 Selection = Literal["queue", "all", "proposals", "spot_checks"]
@@ -87,7 +88,7 @@ def review_pairs(
     if not prefer and len(known) != 1:
         said = f"they were compared by {listed(map(repr, known))}. Name one" if known else "name the rubric"
         raise refusal("usage", f"runs {before.short} and {after.short}", f"{said} with --prefer RUBRIC.")
-    rubric = masker_for(after).for_test_data().text(prefer.strip()) if prefer else known[0]
+    rubric = stored_rubric(prefer, masker_for(after)) if prefer else known[0]
     comparison, notices = RunComparison(before, after), []
     if ruling:
         case, attempt, winner, reason = ruling

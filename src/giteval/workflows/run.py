@@ -63,5 +63,5 @@ def run(
     elif replay or (replay is None and plan.suite.replay):
         origin = replace(origin, replay=usual_source_here(store, plan.suite, max_age))
     outcome = start(store, on_cluster(plan, ray), origin)
-    outcome.notices += refuse_unused(outcome.evaluation, "--model")
+    outcome.notices += refuse_unused([outcome.evaluation], "--model")
     return outcome

@@ -1,6 +1,7 @@
 """The test of one figure, paired by case. It asks what running these same cases again would give."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -73,7 +74,8 @@ def means(pairs: Sequence[CasePair]) -> tuple[float, float]:
 
 
 def _least_p(pairs: Iterable[CasePair]) -> float:
-    return math.exp(-math.fsum(math.log(math.comb(a[0] + b[0], a[0])) for a, b, _ in pairs))
+    sizes = Counter((before[0], after[0]) for before, after, _ in pairs)
+    return math.exp(-math.fsum(cases * math.log(math.comb(a + b, a)) for (a, b), cases in sizes.items()))
 
 
 def paired_change(pairs: Sequence[CasePair], *, as_ratio: bool = False) -> PairedChange | None:

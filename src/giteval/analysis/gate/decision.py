@@ -195,9 +195,8 @@ def _against_baseline(inputs: GateInputs, held: BaseFindings) -> GatheredFinding
     rises = [rise for rise in _red_line_rises(unchanged) if rise.is_sure]
     own.regressions += against("baseline", [*_falls(unchanged, settings), *rises])
     if unchanged.pairs:
-        limits = hold_to_limits(unchanged, settings)
-        # Its doubts are told with the other gaps, once the run is whole.
-        own.add(replace(limits, doubts=[], wanted=whole_run(after) if limits.doubts else limits.wanted))
+        # Its doubts are told with the other gaps.
+        own.add(replace(hold_to_limits(unchanged, settings), doubts=[]))
     if inputs.preferences:
         own.add(hold_to_preference(inputs.preferences, settings))
     if isinstance(inputs.source, GateFinding):

@@ -124,7 +124,7 @@ def rules_for(
     for path, document in there.items():
         block, agent = document.get("gate"), document.get("agent")
         theirs = (validate(GateSettings, block, []) if isinstance(block, Fields) else None) or GateSettings()
-        rules, keys = stricter(rules, masked_gate(theirs, suite.masker.for_test_data()))
+        rules, keys = stricter(rules, masked_gate(theirs, suite.masker))
         overruled += keys
         spec = validate(AgentSpec, agent, []) if isinstance(agent, Fields) else None
         # In another folder, the same glob names other files.

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 from giteval.analysis.budgets import Budget
 from giteval.analysis.choosing.matrix import MatrixReading, among_best
@@ -23,18 +23,24 @@ from giteval.runtime.signals import stop_requests
 from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.store.write.commits import commit
-from giteval.suites.judges import with_needed_prompts
 
 
-@dataclass
+@dataclass(frozen=True)
 class MatrixOutcome:
     reading: MatrixReading
-    notices: list[str] = field(default_factory=list)
-    is_interrupted: bool = False
+    notices: list[str]
 
 
 def lacks_attempts(run: Evaluation) -> bool:
     return not (run.revision and (run.sealed or (run.is_short and not run.incomplete_cases)))
+
+
+def recovered(store: Store, reading: MatrixReading) -> MatrixReading:
+    """With what a crash left in its runs' journals."""
+    for run in filter(lacks_attempts, reading.runs):
+        with holding(store, run.run.id):
+            pass
+    return MatrixReading([catalog.open_run(store, run.run.id) for run in reading.runs])
 
 
 def start_matrix(store: Store, plans: Sequence[Plan], place: MatrixPlace, *, until_sure: bool) -> MatrixOutcome:
@@ -50,13 +56,13 @@ def continue_matrix(
     store: Store, reading: MatrixReading, plans: Sequence[Plan], *, replace_unknown: bool
 ) -> MatrixOutcome:
     """`plans` are in the order of its runs, and the caller has found that nothing changed since those began."""
+    # While any is open, one that has lost so far may yet come back.
+    is_open = any(lacks_attempts(v.run) or (v.run.is_short and v.is_among_best) for v in reading.variants)
     runs, finished = [], []
-    needs_sending = any(map(lacks_attempts, reading.runs)) or any(
-        v.run.is_short and v.is_undecided for v in reading.variants
-    )
     with ExitStack() as held:
         for earlier, plan in zip(reading.runs, plans, strict=True):
-            if not (earlier.pending_cases or (needs_sending and not (earlier.sealed and earlier.revision))):
+            was_given_up = earlier.seal and not earlier.seal.complete
+            if was_given_up or not (lacks_attempts(earlier) or earlier.pending_cases or (is_open and earlier.is_short)):
                 finished.append(earlier)
                 continue
             journal = held.enter_context(holding(store, earlier.run.id))
@@ -75,63 +81,70 @@ def _go_on(
     *,
     replace_unknown: bool,
 ) -> MatrixOutcome:
-    suite = plan.suite
-    shared = SharedJudging(Budget(suite.definitions.judge))
-    with stop_requests() as stop, showing_progress("Running"), ExitStack() as ending:
-        going = [
-            ending.enter_context(closing(RunInProgress(store, run, stop, replace_unknown, shared))) for run in runs
-        ]
-        _send(going, finished, stop)
-        for run in going:
-            run.sender.close()
-        outcomes = [run.finish() for run in going]
-    made = MatrixOutcome(
-        MatrixReading([*finished, *(outcome.evaluation for outcome in outcomes)]), is_interrupted=stop.is_set()
-    )
-    notices = [notice for outcome in outcomes for notice in outcome.notices]
-    for evaluation in made.reading.runs:
-        notices += refuse_unused(evaluation, "--role" if place.role else "--model")
-    if place.rubric and not stop.is_set():
-        rules = with_needed_prompts(suite.definitions, "preference")
-        options = ScoringOptions(suite.path, suite.masker, suite=suite)
-        comparisons = list(made.reading.comparisons.values())
-        with stop_requests() as stop, showing_progress("Comparing"):
-            asked = ask_about_pairs(store, comparisons, place.rubric, rules, options, stop, shared)
-        message = f"Compare the answers of matrix {place.id} of {rules.suite.name}"
-        notices += commit_notices(store, commit(store, message, asked.holders)) if asked.holders else []
-        notices += asked.notices(rules.judge)
-        made.is_interrupted = stop.is_set()
-    stopped = ((run.run, run.revision.stopped) for run in made.reading.runs if run.revision and not stop.is_set())
-    notices += [f"{run.overrides.label} stopped early. {why}" for run, why in stopped if why]
-    return replace(made, notices=list(dict.fromkeys(notices)))
+    shared = SharedJudging(Budget(plan.suite.definitions.judge))
+    with stop_requests() as stop:
+        with showing_progress("Running"), ExitStack() as ending:
+            going = [
+                ending.enter_context(closing(RunInProgress(store, r, stop, replace_unknown, shared))) for r in runs
+            ]
+            _send(going, finished, stop)
+            outcomes = [run.finish() for run in going]
+        reading = MatrixReading([*finished, *(outcome.evaluation for outcome in outcomes)])
+        notices = [notice for outcome in outcomes for notice in outcome.notices]
+        notices += refuse_unused(reading.runs, "--role" if place.role else "--model")
+        if not stop.is_set():
+            stopped = ((variant.label, variant.run.revision) for variant in reading.variants)
+            notices += [f"{label} stopped early. {own.stopped}" for label, own in stopped if own and own.stopped]
+            notices += _compare_answers(store, reading, plan, stop, shared)
+    return MatrixOutcome(reading, list(dict.fromkeys(notices)))
+
+
+def _compare_answers(
+    store: Store, reading: MatrixReading, plan: Plan, stop: threading.Event, shared: SharedJudging
+) -> list[str]:
+    """Gives notices."""
+    suite, place = plan.suite, reading.place
+    if not (place.rubric and suite.definitions.judge):
+        return []
+    options = ScoringOptions(suite.path, suite.masker, suite=suite)
+    with showing_progress("Comparing"):
+        asked = ask_about_pairs(
+            store, list(reading.comparisons.values()), place.rubric, suite.definitions, options, stop, shared
+        )
+    message = f"Compare the answers of matrix {place.id} of {suite.definitions.suite.name}"
+    problems = commit_notices(store, commit(store, message, asked.holders)) if asked.holders else []
+    return [*asked.notices(suite.definitions.judge), *problems]
 
 
 def _send(runs: list[RunInProgress], finished: list[Evaluation], stop: threading.Event) -> None:
+    """Leaves short the runs that surely lost."""
+
     def send(some: list[RunInProgress], attempts: int | None) -> bool:
         wanted = {run.sender: dict.fromkeys(run.draft.cases, attempts) if attempts else None for run in some}
         return not stop.is_set() and send_together(wanted)
 
     def contenders() -> list[RunInProgress]:
+        for run in runs:
+            run.draft.is_short = True
         flags = among_best([*(run.so_far() for run in runs), *finished])
         return [run for run, is_in in zip(runs, flags, strict=False) if is_in]
 
-    for run in runs:
-        run.draft.is_short = run.draft.parent.run.looks is not None
-    # Variants that differ in a model which the agent ignores would all be the same, so the rest is not paid for.
-    is_new = all(run.draft.action == "run" for run in runs)
-    is_pointless = (
-        is_new and send(runs, 1) and all(never_used(r.draft.parent.run, r.draft.attempts.values()) for r in runs)
-    )
-    going = runs
-    if runs and not is_pointless:
-        plan = runs[0].draft.parent.run.looks
-        # On a resume, it is the attempts so far that say who has lost.
-        going = contenders() if plan and not is_new else runs
-        for look in plan.looks if plan else ():
-            if send(going, look.attempts):
-                going = contenders()
-        # One that had lost comes back if its rivals' later attempts were worse.
-        while send(going, None) and plan:
+    if not runs:
+        return
+    first = runs[0].draft.parent.run
+    going, plan = runs, first.looks
+    if first.model_overrides and not finished:
+        # Variants that differ in a model which the agent ignores are all the same, so the rest is not paid for.
+        send(runs, 1)
+        if never_used(first, (attempt for run in runs for attempt in run.draft.attempts.values())):
+            return
+    if plan and runs[0].draft.action == "resume":
+        going = contenders()
+    for look in plan.looks if plan else ():
+        if send(going, look.attempts):
             going = contenders()
+    # One that had lost comes back if its rivals' later attempts were worse.
+    while send(going, None) and plan:
+        going = contenders()
     for run in runs:
-        run.draft.is_short = run.draft.is_short and run not in going
+        run.draft.is_short = run not in going

@@ -1,6 +1,6 @@
 """Refuses a model that was asked for and never used, since the run would then be of another model than it says."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.engine.run.preflight import Plan
@@ -27,15 +27,14 @@ def never_used(run: Run, attempts: Iterable[Attempt]) -> list[str]:
     return [role for role in run.model_overrides if used and all(u is not None and role not in u for u in used)]
 
 
-def refuse_unused(evaluation: Evaluation, flag: str) -> list[str]:
-    """Gives a notice for each role of which it cannot tell."""
-    roles = evaluation.run.model_overrides
-    attempts = [judged.attempt for judged in evaluation] if roles else []
-    for role in never_used(evaluation.run, attempts):
-        answered = f" It was answered by {', '.join(evaluation.spend.models)}." if evaluation.spend.models else ""
-        raise refusal(
-            "refused", flag, f"in run {evaluation.short} the agent never used {role!r}.{answered} {_fix(role)}"
-        )
+def refuse_unused(runs: Sequence[Evaluation], flag: str) -> list[str]:
+    """Of one run, or of all the variants of a matrix. Gives a notice for each role of which it cannot tell."""
+    first = runs[0]
+    roles = first.run.model_overrides
+    attempts = [judged.attempt for run in runs for judged in run] if roles else []
+    for role in never_used(first.run, attempts):
+        answered = f" It was answered by {', '.join(first.spend.models)}." if first.spend.models else ""
+        raise refusal("refused", flag, f"in run {first.short} the agent never used {role!r}.{answered} {_fix(role)}")
     used = [attempt.roles_used for attempt in attempts if attempt.valid]
     unseen = (role for role in roles if used and not any(role in (known or ()) for known in used))
     return [f"giteval cannot see whether this agent used the model that it was sent for {role!r}." for role in unseen]

@@ -120,8 +120,9 @@ class Question(Request):
 def render(source: str, shown: JudgeInput) -> list[dict[str, str]]:
     """A template's `system` and `user` blocks, or all of it as the user's message."""
     used = {name: getattr(shown, name) for name in sorted(variables_of(source) & _SHOWN)}
+    used |= {"scale": str(shown.scale)} if "scale" in used else {}
     # Made from the data, so the data cannot hold it and close its own tag.
-    fence = digest(used | ({"scale": str(shown.scale)} if "scale" in used else {}))[:8]
+    fence = digest(used)[:8]
 
     def data(name: str, value: Json) -> str:
         return f"<{name}-{fence}>\n{as_text(value)}\n</{name}-{fence}>"

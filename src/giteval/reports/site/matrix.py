@@ -10,14 +10,14 @@ def address(reading: MatrixReading) -> str:
     return f"{'swaps' if reading.place.role else 'matrices'}/{digest(reading.place.id)[:12]}.html"
 
 
-def cases(reading: MatrixReading) -> list[tuple[str, bool]]:
-    """Each with whether the variants' verdicts differ. Those on which they are furthest apart come first."""
+def cases(reading: MatrixReading) -> list[str]:
+    """Those on which the variants are furthest apart come first."""
 
     def spread(name: str) -> float:
         rates = [case.passes / case.due for run in reading.runs if (case := run.cases.get(name)) and case.due]
         return max(rates) - min(rates) if rates else 0
 
-    return [(name, spread(name) > 0) for name in sorted(reading.runs[0].cases, key=spread, reverse=True)]
+    return sorted(reading.runs[0].cases, key=spread, reverse=True)
 
 
 def answers(run: Evaluation, case: str) -> list[list[JudgedAttempt]]:

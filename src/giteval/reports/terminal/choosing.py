@@ -17,14 +17,14 @@ def matrix(reading: MatrixReading, notices: Iterable[str] = ()) -> str:
     scores = words.scores(reading, _SCORES_SHOWN)
     rows = [
         (
-            *(variant.label, words.pass_rate(variant), *(column[index] for column in scores.values())),
+            *(variant.label, *words.pass_rate(variant), *(column[index] for column in scores.values())),
             phrases.money(variant.cost.value if variant.cost else None),
             phrases.seconds(variant.latency.value if variant.latency else None),
             *(variant.run.short, words.standing(reading, variant)),
         )
         for index, variant in enumerate(reading.ranked)
     ]
-    header = ("variant", "attempts passed (95% interval)", *scores, "cost each", "latency", "run", "")
+    header = ("variant", "passed", "95% interval", *scores, "cost each", "latency", "run", "")
     ranks = [
         (place, variant.label, f"{phrases.share(own.share)} ({preferences.interval(own.interval)})")
         for place, (variant, own) in enumerate(reading.ranking, 1)

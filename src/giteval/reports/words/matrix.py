@@ -7,15 +7,16 @@ from giteval.reports.words import figures, phrases, preferences
 from giteval.wording import counted, listed
 
 
-def with_interval(level: Level | None, show: Callable[[float], str]) -> str:
+def with_interval(level: Level | None, show: Callable[[float], str]) -> tuple[str, str]:
+    """The second is empty where there is no interval."""
     if level is None:
-        return "unknown"
-    return show(level.value) + (" ({} to {})".format(*map(show, level.interval)) if level.interval else "")
+        return "unknown", ""
+    return show(level.value), "{} to {}".format(*map(show, level.interval)) if level.interval else ""
 
 
-def pass_rate(variant: VariantResult) -> str:
+def pass_rate(variant: VariantResult) -> tuple[str, str]:
     cases = variant.run.cases.values()
-    return phrases.rate(cases) if phrases.gaps(cases) else with_interval(variant.pass_rate, phrases.share)
+    return (phrases.rate(cases), "") if phrases.gaps(cases) else with_interval(variant.pass_rate, phrases.share)
 
 
 def standing(reading: MatrixReading, variant: VariantResult) -> str:
@@ -48,6 +49,10 @@ def scores(reading: MatrixReading, most: int) -> dict[str, list[str]]:
     return dict(list(found.items())[:most])
 
 
+def _named(variant: VariantResult) -> str:
+    return f'"{variant.label}"'
+
+
 def _why_undecided(reading: MatrixReading) -> str:
     if reading.absent:
         return f"{counted(reading.absent, 'variant')} of it cannot be read here, so no best can be named."
@@ -58,14 +63,13 @@ def _why_undecided(reading: MatrixReading) -> str:
 
 def _cheapest(reading: MatrixReading, group: list[VariantResult]) -> str:
     if (cheapest := reading.cheapest) is None or cheapest.cost is None:
-        return (
-            f"The cost of {listed(v.label for v in group if v.cost is None)} is unknown, so none is named the cheapest."
-        )
+        unknown = listed(_named(variant) for variant in group if variant.cost is None)
+        return f"The cost of {unknown} is unknown, so none is named the cheapest."
     each = f"{phrases.money(cheapest.cost.value)} an attempt"
     dearest = max(variant.cost.value for variant in group if variant.cost)
     if round(dearest - cheapest.cost.value, 12) == 0:
         return f"They all cost {each}."
-    return f"The cheapest of them is {cheapest.label}, at {each} against up to {phrases.money(dearest)}."
+    return f"The cheapest of them is {_named(cheapest)}, at {each} against up to {phrases.money(dearest)}."
 
 
 def on_passes(reading: MatrixReading) -> Iterator[str]:
@@ -78,10 +82,10 @@ def on_passes(reading: MatrixReading) -> Iterator[str]:
             yield "Every variant crosses a red line, so none is fit to ship."
         if len(group) == 1:
             why = " or crosses a red line" * any(v.crosses_red_line for v in reading.variants if v is not best)
-            yield f"The best is {best.label}, which passes {rate}. Every other is worse by more than chance{why}."
+            yield f"The best is {_named(best)}, which passes {rate}. Every other is worse by more than chance{why}."
         else:
-            others = "; ".join(variant.label for variant in group[1:])
-            yield f"The best is {best.label}, which passes {rate}. Not to be told from it: {others}."
+            others = listed(map(_named, group[1:]), 8)
+            yield f"The best is {_named(best)}, which passes {rate}. These cannot be told from it: {others}."
             yield _cheapest(reading, group)
 
 
@@ -89,9 +93,9 @@ def conclusion(reading: MatrixReading) -> Iterator[str]:
     yield from on_passes(reading)
     if reading.ranking:
         first = reading.ranking[0][0]
-        close = "; ".join(variant.label for variant in reading.not_outdone_by(first))
+        close = listed(map(_named, reading.not_outdone_by(first)), 8)
         rest = f"but not by more than chance over {close}" if close else "over every other by more than chance"
-        yield f"The judge prefers the answers of {first.label}, {rest}."
+        yield f"The judge prefers the answers of {_named(first)}, {rest}."
     if swap := reading.swap:
         yield swap.conclusion
 

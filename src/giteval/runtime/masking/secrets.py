@@ -24,7 +24,7 @@ F = TypeVar("F", bound=Frozen)
 
 # Fields of definitions that hold giteval's own words, hashes, or the names by which it finds something.
 _STRUCTURE = {"kind", "id", "type", "check", "metric", "criteria", "code", "uses", "pins", "dimension", "python"}
-_STRUCTURE |= {"match", "of", "sees", "fixture", "prompt"}
+_STRUCTURE |= {"match", "of", "sees", "fixture", "prompt", "modules", "scale"}
 # Of an agent's settings: the blocks whose keys are the suite's own keys, and the keys that take a fixed word.
 _SETTING_BLOCKS = {"http", "state", "recorded"}
 _SETTING_WORDS = {"method", "reply"}

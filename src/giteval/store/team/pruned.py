@@ -6,6 +6,7 @@ from functools import cached_property
 from giteval.errors import refusal
 from giteval.records.choosing.preferences import Preference
 from giteval.records.diagnoses import Conclusion
+from giteval.records.encoding.formats import decode
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.keeping import Pruning
 from giteval.records.labels import Draw, Label
@@ -28,14 +29,18 @@ class Pruned:
         return {run: pruning for pruning in self._records.all(Pruning).values() for run in pruning.runs}
 
     @cached_property
-    def _kinds(self) -> dict[str, set[type]]:
-        """By run, the kinds of record that the log has."""
+    def _places(self) -> dict[str, layout.Place]:
+        """By path, of the runs' records that the log has."""
         if (listing := self._repository.ask("ls-tree", "-rz", "--name-only", "HEAD", "--", layout.RUNS)) is None:
             message = "git cannot list its runs, so it is unknown which were reviewed. Run `git fsck` there."
             raise refusal("damaged_store", self._repository.folder, message)
+        return {path: place for path in listing.split("\0") if (place := layout.place_of(path))}
+
+    @cached_property
+    def _kinds(self) -> dict[str, set[type]]:
         kinds: dict[str, set[type]] = {}
-        for path in listing.split("\0"):
-            if (place := layout.place_of(path)) and place.run:
+        for place in self._places.values():
+            if place.run:
                 kinds.setdefault(place.run, set()).add(place.kind)
         return kinds
 
@@ -43,7 +48,11 @@ class Pruned:
     def relied_on(self) -> set[str]:
         """The runs that are or were a baseline, or that a person reviewed, labelled or diagnosed."""
         accepted = {baseline.run for baseline in self._records.all(Baseline).values()}
-        return accepted | {run for run, kinds in self._kinds.items() if not kinds.isdisjoint(_PEOPLES_WORK)}
+        choices = (path for path, place in self._places.items() if place.kind is Preference)
+        compared = {
+            decode(Preference, self._repository.blob(f"HEAD:{path}") or b"", path).other_run for path in choices
+        }
+        return accepted | compared | {run for run, kinds in self._kinds.items() if not kinds.isdisjoint(_PEOPLES_WORK)}
 
     def with_their_sources(self, runs: Iterable[str]) -> set[str]:
         """These, and the runs that hold attempts which they carried."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from giteval.analysis.figures.changes import Figure
 from giteval.analysis.figures.paired import t_for, z_for
 from giteval.analysis.gate.comparison import RunComparison
-from giteval.analysis.gate.early_stop import next_look, reached_look, whole_run
+from giteval.analysis.gate.early_stop import next_look, reached_look
 from giteval.analysis.gate.gathering import GatheredFindings
 from giteval.analysis.statistics import ALPHA
 from giteval.records import findings as found
@@ -87,10 +87,11 @@ def hold_to_limits(comparison: RunComparison, settings: GateSettings) -> Gathere
     for limit in _held_figures(comparison, settings):
         if isinstance(limit, found.LimitUnchecked):
             held.doubts.append(limit)
+            held.wanted |= next_look(after)
         elif not after.is_short:
             _judge_whole_run(limit, level, held, is_strict=settings.strict)
         elif settings.strict:
-            held.wanted |= whole_run(after) if limit.is_past else {}
+            held.wanted |= next_look(after) if limit.is_past else {}
         elif look and limit.is_past and limit.is_sure(level * look.level / ALPHA):
             held.regressions.append(found.LimitBroken(**limit.facts))
         elif not (look and limit.is_ruled_out(look, level)):
@@ -104,7 +105,7 @@ def _judge_whole_run(limit: _HeldFigure, level: float, held: GatheredFindings, *
     test = limit.figure.test
     if is_strict or limit.is_sure(ALPHA if limit.figure.has_moved else level):
         held.regressions.append(found.LimitBroken(**limit.facts))
-    elif test is None or test.least_possible_p > level:
+    elif test is None or (test.least_possible_p > level and limit.worsening > z_for(level) * test.drift):
         held.doubts.append(found.LimitUntested(**limit.facts))
     else:
         held.remarks.append(found.LimitWithinNoise(**limit.facts, unseen=limit.figure.shown(test.unseen(level))))

@@ -1,5 +1,6 @@
 """A matrix's quality against its cost, and against its latency."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from giteval.analysis.choosing.matrix import Level, MatrixReading, VariantResult
 from giteval.reports.words import phrases
 
 WIDTH, HEIGHT = 460, 280
-LEFT, RIGHT, TOP, BOTTOM = 48, 440, 16, 236
+LEFT, RIGHT, TOP, BOTTOM = 48, 430, 16, 236
 _TICKS = 4
 
 
@@ -37,6 +38,11 @@ def _ends(level: Level) -> tuple[float, float]:
     return level.interval or (level.value, level.value)
 
 
+def _round_up(step: float) -> float:
+    unit = 10.0 ** math.floor(math.log10(step or 1))
+    return next(size * unit for size in (1, 1.5, 2, 2.5, 3, 4, 5, 7.5, 10) if size * unit >= step)
+
+
 def _plot(
     reading: MatrixReading, axis: str, read: Callable[[VariantResult], Level | None], show: Callable[[float], str]
 ) -> Iterator[Plot]:
@@ -45,7 +51,7 @@ def _plot(
     if not known:
         return
     # One wild interval must not squeeze all the marks together.
-    most = 1.05 * max(min(_ends(across)[1], 2 * across.value) for *_, across, _ in known) or 1
+    most = _TICKS * _round_up(max(min(_ends(across)[1], 2 * across.value) for *_, across, _ in known) / _TICKS)
     least = min(int(5 * min(_ends(up)[0] for *_, up in known)) / 5, 0.8)
 
     def x(value: float) -> float:
