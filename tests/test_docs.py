@@ -34,7 +34,7 @@ from giteval.suites.schema import json_schema
 from support.isolation import copy_project, template_folder
 from support.project import ROOT, Project, by_id
 from support.providers import Shopkeeper, serve_models
-from support.server import chat, verdict
+from support.server import chat, verdict, winner
 
 FILES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = {path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8") for path in FILES}
@@ -83,6 +83,8 @@ def scripted_reply(request):
     """Plays the reader's service, their judge, and a model that is an agent or a simulated user."""
     if "messages" not in request.body:
         return {"answer": "It is 30 days, and shipping costs 6 euros."}
+    if request.all("answer_a"):
+        return winner("A" if "Gladly" in request.shown("answer_a") else "B")
     if not request.all("answer"):
         return chat("You have 30 days. [DONE]")
     is_rude = re.search(r"(?i)yourself|not my|stop|go away", request.shown("answer"))

@@ -58,7 +58,11 @@ def test_a_change_in_latency_must_exceed_the_drift_of_whole_runs_however_steady_
 
 def test_a_quick_agents_milliseconds_are_drift():
     before, after = (measured([[{"latency": seconds}] * 5] * 40, 5) for seconds in (0.0002, 0.002))
-    assert gate(before, after, GateSettings(max_latency_increase=0)).exit_code == 0
+    found = gate(before, after, GateSettings(max_latency_increase=0))
+    assert found.exit_code == 0
+    assert found.comparison.figure("latency", "latency").change.interval == pytest.approx((-0.004, 0.008), abs=0.001)
+    slow = measured([[{"latency": 0.02}] * 5] * 40, 5)
+    assert gate(before, slow, GateSettings(max_latency_increase=0)).exit_code == 1
 
 
 def test_a_cost_that_is_no_longer_reported_for_some_case_cannot_be_checked():

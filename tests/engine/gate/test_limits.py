@@ -84,7 +84,7 @@ def test_a_scale_is_asked_for_thresholded_and_shown(project, server):
         "judge": server.judge(rounds=1),
         "criteria": [{"id": "kind", "judge": "Is kind.", "scale": [1, 5]}, {"metric": "stars", "min": 4.5}],
         "custom_metrics": {"stars": {"python": "scores.py:stars", "scale": [1, 5], "dimension": "B"}},
-        "redact": [r"\d"],
+        "redact": [r"(?<=: )\d", "[a-f]{2}[0-9]"],
     }
     ran = project.recorded({name: [name] for name in ("good", "poor", "odd")}, **keys)
     assert [case["verdict"] for case in ran["cases"]] == ["pass", "fail", "pending"]

@@ -18,6 +18,8 @@ SPENDING = tuple(kind for kind in get_args(FigureKind) if kind not in ("metric",
 # How far two runs of one agent differ in latency, as a standard deviation: a share, and seconds for a quick agent.
 LATENCY_DRIFT = 0.10
 _DRIFT_SECONDS = 0.003
+# Below this the drift dwarfs the latency, so a ratio would say nothing, and the difference is tested.
+_QUICK_SECONDS = 0.01
 # From here on, the differences between the cases show the noise of a group of metrics well enough.
 _CASES_ENOUGH = 12
 
@@ -82,15 +84,29 @@ def _is_pending(case: CaseResult, kind: FigureKind, name: str) -> bool:
     return bool(counts and counts.pending)
 
 
-def _tested(figure: Figure, pairs: Sequence[CasePair]) -> Figure:
-    before, after = means(pairs)
-    if figure.kind == "latency":
-        test = paired_change(pairs)
-        drift = math.hypot(LATENCY_DRIFT, _DRIFT_SECONDS / math.exp((before + after) / 2))
-        test, before, after, is_ratio = test and replace(test, drift=drift), math.exp(before), math.exp(after), True
+def _in_seconds(logs: Moments) -> Moments:
+    count, mean, squares = logs
+    return count, math.exp(mean), squares * math.exp(2 * mean)
+
+
+def _tested_latency(figure: Figure, logs: Sequence[CasePair]) -> Figure:
+    before, after = map(math.exp, means(logs))
+    if is_ratio := min(before, after) >= _QUICK_SECONDS:
+        test, drift = paired_change(logs), math.hypot(LATENCY_DRIFT, _DRIFT_SECONDS / math.sqrt(before * after))
     else:
-        is_ratio = figure.kind in SPENDING and before > 0 and after > 0
-        test = paired_change(pairs, as_ratio=is_ratio)
+        pairs = [CasePair(_in_seconds(was), _in_seconds(now), weight) for was, now, weight in logs]
+        before, after = means(pairs)
+        test, drift = paired_change(pairs), math.hypot(LATENCY_DRIFT * (before + after) / 2, _DRIFT_SECONDS)
+    test = test and replace(test, drift=drift)
+    return replace(figure, before=before, after=after, cases=len(logs), test=test, is_ratio=is_ratio)
+
+
+def _tested(figure: Figure, pairs: Sequence[CasePair]) -> Figure:
+    if figure.kind == "latency":
+        return _tested_latency(figure, pairs)
+    before, after = means(pairs)
+    is_ratio = figure.kind in SPENDING and before > 0 and after > 0
+    test = paired_change(pairs, as_ratio=is_ratio)
     return replace(figure, before=before, after=after, cases=len(pairs), test=test, is_ratio=is_ratio)
 
 
