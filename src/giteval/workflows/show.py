@@ -8,6 +8,7 @@ from giteval.analysis.across_runs.flakiness import FLAKY_RUNS, FlakyCase, flaky_
 from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.lineage import newest_revisions
+from giteval.engine.gate.above_floor import regression_above_floor
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.errors import nearest, refusal
 from giteval.records.judgments import Revision
@@ -45,7 +46,8 @@ def show(name: str, store_path: StorePath = None, *, scope: str | None = None, c
             )
     if case is not None and case not in evaluation.cases:
         raise refusal("refused", "--case", f"the run has no case {case!r}. {nearest(case, evaluation.cases)}")
-    return Outcome(evaluation, notices=notices)
+    regression, doubts = regression_above_floor(store, evaluation)
+    return Outcome(evaluation, notices=notices + doubts, gate=regression)
 
 
 def flaky_in(evaluation: Evaluation, store_path: StorePath = None) -> list[FlakyCase]:

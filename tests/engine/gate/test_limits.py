@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import giteval
 from support.pull_requests import Team, findings
 from support.server import verdict
 
@@ -147,6 +148,7 @@ def test_a_floor_hides_no_regression(project):
     fallen = with_wrong(project, 2, n=6)
     assert (fallen["exit"], fallen["pass_rate"], fallen["gate"]["verdict"]) == (1, 0.9, "regressed")
     assert project.json("judge", "latest", code=1)["gate"]["verdict"] == "regressed"
+    assert (giteval.load("baseline").passed, giteval.load().passed) == (True, False)
 
 
 @pytest.mark.long

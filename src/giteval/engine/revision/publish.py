@@ -2,6 +2,7 @@
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.decision import Gate
+from giteval.engine.gate.above_floor import regression_above_floor
 from giteval.engine.gate.inputs import JobRules, comparison_with_baseline, gate_against_baseline
 from giteval.engine.gate.preferring import preference_rules
 from giteval.engine.outcome import Outcome, commit_notices
@@ -12,8 +13,6 @@ from giteval.records.base import now
 from giteval.records.verdicts import GateVerdict
 from giteval.reports.exports.git_text import revision_message, verdict_message
 from giteval.reports.exports.markdown import review_page
-from giteval.reports.words.findings import reasons
-from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.store.write.commits import commit
 from giteval.store.write.journal import Journal
@@ -54,16 +53,6 @@ def _ask_preferences(draft: Draft, evaluation: Evaluation, scorer: DraftScorer) 
     return notices
 
 
-def _past_the_floor(store: Store, evaluation: Evaluation) -> tuple[Gate | None, list[str]]:
-    """A floor lets a run with failing cases exit 0, but not one that regressed. Also gives notices."""
-    if evaluation.exit_code or not evaluation.summary["fail"] or evaluation.run.matrix:
-        return None, []
-    gate = gate_against_baseline(store, evaluation, evaluation.definitions.suite.gate)
-    if gate.exit_code == 3 and catalog.baselines(store, evaluation.run.scope):
-        return None, [f"The run reaches its floor, but the gate cannot tell if it regressed: {reasons(gate)[0]}"]
-    return gate if gate.exit_code == 1 else None, []
-
-
 def commit_revision(
     store: Store, journal: Journal, evaluation: Evaluation, parent: Evaluation | None, gate: Gate | None
 ) -> Outcome:
@@ -73,7 +62,7 @@ def commit_revision(
     result = commit(store, revision_message(evaluation, gate), [evaluation.run])
     if not result.problem:
         journal.discard()
-    regression, notices = (None, []) if gate else _past_the_floor(store, evaluation)
+    regression, notices = (None, []) if gate else regression_above_floor(store, evaluation)
     return Outcome(evaluation, result, notices + commit_notices(store, result), gate=gate or regression)
 
 
