@@ -8,7 +8,6 @@ from giteval.analysis.across_runs.flakiness import FLAKY_RUNS, FlakyCase, flaky_
 from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.lineage import newest_revisions
-from giteval.engine.gate.above_floor import regression_above_floor
 from giteval.engine.outcome import Outcome, StorePath
 from giteval.errors import nearest, refusal
 from giteval.records.judgments import Revision
@@ -46,6 +45,11 @@ def show(name: str, store_path: StorePath = None, *, scope: str | None = None, c
             )
     if case is not None and case not in evaluation.cases:
         raise refusal("refused", "--case", f"the run has no case {case!r}. {nearest(case, evaluation.cases)}")
+    if not evaluation.definitions.suite.gate.min_pass_rate:
+        return Outcome(evaluation, notices=notices)
+    # Imported here, since the gate would add half to the time that `show` and `log` take to start.
+    from giteval.engine.gate.above_floor import regression_above_floor
+
     regression, doubts = regression_above_floor(store, evaluation)
     return Outcome(evaluation, notices=notices + doubts, gate=regression)
 
