@@ -70,6 +70,15 @@ def test_a_cost_that_is_no_longer_reported_for_some_case_cannot_be_checked():
     assert gate(before, after, GateSettings(max_cost_increase=0.2)).exit_code == 3
 
 
+@pytest.mark.parametrize("kind", ["cost", "latency"])
+def test_a_limit_is_not_checked_on_the_part_of_the_attempts_that_reports_its_figure(kind):
+    whole, half, nothing = [{kind: 1}] * 2, [{kind: 1}, {}], [{}] * 2
+    for old, new in ((whole, half), (half, whole), (nothing, whole), (nothing, nothing)):
+        before, after = (measured([whole] * 9 + [last], 2) for last in (old, new))
+        found = gate(before, after, GateSettings(**{f"max_{kind}_increase": 0.2}))
+        assert (found.exit_code, found.comparison.figure(kind, kind).unknown) == (3, 1)
+
+
 def test_a_cost_that_was_nothing_is_compared_as_a_difference():
     before, after = (measured([[{"cost": cost}]] * 10, 1) for cost in (0, 0.5))
     found = gate(before, after, GateSettings(max_cost_increase=0.2))

@@ -142,7 +142,7 @@ Moments = tuple[int, float, float]
 
 
 class CaseFigures(Frozen):
-    """Over a case's valid attempts. What none of them reports is left out."""
+    """Over a case's valid attempts. A cost or a time that an answered one does not report is left out."""
 
     cost: Moments | None = None
     tokens: Moments | None = None

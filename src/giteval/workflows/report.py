@@ -75,7 +75,8 @@ def _gate_of(code: CodeLog, view: RunView) -> Gate:
     before, after = view.reference.evaluation, view.evaluation
     if view.verdict:
         return stored_gate(view.verdict.decision, before, after, code)
-    return gate_pair(before, after, view.accepted if view.is_baseline and view.reference_is_baseline else None, code)
+    accepted = view.accepted if view.is_baseline and view.reference_is_baseline else None
+    return gate_pair(before, after, accepted, code, is_against_baseline=view.reference_is_baseline and not accepted)
 
 
 def _views(store: Store, code: CodeLog, run: Run, pinned: set[str]) -> Iterator[RunView]:

@@ -1,5 +1,6 @@
 """Variants of an agent: how they are named, run side by side, resumed and chosen among."""
 
+import shutil
 import signal
 import socket
 from collections import Counter
@@ -128,6 +129,36 @@ def test_named_variants_lie_over_the_agent(project):
     assert len(matrix(project, "--variant", "today,cheap", "--model", "main=small,large")["variants"]) == 4
     assert project.run("--variant", "cheap", code=1)["variant"] == "cheap"
     assert "stale" in project.json("gate", code=3)["reasons"][0]
+
+
+def test_a_variant_that_reports_only_some_of_its_costs_is_not_the_cheapest(project):
+    project.lines("some.jsonl", [{"case": "0", "answer": "0", "cost": 0.0001}, {"case": "0", "answer": "0"}])
+    prepare(project, 1, attempts=2, variants={"today": None, "some": {"recorded": "some.jsonl"}})
+    found = matrix(project)
+    assert (found["cheapest"], found["variants"][1]["cost"]) == (None, None)
+
+
+def test_a_swap_that_lacks_a_run_has_no_conclusion(project):
+    project.agent("def answer(question, session):\n    return session.models['main'] and question")
+    project.suite(agent=DECLARED)
+    swap = project.json("swap", "suite.yaml", "--role", "main", "small", "middling", "large")
+    shutil.rmtree(project.store / "runs" / swap["variants"][2]["run"])
+    assert project.json("show", swap["matrix"])["conclusion"].endswith("so no best can be named.")
+
+
+def test_conversations_that_only_end_alike_are_both_on_the_page(project):
+    project.agent(
+        """
+        def answer(messages, session):
+            log("turn")
+            calls = len(pathlib.Path("calls.log").read_text().splitlines())
+            return f"Opening {calls}." if calls % 2 else "Bye"
+        """
+    )
+    case = {"id": "a", "turns": ["Hello", "Thanks"], "expected": "Bye"}
+    project.suite([case], attempts=2, agent=DECLARED, policy={"concurrency": 1})
+    matrix(project, "--param", "prompt=a,b", "--html", "one.html")
+    assert all(f"Opening {number}." in project.read("one.html") for number in (1, 3, 5, 7))
 
 
 def test_values_keep_their_types_and_commas(project):

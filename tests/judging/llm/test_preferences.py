@@ -114,6 +114,15 @@ def test_once_calibrated_losing_by_more_than_chance_is_a_regression(project, ser
     project.json("report")
 
 
+def test_the_site_does_not_pass_a_run_whose_answers_were_never_held_to_the_baselines(project, answered):
+    keys = {"gate": {"prefer": RUBRIC, "allow_uncalibrated": True}}
+    first, second = answered("please", **keys), answered("no", **keys)
+    project.json("baseline", "set", first)
+    assert "8 pairs of answers pending" in project.json("gate", code=3)["reasons"][0]
+    project.json("report")
+    assert "8 pairs of answers pending" in project.read(f"giteval-report/runs/{second}/compare.html")
+
+
 def test_a_judge_that_takes_the_first_answer_fails_its_calibration(project, server, answered):
     answered("no")
     server.in_turn(winner("A"))

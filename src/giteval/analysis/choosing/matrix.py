@@ -108,6 +108,8 @@ class MatrixReading:
         places = {run: run.run.matrix for run in runs if run.run.matrix}
         self.runs = sorted(places, key=lambda run: places[run].position)
         self.place: MatrixPlace = places[self.runs[0]]
+        # Where it was not recorded, this is the least that it can have been.
+        self._size = self.place.size or max(2, places[self.runs[-1]].position + 1)
 
     @cached_property
     def variants(self) -> list[VariantResult]:
@@ -129,7 +131,7 @@ class MatrixReading:
     @property
     def absent(self) -> int:
         """The variants that were never started, are pruned, or are not on this branch."""
-        return (self.place.size or len(self.runs)) - len(self.runs)
+        return self._size - len(self.runs)
 
     @cached_property
     def is_alike(self) -> bool:
@@ -187,7 +189,7 @@ class MatrixReading:
 
     @property
     def swap(self) -> SwapReading | None:
-        return read_swap(self.place.role, self.runs) if self.place.role else None
+        return read_swap(self.place.role, self.runs) if self.place.role and not self.absent else None
 
     @property
     def is_settled(self) -> bool:

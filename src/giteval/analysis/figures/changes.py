@@ -33,7 +33,7 @@ class Figure:
     after: float | None
     # The cases that have it on both sides, with no score pending.
     cases: int = 0
-    # Those left out because a score is pending, or because the newer run answered and no longer reports it.
+    # Those left out because a score is pending, or because a run answered and does not report it.
     unknown: int = 0
     test: PairedChange | None = None
     is_ratio: bool = False
@@ -129,7 +129,7 @@ class _Pairing:
             elif was and now:
                 pairs[new.id] = CasePair(was, now, new.n)
                 continue
-            unknown += kind in SPENDING and bool(was) and new.valid > new.errors
+            unknown += kind in SPENDING and any(c.valid > c.errors for c, own in ((old, was), (new, now)) if not own)
             for side, own in zip(alone, (was, now), strict=True):
                 side += [CasePair(own, own, new.n)] if own else []
         figure = Figure(kind, name, None, None, unknown=unknown)

@@ -1,7 +1,7 @@
 """What a revision keeps of each case's scores, cost and latency, so that a comparison need read no attempt."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
 from giteval.records.judgments import CaseFigures, Decision, Moments
@@ -29,16 +29,28 @@ def _scored(topics: Mapping[str, Sequence[Decision]]) -> dict[str, Moments] | No
     return {name: found for name, decisions in topics.items() if (found := _of_scores(decisions))} or None
 
 
+def _spent(attempts: Sequence[Attempt], read: Callable[[Attempt], float | None]) -> Moments | None:
+    """None if an answered attempt does not report it, since those that do need not be typical."""
+    values = [(attempt.outcome, read(attempt)) for attempt in attempts]
+    return None if ("answered", None) in values else moments(value for _, value in values)
+
+
+def _log_latency(attempt: Attempt) -> float | None:
+    seconds = attempt.comparable_latency
+    return None if seconds is None else math.log(max(seconds, _INSTANT))
+
+
 def case_figures(
     attempts: Iterable[Attempt], criteria: Mapping[str, Sequence[Decision]], metrics: Mapping[str, Sequence[Decision]]
 ) -> CaseFigures:
     valid = [attempt for attempt in attempts if attempt.valid]
-    times = (attempt.comparable_latency for attempt in valid)
     return CaseFigures(
-        cost=moments(attempt.cost for attempt in valid),
-        tokens=moments(attempt.usage.total_tokens for attempt in valid if attempt.usage),
-        model_calls=moments((a.trace_summary or {}).get("model") for a in valid if a.trace_status == "complete"),
-        latency=moments(math.log(max(time, _INSTANT)) for time in times if time is not None),
+        cost=_spent(valid, lambda a: a.cost),
+        tokens=_spent(valid, lambda a: a.usage.total_tokens if a.usage else None),
+        model_calls=_spent(
+            valid, lambda a: (a.trace_summary or {}).get("model") if a.trace_status == "complete" else None
+        ),
+        latency=_spent(valid, _log_latency),
         criteria=_scored(criteria),
         metrics=_scored(metrics),
     )

@@ -191,10 +191,13 @@ def _if_preferences_asked(inputs: GateInputs) -> GateInputs:
     return inputs if table and any(pair.record for pair in table.pairs) else replace(inputs, preferences=None)
 
 
-def gate_pair(before: Evaluation, after: Evaluation, accepted: Baseline | None, code: CodeLog) -> Gate:
+def gate_pair(
+    before: Evaluation, after: Evaluation, accepted: Baseline | None, code: CodeLog, *, is_against_baseline: bool
+) -> Gate:
     """For a page about a result that no command gated. `accepted` is given when `after` is the baseline."""
     inputs = _inputs_of_pair(code.store, before, after, after.gate_settings)
-    return _with_code(decide(replace(_if_preferences_asked(inputs), accepted=accepted)), code)
+    inputs = inputs if is_against_baseline else _if_preferences_asked(inputs)
+    return _with_code(decide(replace(inputs, accepted=accepted)), code)
 
 
 def stored_gate(decision: GateDecision, before: Evaluation, after: Evaluation, code: CodeLog) -> Gate:

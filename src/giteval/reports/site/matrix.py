@@ -1,6 +1,7 @@
 """A matrix's page, with each case's answers side by side."""
 
 from giteval.analysis.choosing.matrix import MatrixReading
+from giteval.analysis.choosing.preferences import answer_shown
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.records.encoding.codec import digest
 
@@ -25,5 +26,6 @@ def answers(run: Evaluation, case: str) -> list[list[JudgedAttempt]]:
     groups: dict[object, list[JudgedAttempt]] = {}
     for judged in run.attempts_at(case) if case in run.cases else ():
         if judged.attempt.valid:
-            groups.setdefault((judged.attempt.answer, str(judged.attempt.error), judged.state), []).append(judged)
+            key = (answer_shown(judged.attempt), str(judged.attempt.error), judged.state)
+            groups.setdefault(key, []).append(judged)
     return sorted(groups.values(), key=len, reverse=True)

@@ -183,7 +183,7 @@ def _of_limits(finding: GateFinding, wording: Wording) -> str | None:
             )
             return f"{said} There is no baseline to compare with; {wording.accept} sets one."
         case found.LimitUnchecked(key=key, metric=None):
-            fix = "Have the agent report it, then use `giteval run SUITE --gate`."
+            fix = "Have every attempt of both runs report it, then use `giteval run SUITE --gate`."
             return f"`gate.{key}` cannot be checked, because the {_FIGURES[key][0]} is unknown. {fix}"
         case found.LimitUnchecked(key=key, metric=metric, changes=[]):
             fix = f"Try `giteval judge {wording.run}`."
