@@ -195,12 +195,16 @@ class Evaluation:
         return summarise(self.cases.values())
 
     @property
+    def crosses_red_line(self) -> bool:
+        return any(case.violations for case in self.cases.values())
+
+    @property
     def exit_code(self) -> int:
         """0 only if every case passed or the suite's floor is reached, and nothing is missing or pending."""
         floor = self.definitions.suite.gate.min_pass_rate
         has_failed = bool(self.summary["fail"])
         if floor is not None:
-            has_failed = any(case.violations for case in self.cases.values()) or not reaches(self.best_pass_rate, floor)
+            has_failed = self.crosses_red_line or not reaches(self.best_pass_rate, floor)
         return 1 if has_failed else 3 if self.incomplete_cases or self.pending_cases or self.is_short else 0
 
     @property

@@ -1,11 +1,14 @@
 """What a run or a matrix will take."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from giteval.engine.run.estimating import Estimate
 from giteval.reports.words import phrases
 from giteval.wording import counted, listed
-from giteval.workflows.matrix import MatrixBill
+
+if TYPE_CHECKING:
+    from giteval.workflows.matrix import MatrixBill
 
 
 def _figures(calls: int, cost: float | None, seconds: float | None) -> str:
@@ -26,7 +29,7 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
         yield f"Changed since that run, so the estimate may be off: {listed(estimate.changes)}."
 
 
-def bill_lines(bill: MatrixBill) -> Iterator[str]:
+def bill_lines(bill: "MatrixBill") -> Iterator[str]:
     judging = f", and up to {counted(bill.judge_calls + bill.pair_calls, 'judge call')}" * bool(
         bill.judge_calls + bill.pair_calls
     )

@@ -311,8 +311,7 @@ def export_comparison(gate: Gate, store_path: StorePath, html: Path) -> None:
         )
         for side in (gate.comparison.before, gate.after)
     )
-    html.parent.mkdir(parents=True, exist_ok=True)
-    html.write_bytes(Renderer(store).single_comparison(RunPair(older, newer, gate)))
+    write_report(html, Renderer(store).single_comparison(RunPair(older, newer, gate)))
 
 
 def export_matrix(reading: MatrixReading, html: Path) -> None:

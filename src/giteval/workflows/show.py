@@ -58,8 +58,7 @@ def flaky_in(evaluation: Evaluation, store_path: StorePath = None) -> list[Flaky
     store = find_store(store_path)
     own = evaluation.run
     earlier = (run for run in catalog.newest_first(store, own.scope) if run.started_at < own.started_at)
-    earlier = (run for run in earlier if not own.matrix)
-    recent = [run.id for run in catalog.unpruned(store, islice(earlier, FLAKY_RUNS - 1))]
+    recent = [run.id for run in catalog.unpruned(store, islice(earlier, 0 if own.matrix else FLAKY_RUNS - 1))]
     catalog.fetch(store, recent)
     history = [catalog.open_run(store, run, any_head=True) for run in recent]
     return list(flaky_cases([*reversed(history), evaluation]).values())

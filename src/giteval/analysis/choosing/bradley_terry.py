@@ -1,5 +1,6 @@
 """Strengths from votes between pairs: i beats j with the chance s_i / (s_i + s_j)."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -61,10 +62,8 @@ def strengths(players: int, votes: Sequence[Vote]) -> list[Strength]:
     shares = _fit(wins if can_each_reach_each else wins + _LEAST_PADDING * everyone)[0]
 
     # The sandwich estimate. Each case has the weight of one vote a pair, however many attempts it had.
-    counts: dict[tuple[Hashable, frozenset[int]], int] = {}
     keys = [(vote.case, frozenset(vote[1:3])) for vote in votes]
-    for key in keys:
-        counts[key] = counts.get(key, 0) + 1
+    counts = Counter(keys)
     weighed = _PADDING * everyone
     for (_, first, second, points), key in zip(votes, keys, strict=True):
         weighed[first, second] += points / counts[key]

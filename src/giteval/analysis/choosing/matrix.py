@@ -22,10 +22,6 @@ from giteval.records.choosing.variants import MatrixPlace
 _MISS = 0.05
 
 
-def _crosses_red_line(run: Evaluation) -> bool:
-    return any(case.violations for case in run.cases.values())
-
-
 def _level(first: Evaluation, second: Evaluation) -> float:
     """The looks spend a part of the chance of a miss, and whole runs get the rest."""
     if short := [reached_look(run) for run in (first, second) if run.is_short]:
@@ -42,7 +38,7 @@ def _is_beaten(run: Evaluation, rival: Evaluation, rivals: int) -> bool:
 
 def among_best(runs: Sequence[Evaluation]) -> list[bool]:
     """Those that no other surely beats. One that crosses a red line is out, unless all do."""
-    fit = [run for run in runs if not _crosses_red_line(run)] or list(runs)
+    fit = [run for run in runs if not run.crosses_red_line] or list(runs)
     return [
         run in fit and not any(_is_beaten(run, rival, len(runs) - 1) for rival in fit if rival is not run)
         for run in runs
@@ -65,7 +61,7 @@ class VariantResult:
 
     @property
     def crosses_red_line(self) -> bool:
-        return _crosses_red_line(self.run)
+        return self.run.crosses_red_line
 
     @property
     def is_undecided(self) -> bool:

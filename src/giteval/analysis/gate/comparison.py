@@ -209,6 +209,8 @@ class RunComparison:
 
     def over(self, names: Sequence[str]) -> "RunComparison":
         """Of only these of the shared cases."""
+        if list(names) == self.scene.cases.shared:
+            return self
         part = RunComparison.__new__(RunComparison)
         part.before, part.after, part.rejudged = self.before, self.after, self.rejudged
         part.rule_files = self.rule_files
