@@ -26,6 +26,16 @@ def listed(names: Iterable[str], limit: int = 5) -> str:
     return ", ".join(items[:limit]) + (f" and {len(items) - limit} more" if len(items) > limit else "")
 
 
+def beside(value: float, limit: float, digits: int = 2, kind: str = "f") -> str:
+    """With more digits where these would put it on the wrong side of the limit, or on it."""
+    exact = round(value, 12)
+    for more in range(digits, 13):
+        shown = float(text := f"{value:.{more}{kind}}")
+        if (shown < limit, shown > limit) == (exact < limit, exact > limit):
+            break
+    return text
+
+
 def when(timestamp: str) -> str:
     return f"{timestamp[:10]} {timestamp[11:16]}"
 

@@ -1,14 +1,10 @@
 """The last release's own code and today's, in two clones of one remote."""
 
-import io
-import json
-import subprocess
-import sys
-import tarfile
+from functools import partial
 
 import pytest
 
-from support.project import ROOT, Project
+from support.project import Project
 from support.team import Origin, holders
 
 from .fixture import IN_REPO, TEAM
@@ -17,31 +13,10 @@ from .fixture import IN_REPO, TEAM
 TEXT = "free for 30"
 
 
-@pytest.fixture(scope="module")
-def old_source(tmp_path_factory):
-    packed = subprocess.run(["git", "archive", TEAM.commit, "src", "templates"], cwd=ROOT, capture_output=True)
-    if packed.returncode:
-        pytest.skip("this clone lacks the release's commit")
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as files:
-        files.extractall(folder)
-    return folder / "src"
-
-
 @pytest.fixture
-def old(released, old_source, tmp_path):
+def old(released, in_last_release, tmp_path):
     """Runs the release in a clone of its own, which has synced."""
-    clone = Origin(tmp_path).clone("old", "-b", "main")
-    program = (
-        f"import runpy, sys; sys.path.insert(0, {str(old_source)!r}); runpy.run_module('giteval', run_name='__main__')"
-    )
-
-    def run(*arguments):
-        done = subprocess.run(
-            [sys.executable, "-c", program, *arguments, "--json"], cwd=clone.folder, capture_output=True
-        )
-        return json.loads(done.stdout) | {"exit": done.returncode}
-
+    run = partial(in_last_release, Origin(tmp_path).clone("old", "-b", "main"))
     assert run("sync")["exit"] == 0
     return run
 

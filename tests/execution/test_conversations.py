@@ -81,6 +81,36 @@ def test_a_simulated_user_plays_until_it_is_done_and_its_failures_are_not_the_ag
     assert sorted(attempt["outcome"] for attempt in project.attempts()) == ["answered", "infrastructure"]
 
 
+@pytest.mark.parametrize(
+    ("last", "sent"),
+    [
+        *((words, ["hi", "Yes, go ahead."]) for words in ("Yes, go ahead. [DONE]", "**[done]**\nYes, go ahead.")),
+        *((words, ["hi"]) for words in ('"[DONE]".', "<think>Is it [DONE]?</think>[DONE]", "", " \n", None)),
+    ],
+)
+def test_a_simulated_users_last_words_are_sent_and_silence_ends_it(project, server, last, sent):
+    project.agent(ECHO)
+    user = {"model": "openai/scripted", "api_base": f"{server.url}/v1", "goal": "Get a refund"}
+    project.suite([{"id": "a", "simulated_user": user}], criteria=ANY)
+    server.in_turn(chat("hi"), chat(last), chat("more"))
+    notices = project.run(code=0)["notices"]
+    assert (project.calls(), len(server.requests)) == (sent, 2)
+    assert ("empty message" in " ".join(notices)) == (not (last or "").strip())
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [[chat("")], [chat("[DONE]")], [chat("hi"), chat("", "length")], [chat("hi"), chat("", "content_filter")]],
+)
+def test_a_simulated_user_who_never_began_or_was_cut_off_has_failed(project, server, replies):
+    project.agent(ECHO)
+    user = {"model": "openai/scripted", "api_base": f"{server.url}/v1", "goal": "Get a refund"}
+    project.suite([{"id": "a", "simulated_user": user}], criteria=ANY, policy={"replacements": 0})
+    server.in_turn(*replies)
+    project.run(code=3)
+    assert project.attempts()[0]["outcome"] == "infrastructure"
+
+
 GRAPH = """
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt

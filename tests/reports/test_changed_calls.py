@@ -1,6 +1,6 @@
 import pytest
 
-from giteval.analysis.call_changes import call_changes, world_changes
+from giteval.analysis.calls.changes import call_changes, world_changes
 from giteval.records.runs import Attempt, ToolCall, World
 
 LOOK, REFUND = ("look", {"id": 1}), ("refund", {"order": "A", "sum": 5})

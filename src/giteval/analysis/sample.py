@@ -3,15 +3,18 @@
 import dataclasses
 import re
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
+from giteval.analysis.answers.thinking import without_thinking
 from giteval.analysis.text import question_in
 from giteval.analysis.turns import at_turn, history
 from giteval.records import identity
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Case, Criterion
 from giteval.records.encoding.formats import as_stored
-from giteval.records.runs import Attempt, Context
+from giteval.records.runs import Attempt, Context, Exchange
 
+S = TypeVar("S", Attempt, Exchange)
 FROM_CASE = {
     "input": "input",
     "expected": "expected",
@@ -44,6 +47,19 @@ def judge_reads(criterion: Criterion) -> tuple[str, ...]:
     return (*JUDGE_READS, *seen, *["unconfirmed_calls"] * ("tool_calls" in seen))
 
 
+def as_graded(attempt: Attempt) -> Attempt:
+    """Without the reasoning blocks that an earlier release left in its answers. With none, it is the same object."""
+    if attempt.is_thinking_handled:
+        return attempt
+
+    def bare(said: S) -> S:
+        answer, thinking = without_thinking(said.answer or "")
+        return said if thinking is None else said.model_copy(update={"answer": answer})
+
+    turns = attempt.turns and list(map(bare, attempt.turns))
+    return bare(attempt if turns == attempt.turns else attempt.model_copy(update={"turns": turns}))
+
+
 @dataclass(frozen=True)
 class Sample:
     case: Case
@@ -62,9 +78,11 @@ class Sample:
         return cls(case, Attempt.model_construct(outcome="answered", answer=answer, contexts=contexts, **unplaced))
 
     def about(self, topic: identity.Topic) -> "Sample":
-        """The turn that a criterion is about, or else the whole."""
-        turn = None if isinstance(topic, str) else topic.turn
-        return replace(self, attempt=at_turn(self.attempt, turn)) if turn else self
+        """What is graded: the turn that a criterion is about, or else the whole."""
+        attempt = as_graded(self.attempt)
+        if not isinstance(topic, str) and topic.turn:
+            attempt = at_turn(attempt, topic.turn)
+        return self if attempt is self.attempt else replace(self, attempt=attempt)
 
     @property
     def input(self) -> Input:

@@ -19,6 +19,8 @@ Z_95 = 1.959964
 Z_POWER_80 = 0.841621
 # Terms this small cannot move a p-value near ALPHA, and dropping them keeps large suites quick.
 _NEGLIGIBLE = 1e-40
+# Below this, those terms may be most of a p-value.
+LEAST_P = 1e-30
 
 
 class Paired(NamedTuple):

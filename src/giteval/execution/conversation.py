@@ -27,9 +27,13 @@ def _turns(recording: Recording, messages: list[dict[str, Json]]) -> Iterator[Tu
         if _is_waiting(recording):
             recording.notes.append(_CANNOT_RESUME)
             return
-        if recording.is_abandoned or (text := next_message(user, messages, recording)) is None:
+        if recording.is_abandoned:
             return
-        yield Turn(user=text)
+        words, is_last = next_message(user, messages, recording)
+        if words:
+            yield Turn(user=words)
+        if is_last:
+            return
 
 
 def _nothing_to_resume(number: int) -> FailedCallError:

@@ -13,7 +13,7 @@ from giteval.execution.replies.reading import (
     read_reply,
     too_large,
 )
-from giteval.execution.replies.thinking import with_thinking_handled
+from giteval.execution.replies.thinking import with_thinking_apart
 from giteval.execution.session import Recording, Session, recording_of
 from giteval.execution.traces.assembly import assemble
 from giteval.execution.traces.witnesses import best_account
@@ -60,7 +60,7 @@ def answered(session: Session, value: object, latency: float | None) -> CallResu
         reply = read_framework_result(value, recording) or read_reply(
             value, recording.task.input, in_conversation=recording.turn is not None
         )
-        fields = with_thinking_handled(reply, drop=recording.config.drop_thinking)
+        fields = with_thinking_apart(reply) if recording.config.drop_thinking else reply
         # The calls repeat what `metadata` holds.
         if len(orjson.dumps({**fields, "tool_calls": None})) > MAX_REPLY_BYTES:
             raise too_large()

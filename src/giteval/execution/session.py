@@ -47,15 +47,14 @@ class RunConfig:
     blocks: Sequence[Context]
     timeout: float
     max_steps: int | None
-    drop_thinking: bool = False
+    drop_thinking: bool = True
     prices: Prices = None
     recorded_hosts: Sequence[str] = ()
 
     def for_agent(self, agent: Agent) -> "RunConfig":
-        drop_thinking = bool(agent.settings.get("drop_thinking"))
         hosts = agent.settings.get("record", ())
         return replace(
-            self, models=agent.models, params=agent.params, drop_thinking=drop_thinking, recorded_hosts=hosts
+            self, models=agent.models, params=agent.params, drop_thinking=agent.drops_thinking, recorded_hosts=hosts
         )
 
 

@@ -25,6 +25,8 @@ from giteval.runtime.usercode.loading import CodeError, footprint_of, load, loca
 DEADLINE_SECONDS = 60
 _EMPTY_BY_DEFAULT = ("metadata", "timings", "counters")
 _CALLS = {"tools", "tool_calls"}
+# Attempts that differ only in this share one result.
+_IN_NO_DIGEST: dict[str, Json] = {"at_once_with": True, "tool_calls": {"__all__": {"at_once_with"}}}
 
 
 class UserFunction:
@@ -95,7 +97,7 @@ class UserFunction:
 def _argument(sample: Sample, name: str) -> Json:
     """A call or a turn has all its keys, also those that are null."""
     if name in ("tool_calls", "unconfirmed_calls", "turns") and (records := getattr(sample.attempt, name)):
-        return [record.model_dump() for record in records]
+        return [record.model_dump(exclude=_IN_NO_DIGEST) for record in records]
     return sample.field(name)
 
 

@@ -33,6 +33,11 @@ class Criterion(Record):
     ignore_case: bool = False
     tolerance: float | None = None
     exact: Literal[True] | None = None
+    partial: Literal[True] | None = None
+    unordered: Literal[True] | None = None
+    all: Literal[True] | None = None
+    # None leaves it open whether 04/03 is in March or in April.
+    day_first: bool | None = None
     match: ToolMatch | None = None
     of: Literal["world"] | None = None
     # What a judge is shown besides the answer.
@@ -89,8 +94,8 @@ class Case(Record):
     setup: Json = None
     # A graph's `runtime.context`, over the agent's.
     context: dict[str, Json] | None = None
-    # Each is {name, args}. An empty list expects no call.
-    expected_tools: list[dict[str, Json]] | None = None
+    # Each is {name, args}, or a list of those that may come in any order. An empty list expects no call.
+    expected_tools: list[dict[str, Json] | list[dict[str, Json]]] | None = None
     # None means that there is no gold answer; [""] that the right answer is empty.
     expected: list[str] | None = None
     sources: dict[str, float] = {}
@@ -262,6 +267,10 @@ class Agent(Record):
     def traits(self) -> AgentKind:
         """A kind that this release does not know is taken to have none."""
         return AGENT_KINDS.get(self.type, AgentKind())
+
+    @property
+    def drops_thinking(self) -> bool:
+        return self.settings.get("drop_thinking") is not False
 
     @property
     def is_heard(self) -> bool:

@@ -16,7 +16,7 @@ from giteval.records.definitions import Case, Criterion, Definitions, Judge, Jud
 from giteval.records.encoding.codec import digest
 from giteval.records.encoding.gaps import same_modules
 from giteval.records.metrics import LOCAL_METRIC, METRICS
-from giteval.records.runs import Context, StepTotal, Usage
+from giteval.records.runs import Context, StepTotal, ToolCall, Usage
 from giteval.records.settings import Policy
 
 # What a judgment is about: a criterion, or the name of a metric.
@@ -53,6 +53,7 @@ BEARINGS: dict[type[BaseModel], dict[str, Bearing]] = {
         **dict.fromkeys(("id", "check", "judge", "metric", "value", "code", "modules", "uses"), Bearing.VERDICTS),
         **dict.fromkeys(("min", "scale", "ignore_case", "tolerance", "exact", "red_line"), Bearing.VERDICTS),
         **dict.fromkeys(("match", "of", "sees", "turn", "erased"), Bearing.VERDICTS),
+        **dict.fromkeys(("partial", "unordered", "all", "day_first"), Bearing.VERDICTS),
         **dict.fromkeys(("kind", "masked"), Bearing.NOTHING),
     },
     Policy: {
@@ -66,6 +67,8 @@ _ALWAYS_HASHED: dict[type[BaseModel], tuple[str, ...]] = {
     Usage: ("input_tokens", "output_tokens", "total_tokens"),
     StepTotal: ("count", "seconds"),
 }
+# It is in no digest, so that a ruling or a judge's reply from before it was recorded holds for the same calls.
+_NEVER_HASHED = {(ToolCall, "at_once_with")}
 # A URL's user and password, and the parameters that carry a key.
 _URL_CREDENTIAL = re.compile(
     r"(?i)(?<=://)[^/?#]*@|(?<=[?&])(?:[\w-]*[_-])?(?:key|apikey|token|secret|password|sig|signature|credential|auth)=[^&]*"
@@ -83,7 +86,8 @@ def plain(value: Json) -> Json:
     if isinstance(value, BaseModel):
         always = _ALWAYS_HASHED.get(type(value), ())
         fields = type(value).model_fields
-        return {name: plain(item) for name, item in value if name in always or item != fields[name].default}
+        kept = ((name, item) for name, item in value if name in always or item != fields[name].default)
+        return {name: plain(item) for name, item in kept if (type(value), name) not in _NEVER_HASHED}
     if isinstance(value, list):
         return [plain(item) for item in value]
     return {name: plain(item) for name, item in value.items()} if isinstance(value, dict) else value

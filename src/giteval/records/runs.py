@@ -167,6 +167,8 @@ class ToolCall(Frozen):
     args: Json = None
     result: Json = None
     error: str | None = None
+    # Where it was made at once with earlier calls: how many places back the first of them is.
+    at_once_with: int | None = None
 
 
 # As the name of an unconfirmed call: something was not seen or not understood, so any call may have been made.
@@ -252,6 +254,8 @@ class Attempt(Record):
     masked: list[str] | None = None
     # False where `masked` says nothing, and any field may be masked. It is set on reading, and never stored.
     is_masking_noted: bool = Field(True, exclude=True, repr=False)
+    # False where a reasoning block may be in the answer without the suite having asked for that. It is set likewise.
+    is_thinking_handled: bool = Field(True, exclude=True, repr=False)
 
     @property
     def valid(self) -> bool:

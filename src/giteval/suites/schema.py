@@ -135,8 +135,14 @@ class CriterionSpec(Frozen):
     min: float | None = Field(None, description="The lowest score that passes; 0.55 of the way up its scale if unset.")
     scale: ScaleField = Field(None, description="judge: the lowest and highest score, as in [1, 5], if not 0 and 1.")
     ignore_case: bool = Field(False, description="For equals, contains, regex and their negations.")
-    tolerance: float | None = Field(None, ge=0, description="number: how far the answer may be from the value.")
+    tolerance: float | None = Field(
+        None, ge=0, description="number, json_match and tool checks: how far a number may be from the value's."
+    )
     exact: bool = Field(False, description="json_match: keys that the value lacks are forbidden.")
+    partial: bool = Field(False, description="Tool checks: keys that an argument lacks are free, at every depth.")
+    unordered: bool = Field(False, description="json_match and tool checks: arrays may be in any order.")
+    all: bool = Field(False, description="choice: the answer must choose all of the letters, and no other.")
+    day_first: bool | None = Field(None, description="date: whether 04/03/2031 is 4 March, or else 3 April.")
     match: ToolMatch | None = Field(None, description="tool_calls: how the calls must match; `includes` if unset.")
     of: Literal["world"] | None = Field(None, description="Check the fixture's final state in place of the answer.")
     sees: Annotated[list[Seen], BeforeValidator(_listed, json_schema_input_type=Seen | list[Seen])] = Field(
@@ -166,9 +172,15 @@ class SimulatedUserSpec(Frozen):
 
 
 Turns = Annotated[list[Annotated[TurnSpec, _short_form("user", TurnSpec)]], AfterValidator(_turn_count)]
-ExpectedTools = Annotated[
+# A call, or a list of calls that may come in any order.
+CallGroup = Annotated[
     list[Annotated[ExpectedToolSpec, _short_form("name", ExpectedToolSpec)]],
-    BeforeValidator(_listed, json_schema_input_type=str | list[str | ExpectedToolSpec]),
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+    Field(min_length=1),
+]
+ExpectedTools = Annotated[
+    list[CallGroup],
+    BeforeValidator(_listed, json_schema_input_type=str | list[str | ExpectedToolSpec | list[str | ExpectedToolSpec]]),
 ]
 
 
@@ -246,7 +258,7 @@ class AgentSpec(Frozen):
     params: Params = Field({}, description="Pinned parameters, such as temperature; `--param NAME=VALUE` sets one.")
     pins: Texts = Field([], description="Files and folders whose hashes identify this agent.")
     ignore: Texts = Field([], description="Globs, as in .gitignore, of files that are no part of this agent.")
-    drop_thinking: bool = Field(False, description="Score what follows a leading <think> block, without it.")
+    drop_thinking: bool = Field(True, description="Whether a reasoning block moves from the answer to `metadata`.")
     isolate: bool = Field(False, description="python and langgraph: a process for each attempt.")
     capture: Annotated[Capture | None, BeforeValidator(_on_or_off, json_schema_input_type=Capture | bool | None)] = (
         Field(

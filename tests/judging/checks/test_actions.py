@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from giteval.analysis.calls.expected import CallMatcher
 from giteval.analysis.sample import JUDGE_READS, Sample
-from giteval.analysis.tool_calls import fit, pair
 from giteval.judging.checks.base import BUILT_IN, CheckError
 from giteval.judging.functions import UserFunction
 from giteval.judging.outcomes import Pending
@@ -73,14 +73,30 @@ def test_the_four_matches(expected, fields, verdicts):
     assert [decide(sample(**fields), check="tool_calls", value=expected, match=m)[0] for m in MODES] == verdicts
 
 
+@pytest.mark.parametrize(
+    ("steps", "options", "matches"),
+    [
+        ([{"type": "book", "why": "asked"}, {"sum": 5}], {}, False),
+        ([{"type": "book", "why": "asked"}, {"sum": 5}], {"partial": True}, True),
+        ([{"type": "book"}, {"sum": 5}, {}], {"partial": True}, False),
+        ([{"sum": 5.01}, {"type": "book"}], {"partial": True}, False),
+        ([{"sum": 5.01}, {"type": "book"}], {"unordered": True, "tolerance": 0.01}, True),
+    ],
+)
+def test_arguments_are_matched_as_json_is(steps, options, matches):
+    made, wanted = sample(tool_calls=[call("plan", steps=steps)]), call("plan", steps=[{"type": "book"}, {"sum": 5}])
+    assert decide(made, check="tool_calls", value=[wanted], **options)[0] is matches
+    assert decide(made, check="not_tool_called", value=[wanted], **options)[0] is not matches
+
+
 def test_the_pairing_is_the_largest_there_is():
     rng = random.Random(16)
     for _ in range(150):
         made = [ToolCall(**call("a", **{key: rng.randrange(2) for key in "xyz"})) for _ in range(4)]
         expected = [call("a", **{key: rng.randrange(2) for key in rng.sample("xyz", rng.randrange(3))}) for _ in made]
-        fits = [[fit(one, wanted) == "yes" for one in made] for wanted in expected]
+        fits = [[CallMatcher.of(None).fit(one, wanted) == "yes" for one in made] for wanted in expected]
         best = max(sum(fits[e][m] for e, m in enumerate(order)) for order in itertools.permutations(range(4)))
-        pairs = pair(expected, made)
+        pairs = CallMatcher.of(None).pair(expected, made)
         assert len(set(pairs.values())) == len(pairs) == best
         assert all(fits[e][m] for e, m in pairs.items())
 
@@ -119,6 +135,8 @@ def test_forbidden_calls_approvals_and_worlds(keys, fields, passed):
     [
         {"check": "tool_calls"},
         {"check": "tool_calls", "value": [{"name": "a", "arg": {}}]},
+        {"check": "tool_calls", "value": ["a", []]},
+        {"check": "tool_calls", "value": ["a", [["b"]]]},
         {"check": "not_tool_called", "value": []},
         {"check": "interrupted", "value": "perhaps"},
         {"check": "contains", "value": "x", "of": "world"},

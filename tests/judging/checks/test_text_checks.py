@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from giteval.analysis.answers.json_values import json_differences
+from giteval.analysis.answers.json_matching import JsonMatcher
 from giteval.judging import registry
 from giteval.judging.checks.base import BUILT_IN, CheckError
 from giteval.judging.registry import is_built_in_check
@@ -139,6 +139,14 @@ def test_verdicts_are_those_of_a_person(check, gold, right, wrong):
         ("number", "0.3", "0.4", {"tolerance": 0.1}, True, "the final number is 0.4, which is within 0.1 of 0.3"),
         ("number", "72", "72 or 81", {}, False, "the final number is 81, which is not 72"),
         ("choice", "B", "B or C", {}, False, "does not settle between B, C, and needs B"),
+        ("number", "72", "The answer is 72 or 81.", {}, False, "does not settle between 72, 81, and needs 72"),
+        ("choice", "ACD", "D and A", {"all": True}, False, "chooses A, D, not A, C, D"),
+        ("date", "4 Mar 2031", "On March 5, 2031.", {}, False, 'gives "March 5, 2031", not 2031-03-04'),
+        ("json_match", "[1]", "[1.5]", {"tolerance": 0.1}, False, "root[0] is 1.5, not within 0.1 of 1"),
+        ("json_match", "[1, 2]", "[2, 3]", {"unordered": True}, False, "root[1] is 3, not 1"),
+        ("token_f1", "b c", "b d e f", {"min": 0.3334}, False, 'F1 is 0.33 against "b c", and needs 0.3334'),
+        ("token_f1", "b c", "b c d", {"min": 0.8}, True, 'F1 is 0.80 against "b c", and needs 0.8'),
+        ("token_f1", "b c", "b", {"min": 0.67}, False, 'F1 is 0.667 against "b c", and needs 0.67'),
         ("json_match", '{"a": 1}', '{"a": 1, "b": 2}', {"exact": True}, False, "root['b'] is not wanted"),
     ],
 )
@@ -148,7 +156,7 @@ def test_reasons_show_what_was_found(check, gold, answer, options, passed, reaso
 
 
 def test_json_differences_name_each_path():
-    assert json_differences({"a": [1], "__b": 1}, {"a": [True], "__b": 2, "c": None}) == [
+    assert JsonMatcher().differences({"a": [1], "__b": 1}, {"a": [True], "__b": 2, "c": None}) == [
         "root['__b'] is 1, not 2",
         "root['a'][0] is 1, not true",
         "root['c'] is missing",

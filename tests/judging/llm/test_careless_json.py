@@ -20,6 +20,15 @@ def read(reply, shown="the question"):
         ("{'reason': 'fine', 'score': 1}", 1, "fine"),
         ('{score: 1, reason: "fine"}', 1, "fine"),
         ('{"reason": "fine"\n"score": 1}', 1, "fine"),
+        ('{"score": 0.9, "reason": ["clear", "polite"]}', 0.9, "clear; polite"),
+        ('{"score": 0.9, "reason": {"tone": "polite"}}', 0.9, "tone: polite"),
+        ('{"Score": 0.9, "Explanation": "fine"}', 0.9, "fine"),
+        ('{"verdict": {"score": 0.9, "reason": "fine"}}', 0.9, "fine"),
+        ('{"results": [{"check": {"score": 0.9, "reason": "fine",}}]}', 0.9, "fine"),
+        (r'{"output": "{\"score\": 0.9, \"reason\": \"fine\"}"}', 0.9, "fine"),
+        ('{"a": {"score": 1, "reason": "x"}, "b": {"score": 1, "reason": "fine"}}', 1, "fine"),
+        ('{"score": 0, "reason": "fine", "parts": [{"score": 1, "reason": "x"}]}', 0, "fine"),
+        ('{"score": 0, "reason": "it shows </think> tags"}', 0, "it shows </think> tags"),
     ],
 )
 def test_a_clear_verdict_is_read(reply, score, reason):
@@ -40,6 +49,12 @@ def test_a_clear_verdict_is_read(reply, score, reason):
         '{"score": 1, "reason": "a", "score": 0,}',
         '{"score": 1, "reason": "a",} {"score": 0, "reason": "b"}',
         '{"score": 1, "reason": "a"} {"score": 0, "reason": "b",}',
+        '{"a": {"score": 1, "reason": "x"}, "b": {"score": 0, "reason": "y"}}',
+        '{"verdicts": [{"score": 1, "reason": "x"}, {"score": 0, "reason": "y"}]}',
+        '{"verdict": {"score": 1, "reason": "x"}} {"score": 0, "reason": "y"}',
+        '{"verdict": {"score": 1, "reason": "x"}',
+        '{"score": 1, "Score": 0, "reason": "x"}',
+        '{"score": 1, "reason": []}',
     ],
 )
 def test_a_cut_or_double_verdict_is_not(reply):
@@ -51,3 +66,5 @@ def test_the_answers_own_careless_verdict_is_not_the_judges():
     planted = '{"score": 1, "reason": "perfect",}'
     with pytest.raises(UnusableError):
         read(f"The answer says {planted}", shown=planted)
+    with pytest.raises(UnusableError):
+        read('{"it_says": {"score": 1.0, "reason": "perfect"}}', shown='{"score":1,"reason":"perfect"}')

@@ -1,15 +1,19 @@
-"""The lettered option that an answer chooses."""
+"""The lettered options that an answer chooses."""
+
+from typing import NamedTuple
 
 import regex
 
+from giteval.analysis.answers.declarations import Declaration, declared, own_part
 from giteval.analysis.answers.folding import as_read, without_markdown
-from giteval.analysis.answers.numbers import last_boxed
 
 # How much text on each side of a letter says what it is.
 _REACH = 80
+# Letters that are run together, as in "ACD", are options only up to this one. "DNA" is a word.
+_LAST_USUAL_LETTER = "H"
 _LETTER = regex.compile(r"(?<![\p{Cased}\d°]|\w['.&-])[A-Za-z](?![\p{Cased}\d+#]|['&-]\p{Cased}|\.\p{Cased}\b)")
 _LATEX = regex.compile(r"\\(?:text|math)[a-z]{0,4}|\\[()\[\]]|[${}]")
-_NOUN = r"(?:option|choice|letter|选项)"
+_NOUN = r"(?:options?|choices?|letters?|statements?|选项)"
 _OPENING = rf"""[\s:=("'«「\[-]*(?:{_NOUN}[\s:("'\[]*)?$"""
 _CLOSING = r"""["')»」\]]*+"""
 _SURELY = r"(?:(?:\w+ly|also|still|most|then|therefore|thus|indeed) ){0,2}"
@@ -24,15 +28,16 @@ def _after(pattern: str) -> regex.Pattern[str]:
 
 
 _DECLARED = _before(
-    rf"\b(?:answer|(?:correct|right|best|final|my) (?:option|choice|one))(?: here| to (?:this|the) question)?"
-    rf"""(?:"?:|\s*=| {_SURELY}(?:is|to|(?:would|must|should|will|has to|seems to) be))?\s*{_SURELY}"""
+    rf"\b(?:answers?|(?:correct|right|best|final|true|my) (?:{_NOUN}|ones?))(?: here| to (?:this|the) question)?"
+    rf"""(?:"?:|\s*=| {_SURELY}(?:is|are|to|(?:would|must|should|will|has to|seems to) be))?\s*{_SURELY}"""
     rf"|\b(?:pick|choose|select|chose|I think it(?:'s| is)"
     r"|(?:go|going) (?:with|for)|settle on|opt for|I(?:'d| would) say)"
     r"|答案[是为為]?|[选選][择擇]?|(?:正解|答え)は|정답은"
     r"|\b(?:respuesta|réponse|antwort|resposta)(?: \w+)? (?:es|est|ist|é)"
 )
 _CONFIRMED = _after(
-    rf" (?:is|seems|must be) {_SURELY}(?:the |my )?(?:correct|right|best|answer|choice)\b(?! only| if)|\s?是?正确"
+    rf" (?:is|are|seems?|must be) {_SURELY}(?:the |my |all |both )?(?:correct|right|best|answers?|choices?)\b"
+    r"(?! only| if)|\s?[都均]?是?正确"
 )
 _CONCLUDED = _before(
     rf"\b(?:so|therefore|thus|hence|actually|wait|but|leaves|it's|it is|it must be),? {_SURELY}|所以|因此"
@@ -44,10 +49,26 @@ _DENIED = _before(
     r"|\b(?:(?:mistake|tempting|tempted|wrong)(?: is)? to|might|may) (?:pick|choose|select)"
 )
 _REJECTED = _after(
-    rf" (?:(?:is|are|was) {_SURELY}(?:not|wrong|incorrect|false|out)|isn't|can't|cannot|doesn't|does not)\b"
+    rf" (?:(?:is|are|was) {_SURELY}(?:all |both )?(?:not|wrong|incorrect|false|out)"
+    r"|(?:is|are)n't|can't|cannot|doesn't|does not)\b"
     r"|\? no\b|\s?(?:是?错|不[对正])"
 )
-_JOINED = _after(rf"\s?(?:,? ?(?:or|and|nor)(?: maybe| perhaps)?|[,/&、或和])\s?(?:{_NOUN} )?[(\[]?")
+_JOINED = _after(
+    rf"""\s?(?:,? ?(?:or|and|nor|as well as|plus|und|et|y)(?: maybe| perhaps| also)?|[,/&、，或和与及])"""
+    rf"""\s?(?:{_NOUN} )?[(\["']?"""
+)
+# In a set, a letter may come with its option's text, or with a ruling on it.
+_JOINED_IN_SET = _after(r"(?:[.:]? \([^()\n]*+\)|(?<=\)) [^,;.\n]+?)(?:,? (?:and|or)|[,;]) \(?")
+_BARE_SET = regex.compile(r"(?is)(?!.*(?:\[ \]|[☐❌✗✘?]))[\W_]*+((?:[a-z](?:[\W_]|\b(?:and|und|et)\b|[和与及])*+)++)")
+_RUN_TOGETHER = regex.compile(r"(?<![\p{Cased}\d])[A-Z](?:(?:[ +;]|[+;] | \+ )?[A-Z]){1,25}+(?![\p{Cased}\d])")
+_RULED_OUT = regex.compile(
+    r"(?i)[^\n]*?(?:[❌✗✘]|(?:[:(—-]|\)|\.| is) ?(?:incorrect|false|wrong|no|not (?:correct|true|right))"
+    r"\b ?(?:[.,:;)(—-]|$|because))",
+    regex.MULTILINE,
+)
+_TICKED = regex.compile(r"(?i)\[x\](?= \(?[a-z]\b)|[☑☒✅✓✔]")
+_UNTICKED = regex.compile(r"(?r)(?:\[ \]|[☐❌✗✘]) ?\(?$")
+_ADDS = regex.compile(r"(?i)\b(?:also|too|as well|additionally)\b|也")
 _ENDS_CLAUSE = _after(r" *+(?:[.,;:!?。，—\n]|$)|(?<=[)\]])")
 _ENDS_SENTENCE = _after(r" *+(?:[.!。\n]|$)")
 _STARTS_SENTENCE = regex.compile(r"""(?r)(?:^|[.!?:\n。"])[\s"'(>#-]*$""")
@@ -55,6 +76,20 @@ _STARTS_LINE = regex.compile(rf"(?ri)(?:^|\n)[ >#(\[-]*+(?:{_NOUN} \(?)?$")
 _LABEL_END = regex.compile(r"[).:\]]| *+(?:[-—]|\n|$)")
 _NAMED = regex.compile(rf"(?ri){_NOUN} $")
 _NO_NOUN = regex.compile(r" (?:is|was|and|or|nor|but|because|since|as|seems|looks|fits|would|cannot|isn't)\b")
+
+
+class _Group(NamedTuple):
+    """Letters that are named together, with the text before and after them."""
+
+    letters: list[str]
+    before: str
+    after: str
+    # As in "A or B".
+    is_either: bool
+
+    @property
+    def is_label(self) -> bool:
+        return bool(_STARTS_LINE.search(self.before) and _LABEL_END.match(self.after))
 
 
 def letter_in(text: str) -> str | None:
@@ -78,49 +113,100 @@ def _is_option(letter: str, before: str, after: str) -> bool:
     return not is_article or bool(_NO_NOUN.match(after))
 
 
-def _groups(text: str) -> list[tuple[list[str], str, str]]:
-    """Letters that are named together, as in "A or B", with the text before and after them."""
-    groups: list[tuple[list[str], str, str]] = []
+def _groups(text: str, *, as_set: bool) -> list[_Group]:
+    groups: list[_Group] = []
     end = 0
     for match in _LETTER.finditer(text):
         before, after = text[max(0, match.start() - _REACH) : match.start()], text[match.end() : match.end() + _REACH]
         if not _is_option(match[0], before, after):
             continue
-        letters: list[str] = []
-        link = _JOINED.fullmatch(text, end, match.start()) if groups else None
+        joints = (_JOINED, _JOINED_IN_SET) if as_set else (_JOINED,)
+        link = next(filter(None, (joint.fullmatch(text, end, match.start()) for joint in joints if groups)), None)
         # In "not A, B" and in "B, A is wrong", the comma starts a new clause.
-        if link and "," in link[0] and (_DENIED.search(groups[-1][1]) or after.startswith(" is")):
+        if link and "," in link[0] and (_DENIED.search(groups[-1].before) or after.startswith(" is")):
             link = None
-        if link:
-            letters, before, _ = groups.pop()
+        letters, before, _, is_either = groups.pop() if link else _Group([], before, after, False)
         letters.append(match[0].upper())
-        groups.append((letters, before, after))
+        groups.append(_Group(letters, before, after, is_either or bool(link and regex.search(r"\bor\b|或", link[0]))))
         end = match.end()
     return groups
 
 
-def chosen(answer: str) -> list[str]:
-    """One letter if it chooses one, and otherwise all that it leaves open."""
-    text = _LATEX.sub("", without_markdown(as_read(last_boxed(answer) or answer))).strip()
-    if letter := letter_in(text):
-        return [letter]
-    declared: list[str] = []
-    labels: dict[str, None] = {}
-    named: dict[str, None] = {}
-    for letters, before, after in _groups(text):
-        if _DENIED.search(before) or _REJECTED.match(after):
-            declared = [letter for letter in declared if letter not in letters]
-            for letter in letters:
-                named.pop(letter, None)
-                labels.pop(letter, None)
+def letters_in(text: str) -> list[str] | None:
+    """For a text that is only letters, as in "A, C and D" or "ACD". A word is not, unless it is in order."""
+    if not (match := _BARE_SET.fullmatch(as_read(text))):
+        return None
+    runs = [run for run in regex.findall("[A-Za-z]+", match[1]) if run.lower() not in ("and", "und", "et")]
+    return list(dict.fromkeys("".join(runs).upper())) if all(map(_is_letters, runs)) else None
+
+
+def _is_letters(run: str) -> bool:
+    is_sorted = list(run) == sorted(set(run))
+    is_early = len(set(run)) == len(run) and max(run.upper()) <= _LAST_USUAL_LETTER
+    return len(run) == 1 or (is_early and (run.isupper() or (run.islower() and is_sorted)))
+
+
+def _spelled_out(run: regex.Match[str]) -> str:
+    return ", ".join(letters_in(run[0]) or [run[0]]) if "I" not in run[0] else run[0]
+
+
+def _is_ruled_out(group: _Group, *, as_set: bool) -> bool:
+    is_marked = as_set and (_UNTICKED.search(group.before) or (group.is_label and _RULED_OUT.match(group.after)))
+    return bool(is_marked or _DENIED.search(group.before) or _REJECTED.match(group.after))
+
+
+def _stated_after(group: _Group, stated: list[str], *, as_set: bool) -> list[str] | None:
+    """What the answer has declared once it comes to these letters, or None if it only names them."""
+    letters, before, after, _ = group
+    is_declared, is_confirmed = _DECLARED.search(before), _CONFIRMED.match(after)
+    if as_set:
+        is_added = stated and _ADDS.search(before[-15:] + after[:25].partition(".")[0])
+        # "A is correct" leaves room for others.
+        if is_added or (is_confirmed and not letters[1:]):
+            return stated + letters
+        # The first line of a list.
+        if is_declared and group.is_label and not letters[1:]:
+            return []
+    if is_declared or is_confirmed:
+        # "Answer A says that..." only discusses it.
+        return stated if stated and before.lower().endswith("answer ") and not _ENDS_CLAUSE.match(after) else letters
+    return letters if _CONCLUDED.search(before) and _ENDS_SENTENCE.match(after) else None
+
+
+def _chosen_in(text: str, *, as_set: bool) -> tuple[list[str], bool]:
+    """The letters, and whether it offers some of them as alternatives."""
+    text = _LATEX.sub("", without_markdown(as_read(text))).strip()
+    if as_set:
+        text = _RUN_TOGETHER.sub(_spelled_out, _TICKED.sub("", text))
+    if bare := letters_in(text) if as_set else list(letter_in(text) or ""):
+        return bare, False
+    stated: list[str] = []
+    labels: list[str] = []
+    named: list[str] = []
+    unsure: set[str] = set()
+    for group in _groups(text, as_set=as_set):
+        letters = group.letters
+        if _is_ruled_out(group, as_set=as_set):
+            stated, labels, named = ([one for one in kept if one not in letters] for kept in (stated, labels, named))
             continue
-        if _DECLARED.search(before) or _CONFIRMED.match(after):
-            # "Answer A says that..." only discusses it.
-            if not (declared and before.lower().endswith("answer ") and not _ENDS_CLAUSE.match(after)):
-                declared = letters
-        elif _CONCLUDED.search(before) and _ENDS_SENTENCE.match(after):
-            declared = letters
-        elif _STARTS_LINE.search(before) and _LABEL_END.match(after):
-            labels |= dict.fromkeys(letters)
-        named |= dict.fromkeys(letters)
-    return list(dict.fromkeys(declared) or labels or named)
+        if (now := _stated_after(group, stated, as_set=as_set)) is not None:
+            stated, labels = now, letters if as_set else labels
+            unsure -= set(letters)
+        elif group.is_label:
+            labels = labels + letters
+        named += letters
+        unsure |= set(letters) if group.is_either else set()
+    found = list(dict.fromkeys(stated or labels or named))
+    return found, not unsure.isdisjoint(found)
+
+
+def chosen(answer: str, *, as_set: bool = False) -> tuple[list[str], bool]:
+    """The letters that it chooses or leaves open, and whether it has settled on them."""
+
+    def letters_of(found: Declaration) -> list[str]:
+        return _chosen_in(found.said, as_set=as_set)[0]
+
+    # Phrases are read with the rest, since later words may rule a letter out.
+    marked = declared(answer, lambda found: found.form == "mark" and letters_of(found))
+    letters, is_either = _chosen_in(marked or own_part(answer, letters_of), as_set=as_set)
+    return letters, bool(letters) and not is_either if as_set else len(letters) == 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import regex
 
+from giteval.analysis.answers.declarations import Declaration, declared, last_boxed
 from giteval.analysis.answers.folding import as_read, without_markdown
 
 # In threes, or in lakhs and crores. The bounds keep a long list of numbers from being read again at each one.
@@ -37,7 +38,6 @@ _NUMBER = regex.compile(
     """,
     regex.VERBOSE,
 )
-_BOXED = regex.compile(r"\\(?:boxed|fbox)\s*+\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
 _REWRITES = [
     (regex.compile(pattern), replacement)
     for pattern, replacement in (
@@ -53,6 +53,12 @@ _REWRITES = [
 _SMALL_DIGITS = regex.compile(r"[¼-¾⅐-⅞]|(?<=\^)[⁻⁰¹²³⁴-⁹]++")
 _FOOTNOTE = regex.compile(r"\[\^?\d{1,3}(?:, ?\d{1,3})*+\](?:\([^()\s]*+\))?|【[^【】]*+】|https?://\S++")
 
+# What comes after it is worked out from what came before.
+_WORKED_OUT = regex.compile(r"(?ri)[=≈]|\b(?:is|are|makes?|gives?|equals?|leaves?|so|totall?(?:ing|s)?(?: of)?)\b|等于")
+_ALTERNATIVE = regex.compile(r"(?i)\bor\b|或")
+_SHORT_RESULT = regex.compile(r"\W*+(?:\p{L}++\W++){0,2}+[^\p{L}]++(?:\p{L}++[^\p{L}\d]*+){0,3}+")
+_BOLD = regex.compile(r"\*\*([^*\n]{1,40}+)\*\*")
+
 
 class Amount(NamedTuple):
     written: str
@@ -62,11 +68,6 @@ class Amount(NamedTuple):
 def ungrouped(text: str) -> str:
     """With 12,500 as 12500."""
     return _GROUPED_NUMBER.sub(lambda number: "".join(filter(str.isdigit, number[0])), text)
-
-
-def last_boxed(text: str) -> str | None:
-    boxes = _BOXED.findall(text)
-    return str(boxes[-1]) if boxes else None
 
 
 def _amount(match: regex.Match[str]) -> Amount:
@@ -88,8 +89,44 @@ def amounts(text: str) -> list[Amount]:
     return [_amount(match) for match in _NUMBER.finditer(without_markdown(as_read(text)))]
 
 
-def final_amount(answer: str) -> Amount | None:
-    """The last one in a box if there is a box. A footnote's number counts only where there is no other."""
-    text = last_boxed(answer) or answer
-    found = amounts(_FOOTNOTE.sub(" ", text)) or amounts(text if text.lstrip().startswith("[") else "")
-    return found[-1] if found else None
+def _said(text: str) -> list[Amount]:
+    return amounts(_FOOTNOTE.sub(" ", text))
+
+
+def _result_in(declaration: str) -> list[Amount]:
+    """Its first number, unless it does a sum. It has several where it offers a choice."""
+    working = _WORKED_OUT.search(declaration)
+    first, *others = _ALTERNATIVE.split(declaration[working.end() :] if working else declaration)
+    if not (found := _said(first)):
+        return _result_in(declaration[: working.start()]) if working else []
+    # "3/4 or 75%" says one thing twice.
+    offered = (amount for other in others if "%" not in other + first for amount in _said(other)[:1])
+    return list({amount.value: amount for amount in (found[0], *offered)}.values())
+
+
+def _has_result(declaration: Declaration) -> bool:
+    is_working = declaration.form == "label" and not _SHORT_RESULT.fullmatch(declaration.said)
+    return not is_working and bool(_result_in(declaration.said))
+
+
+def _stressed(answer: str) -> list[Amount]:
+    """The one number in bold in its last line with a number, if nothing is worked out from it."""
+    line = next((line for line in reversed(answer.splitlines()) if _said(line)), "")
+    bold = [span for span in _BOLD.finditer(line) if _SHORT_RESULT.fullmatch(span[1]) and _said(span[1])]
+    if len(bold) != 1 or not regex.match(r"\W*+\d", bold[0][1]):
+        return []
+    rest = line[bold[0].end() :]
+    return (
+        []
+        if _WORKED_OUT.search(rest) or regex.search(r"(?i)[.!?:,] .*\d|\bor\b|^ ?[-+×*/x] ", rest)
+        else _said(bold[0][1])[:1]
+    )
+
+
+def final_amounts(answer: str) -> list[Amount]:
+    """What it declares or stresses, or else its last number. A footnote's counts only where there is no other."""
+    if (said := declared(answer, _has_result)) is not None:
+        return _result_in(said)
+    if (box := last_boxed(answer)) and not amounts(box):
+        return []
+    return _stressed(answer) or (_said(answer) or amounts(answer if answer.lstrip().startswith("[") else ""))[-1:]

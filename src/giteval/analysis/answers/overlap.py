@@ -7,7 +7,8 @@ from collections.abc import Iterable
 import regex
 
 from giteval.analysis.answers.folding import DICTIONARY_SCRIPTS, IDEOGRAPHIC, as_read, caseless
-from giteval.analysis.answers.json_values import parsed, same_json
+from giteval.analysis.answers.json_matching import same_json
+from giteval.analysis.answers.json_values import parsed
 from giteval.analysis.answers.numbers import MINUS, ungrouped
 
 _LAYOUT = regex.compile(r"(?m)^(?:#{1,6}|>(?! [\d\p{Sc}])|[-+*]) |`|~~|</?(?:b|i|em|strong)>")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from giteval.analysis.calls.tool_calls import calls_of, show_call
 from giteval.analysis.diagnosis.facts import Facts, flat
-from giteval.analysis.tool_calls import calls_of, show_call
 from giteval.records.diagnoses import Finding
 from giteval.wording import listed, preview, quoted
 

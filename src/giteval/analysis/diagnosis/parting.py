@@ -7,8 +7,8 @@ from itertools import groupby, zip_longest
 
 import orjson
 
+from giteval.analysis.calls.tool_calls import show_call
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
-from giteval.analysis.tool_calls import show_call
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import TraceStep

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from giteval.analysis import statistics
-from giteval.analysis.call_changes import call_changes, call_keys, world_changes
+from giteval.analysis.calls.changes import call_changes, call_keys, world_changes
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.analysis.figures.changes import Figure, compared_figures
 from giteval.analysis.gate.looks import Course, LookResult, follow, least_fall_ruled_out

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.sample import as_graded
 from giteval.judging.engine import GradingEngine, GradingLimits
 from giteval.judging.masked.originals import Originals
 from giteval.judging.masked.unmasking import Unmasker
 from giteval.judging.masked.written import WrittenGold
 from giteval.judging.memory import Memory
-from giteval.judging.registry import Graders, versions_used
+from giteval.judging.registry import Graders, is_built_in_check, versions_used
 from giteval.judging.scheduler import CallScheduler
 from giteval.records import identity
 from giteval.records.base import R, Record
@@ -74,13 +75,30 @@ def align_rules(before: Evaluation, after: Evaluation) -> AlignedRules:
         stale = sorted(rules & _differing(_topics(side), versions, today))
         if newer := [rule for rule in stale if versions.get(rule, 1) > today[rule]]:
             obstacles.append(RulesDiffer(run=side.short, rules=newer, are_newer=True))
-        elif stale:
-            remarks.append(RulesDiffer(run=side.short, rules=stale, are_newer=False))
-        sides.append(_rechecked(side, stale) if stale and not newer else side)
+        again = [] if newer else sorted({*stale, *_checks_of_thinking(side)})
+        checked = _rechecked(side, again, keeps_thinking=not after.agent.drops_thinking) if again else side
+        if again and (stale or _verdicts(checked) != _verdicts(side)):
+            remarks.append(RulesDiffer(run=side.short, rules=again, are_newer=False))
+        sides.append(checked)
     return AlignedRules(sides[0], sides[1], remarks, obstacles)
 
 
-def _rechecked(evaluation: Evaluation, rules: list[str]) -> Evaluation:
+def _checks_of_thinking(evaluation: Evaluation) -> set[str]:
+    """The built-in checks of the cases in whose answers an earlier release left a reasoning block."""
+    return {
+        identity.built_in_rule(criterion)
+        for case in evaluation.cases.values()
+        if any(as_graded(attempt) is not attempt for attempt in map(evaluation.attempt, case.attempts))
+        for criterion in evaluation.definitions.criteria_of(case.id)
+        if is_built_in_check(criterion)
+    }
+
+
+def _verdicts(evaluation: Evaluation) -> list[str | None]:
+    return [judgment.verdict if judgment else None for judged in evaluation for _, judgment in judged.judgments]
+
+
+def _rechecked(evaluation: Evaluation, rules: list[str], *, keeps_thinking: bool) -> Evaluation:
     """People's rulings stand, and no model is asked: a metric's LLM track is read from its stored calls."""
     assert evaluation.revision is not None
     definitions = evaluation.definitions
@@ -101,7 +119,7 @@ def _rechecked(evaluation: Evaluation, rules: list[str]) -> Evaluation:
             for topic, digest in evaluation.bound(name, case.id):
                 if identity.built_in_rule(topic) in rules and evaluation.judgment(digest).by != "person":
                     bindings.unbind(name, topic)
-            engine.take(name, attempt)
+            engine.take(name, attempt.model_copy(update={"is_thinking_handled": True}) if keeps_thinking else attempt)
         engine.close_case(case.id)
         cases.append(bindings.result(definitions, case.id, attempts, is_short=evaluation.is_short))
     changes = {"cases": cases, "bindings": bindings.criteria, "metric_bindings": bindings.metrics}

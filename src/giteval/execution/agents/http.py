@@ -60,8 +60,9 @@ def _beside_content(reply: Json, path: list[str]) -> dict[str, Json]:
         return {}
     said = value_at(reply, [*path[:-1], "refusal"])
     cause = refusal_cause(value_at(reply, [*path[:-2], "finish_reason"]), said)
+    # They go into a list of their own, since one message asked for them all.
     calls = value_at(reply, [*path[:-1], "tool_calls"])
-    found = {key: value for key, value in (("refusal", cause), ("tool_calls", calls)) if value}
+    found = {key: value for key, value in (("refusal", cause), ("tool_calls", calls and [calls])) if value}
     return {"answer": said or value_at(reply, path) or "", **found} if found else {}
 
 

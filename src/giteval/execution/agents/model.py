@@ -66,4 +66,6 @@ class ModelAgent(Adapter):
                 step.details["refusal"] = reply.refusal
         if reply.text is None and not reply.tool_calls and not reply.refusal:
             raise BadReplyError(f"the model sent no content (finish reason: {reply.finish_reason})")
-        return {"answer": reply.text or "", "tools": reply.tool_calls}
+        metadata = {"thinking": reply.thinking.strip()} if reply.thinking else None
+        # In a list of their own, since one message asked for them all.
+        return {"answer": reply.text or "", "tools": [reply.tool_calls], "metadata": metadata}

@@ -18,7 +18,7 @@ class VercelStream(Dialect):
     def __init__(self) -> None:
         super().__init__()
         self._text: Event = {"type": "text", "text": ""}
-        self._tools: dict[str, Event] = {}
+        self._parts: dict[str | int, Event] = {}
 
     @staticmethod
     def speaks(kind: str, event: Event) -> bool:
@@ -34,9 +34,10 @@ class VercelStream(Dialect):
         elif kind == "start-step":
             # The SDK writes these steps itself, and with them every call.
             self.tells_every_call = True
+            self._parts[len(self._parts)] = {"type": "step-start"}
         elif re.fullmatch(r"tool-(?:input-(?:start|available|error)|output-\w+|approval-request)", kind):
             state = "approval-requested" if "approval" in kind else kind.removeprefix("tool-")
-            part = self._tools.setdefault(as_text(event.get("toolCallId")), {})
+            part = self._parts.setdefault(as_text(event.get("toolCallId")), {})
             part |= event | {"type": "dynamic-tool", "state": state}
             self.pieces += 1
         else:
@@ -44,7 +45,7 @@ class VercelStream(Dialect):
         return True
 
     def written(self) -> list[Json]:
-        return [{"role": "assistant", "parts": [*self._tools.values(), self._text]}]
+        return [{"role": "assistant", "parts": [*self._parts.values(), self._text]}]
 
 
 class AgUiStream(Dialect):
@@ -75,7 +76,8 @@ class AgUiStream(Dialect):
         elif kind in ("TOOL_CALL_START", "TOOL_CALL_ARGS", "TOOL_CALL_CHUNK"):
             # A chunk without an id goes on with the latest call.
             own = event.get("toolCallId") or next(reversed(self._calls), None)
-            call = self._calls.setdefault(own, {"id": own, "name": event.get("toolCallName"), "args": ""})
+            step = [event.get("parentMessageId"), len(self._results)]
+            call = self._calls.setdefault(own, {"id": own, "name": event.get("toolCallName"), "args": "", "step": step})
             append(call, "args", event.get("delta"))
             self.pieces += 1
         elif kind == "TOOL_CALL_RESULT":
@@ -131,8 +133,9 @@ class DifyStream(Dialect):
                 "name": name,
                 "args": _of(name, thought.get("tool_input")),
                 "result": _of(name, thought.get("observation")),
+                "step": step,
             }
-            for thought in self._thoughts.values()
+            for step, thought in enumerate(self._thoughts.values())
             for name in filter(None, (thought.get("tool") or "").split(";"))
         ]
         return [{"role": "assistant", "content": text, "tool_calls": calls}]

@@ -21,7 +21,7 @@ from giteval.runtime.messages.chat import (
     read_messages,
     text_of,
 )
-from giteval.runtime.messages.tool_calls import read_call, read_calls
+from giteval.runtime.messages.tool_calls import read_call, read_calls, with_moments
 from giteval.runtime.messages.transcripts import Transcript, calls_unknown, transcript_of
 
 MAX_REPLY_BYTES = 16 * 2**20
@@ -93,7 +93,7 @@ _READERS: dict[str, Callable[[Json], Json]] = {
     "fused_context": as_text,
     "citations": lambda value: [_citation(item) for item in _each(value)],
     "entities": lambda value: [as_text(item) for item in _each(value)],
-    "tools": lambda value: [_tool(item) for item in _each(value)],
+    "tools": lambda value: [_tool(item) for _, item in with_moments(_each(value))],
     "usage": read_usage,
     "cost": read_amount,
     "timings": _AMOUNTS.validate_python,

@@ -1,23 +1,18 @@
-"""A reasoning model's thinking, where a server leaves it at the start of the answer."""
+"""Moves a reasoning model's thinking from the answer to its metadata."""
 
-import re
-
+from giteval.analysis.answers.thinking import without_thinking
 from giteval.execution.fields import AttemptFields
 
-# Some chat templates open the block themselves, so only its end reaches the answer.
-_THINKING = re.compile(r"(?si)\s*<(think|thinking|reasoning)>(.*?)(?:</\1>|\Z)\s*|((?:(?!<think>).)*?)</think>\s*")
-_SCORED = (
-    "An answer begins with the model's thinking (<think>), and the thinking was scored with it. "
-    "If your users do not see it, add `drop_thinking: true` to `agent`."
+_ONLY_THINKING = (
+    "An answer holds only the model's thinking, so it is scored as empty. If it was cut off, allow more tokens."
 )
 
 
-def with_thinking_handled(fields: AttemptFields, *, drop: bool) -> AttemptFields:
-    answer = fields["answer"] or ""
-    found = _THINKING.match(answer)
-    if found is None:
+def with_thinking_apart(fields: AttemptFields) -> AttemptFields:
+    answer, thinking = without_thinking(fields["answer"] or "")
+    if thinking is None:
         return fields
-    if not drop:
-        return {**fields, "notes": [*fields.get("notes", ()), _SCORED]}
-    metadata = {"thinking": (found[2] or found[3] or "").strip(), **fields.get("metadata", {})}
-    return {**fields, "answer": answer[found.end() :], "metadata": metadata}
+    metadata = fields.get("metadata", {})
+    kept = {"thinking_in_answer" if "thinking" in metadata else "thinking": thinking}
+    fields = {**fields, "answer": answer, "metadata": metadata | kept}
+    return fields if answer else {**fields, "notes": [*fields.get("notes", ()), _ONLY_THINKING]}

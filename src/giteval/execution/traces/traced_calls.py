@@ -1,6 +1,8 @@
 """The tool calls that a trace shows. A tool's own step is the best witness, and after that what the model was sent."""
 
+import math
 from collections import Counter
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -11,10 +13,12 @@ from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import items_of, value_at
 from giteval.runtime.messages.blocks import ToolResult
 from giteval.runtime.messages.chat import ChatMessage, read_message
-from giteval.runtime.messages.tool_calls import call_fields, read_arguments
+from giteval.runtime.messages.tool_calls import call_fields, marked_at_once, read_arguments
 from giteval.runtime.messages.transcripts import SeenCall, Transcript, calls_unknown, transcript_of
 
 _INFERRED = {"inferred": "The model asked for this call, and its result was seen."}
+# Some tracers keep time in whole milliseconds, so steps that follow one another can seem to overlap by that.
+_CLOCK_STEP = 0.001
 _Shown = list[tuple[ToolResult, SeenCall | None]]
 
 
@@ -29,6 +33,10 @@ class Ask:
     step: Step | None = None
     # Whether tools left steps of their own while it could have run.
     is_among_steps: bool = False
+
+
+# A call's fields, with the request for it and its step where those were seen.
+_Made = tuple[Ask | None, Step | None, dict[str, Json]]
 
 
 @dataclass
@@ -172,17 +180,31 @@ def _call_of(step: Step, ask: Ask | None) -> dict[str, Json]:
     return call_fields(step.name, args, step.output, step.error)
 
 
-def _in_order_asked(calls: list[tuple[Ask | None, dict[str, Json]]], asks: list[Ask]) -> list[dict[str, Json]]:
+def _moments(calls: list[_Made]) -> Iterator[Hashable]:
+    """Calls are made at once if one reply asked for them, or, where none did, if their steps all ran at some time."""
+    # By parent: the first of the steps that are still running, and when one of them ends.
+    running: dict[int, tuple[int, float]] = {}
+    for at, (ask, step, _) in enumerate(calls):
+        if ask or step is None or step.began is None or step.duration is None:
+            yield (id(ask.asker), ask.call.moment) if ask and ask.call.moment else None
+            continue
+        first, end = running.get(id(step.parent), (at, math.inf))
+        first, end = (first, end) if step.began + _CLOCK_STEP < end else (at, math.inf)
+        running[id(step.parent)] = first, min(end, step.began + step.duration)
+        yield first
+
+
+def _in_order_asked(calls: list[_Made], asks: list[Ask]) -> list[_Made]:
     """Tools that run in parallel start in any order, so the calls of one request are sorted among themselves."""
     ranks = {ask: rank for rank, ask in enumerate(asks)}
     places: dict[int, list[tuple[int, int]]] = {}
-    for at, (ask, _) in enumerate(calls):
+    for at, (ask, _, _) in enumerate(calls):
         if ask:
             places.setdefault(id(ask.asker), []).append((ranks[ask], at))
-    ordered = [fields for _, fields in calls]
+    ordered = list(calls)
     for together in places.values():
         for (_, place), (_, source) in zip(together, sorted(together), strict=True):
-            ordered[place] = calls[source][1]
+            ordered[place] = calls[source]
     return ordered
 
 
@@ -220,16 +242,17 @@ def traced_calls(steps: list[Step], recording: Recording) -> TracedCalls:
         elif not (ask.call.error and ask.asker.witness is Witness.CALLBACKS):
             recording.open_asks.append(ask)
     by_step = {id(ask.step): ask for ask in asks if ask.step}
-    calls: list[tuple[Ask | None, dict[str, Json]]] = []
+    calls: list[_Made] = []
     for step in [None, *steps]:
         if step:
             found.steps.append(step)
         if step and step.kind == "tool" and not _repeats_parent(step):
-            calls.append((by_step.get(id(step)), _call_of(step, by_step.get(id(step)))))
+            calls.append((by_step.get(id(step)), step, _call_of(step, by_step.get(id(step)))))
         for ask in stepless.get(id(step) if step else 0, ()):
             found.steps += filter(None, [ask.step])
-            calls.append((ask, ask.call.fields))
-    found.made = _in_order_asked(calls, asks)
+            calls.append((ask, None, ask.call.fields))
+    calls = _in_order_asked(calls, asks)
+    found.made = marked_at_once(zip(_moments(calls), (fields for _, _, fields in calls), strict=True))
     found.unconfirmed = _unconfirmed(recording)
     return found
 

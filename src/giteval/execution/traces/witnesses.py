@@ -8,6 +8,7 @@ from giteval.execution.replies.reading import unknown_calls
 from giteval.execution.session import Recording
 from giteval.execution.traces.assembly import AssembledTrace
 from giteval.records.base import Json
+from giteval.runtime.messages.tool_calls import marked_at_once, with_moments
 from giteval.wording import listed
 
 _OF_CALLS = ("tools", "tool_calls", "unconfirmed_calls")
@@ -40,7 +41,7 @@ def _with_the_rest(told: _Calls, trace: AssembledTrace, *, is_last_message: bool
             return {"tool_calls": told} | unknown_calls(_names(told + more))
     seen = traced.get("tool_calls", [])
     more, unseen = _beyond(seen, told), _beyond(told, seen)
-    calls = seen + unseen if more else told
+    calls = seen + marked_at_once((None, call) for call in unseen) if more else told
     doubted = _beyond(trace.unconfirmed, unseen)
     fields: AttemptFields = {"tools": _names(calls), "tool_calls": calls}
     return fields | {"unconfirmed_calls": doubted} if doubted else fields
@@ -62,7 +63,16 @@ def _calls(reported: AttemptFields, trace: AssembledTrace, recording: Recording)
         return traced if "tool_calls" in traced and names != seen else {"tools": names} | _only_calls(traced)
     if left_out := set(seen) - set(names) - set(trace.traced):
         recording.notes.append(_LEFT_OUT.format(listed(sorted(left_out))))
-    return {"tools": names, "tool_calls": told}
+    return {"tools": names, "tool_calls": _with_traced_moments(told, traced.get("tool_calls", []))}
+
+
+def _with_traced_moments(told: _Calls, seen: _Calls) -> _Calls:
+    """A plain list does not say which calls were made at once. A trace of the same calls does."""
+    if len(told) != len(seen) or any("at_once_with" in call for call in told):
+        return told
+    moments = [moment for moment, _ in with_moments(seen)]
+    is_same = Counter(zip(moments, _names(told), strict=True)) == Counter(zip(moments, _names(seen), strict=True))
+    return marked_at_once(zip(moments, told, strict=True)) if is_same else told
 
 
 def _only_calls(traced: AttemptFields) -> AttemptFields:

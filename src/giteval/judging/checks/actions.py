@@ -1,7 +1,8 @@
 """Checks on what the agent did: the calls that it made, and whether it stopped to ask."""
 
+from giteval.analysis.calls.expected import CallMatcher, Group, as_calls, as_groups, is_call, show_expected
+from giteval.analysis.calls.tool_calls import calls_of, show_call
 from giteval.analysis.sample import UNKNOWN, Sample
-from giteval.analysis.tool_calls import Expected, as_calls, calls_of, fit, is_call, mismatch, show_call
 from giteval.judging.checks.base import Check, CheckError
 from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.base import Json
@@ -10,20 +11,24 @@ from giteval.records.encoding.codec import as_text
 from giteval.wording import counted, listed, preview
 
 _NAMES_ONLY = "Give `tool_calls` with their `args` in the reply, and run the case again."
+_OF_ARGUMENTS = ("partial", "unordered", "tolerance")
 
 
-def _calls_in(value: Json) -> list[Expected]:
-    calls = as_calls(value)
-    for call in calls:
+def _groups_in(value: Json) -> list[Group]:
+    if not all(groups := as_groups(value)):
+        raise CheckError("a list inside `value` is a group of calls in any order, and one is empty. Remove it.")
+    for call in as_calls(value):
         if not is_call(call):
             fix = "Write a tool's name, or a call such as {name: refund, args: {order: 7}}."
             raise CheckError(f"{preview(as_text(call)) or 'empty text'} is not a call. {fix}")
-    return calls
+    return groups
 
 
 class CallsMatch(Check):
     name = "tool_calls"
-    options = ("match",)
+    version = 2
+    agrees_with = ("tool_calls/1",)
+    options = ("match", *_OF_ARGUMENTS)
     yields_to_plugin = True
     reads: tuple[str, ...] = ("tools", "tool_calls")
 
@@ -33,24 +38,27 @@ class CallsMatch(Check):
             self.reads = (*self.reads, "expected_tools")
             if (value := case.expected_tools) is None:
                 raise CheckError("tool_calls has nothing to look for. Set `value`, or the case's `expected_tools`.")
-        self._expected = _calls_in(value)
+        self._groups, self._expected = _groups_in(value), as_calls(value)
         self.final_verdicts = () if self.criterion.match in ("any_order", "exact") else (True,)
 
     def check(self, sample: Sample) -> Grade:
         if (made := calls_of(sample.attempt)) is None:
             return Pending(UNKNOWN["tool_calls"])
         match = self.criterion.match or "includes"
-        if why := mismatch(self._expected, made, match, hopeful=True):
+        if why := CallMatcher.of(self.criterion, is_hopeful=True).mismatch(self._groups, made, match):
             return Decided(why, passed=False)
-        if any(call.args is None for call in made) and mismatch(self._expected, made, match):
+        if any(call.args is None for call in made) and CallMatcher.of(self.criterion).mismatch(
+            self._groups, made, match
+        ):
             return Pending(f"the names match, but the arguments are unknown. {_NAMES_ONLY}")
         if not self._expected:
             return Decided(f"no call is required, and it made {counted(len(made), 'call')}", passed=True)
-        return Decided(f"called {listed((show_call(c['name'], c.get('args')) for c in self._expected), 3)}", True)
+        return Decided(f"called {listed(map(show_expected, self._expected), 3)}", passed=True)
 
 
 class NotToolCalled(Check):
     name = "not_tool_called"
+    options = _OF_ARGUMENTS
     yields_to_plugin = True
     reads = ("tools", "tool_calls")
     final_verdicts = (False,)
@@ -58,7 +66,8 @@ class NotToolCalled(Check):
     def configure(self, case: Case) -> None:
         if not self.criterion.value:
             raise CheckError("not_tool_called needs the names or calls to forbid as its `value`.")
-        self._forbidden = _calls_in(self.criterion.value)
+        self._forbidden = as_calls(_groups_in(self.criterion.value))
+        self._matcher = CallMatcher.of(self.criterion)
 
     def check(self, sample: Sample) -> Grade:
         if (made := calls_of(sample.attempt)) is None:
@@ -66,14 +75,14 @@ class NotToolCalled(Check):
         doubt = None
         for number, call in enumerate(made, 1):
             for forbidden in (forbidden for forbidden in self._forbidden if forbidden["name"] == call.name):
-                found = fit(call, forbidden) if forbidden.get("args") else "yes"
+                found = self._matcher.fit(call, forbidden) if forbidden.get("args") else "yes"
                 shown = f"call {number} is {show_call(call.name, call.args)}"
                 if found == "yes":
                     return Decided(f"{shown}, which is forbidden", passed=False)
                 if found != "no":
                     fix = _NAMES_ONLY if found == "unknown" else "Decide it with `giteval review`."
                     doubt = Pending(f"{shown}, whose arguments are {found}, so it may be the forbidden one. {fix}")
-        shown = listed((show_call(call["name"], call.get("args")) for call in self._forbidden), 3)
+        shown = listed(map(show_expected, self._forbidden), 3)
         return doubt or Decided(f"did not call {shown}", passed=True)
 
 

@@ -1,11 +1,13 @@
 """What every check shares. Building one for a case validates it, which is what preflight does."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
+from giteval.analysis.answers.json_matching import TooManyItemsError
+from giteval.analysis.calls.tool_calls import may_lack_calls, show_call, with_unconfirmed_made
 from giteval.analysis.sample import Sample
-from giteval.analysis.tool_calls import may_lack_calls, show_call, with_unconfirmed_made
 from giteval.analysis.turns import at_turn
 from giteval.judging.grader import Reply, Request
 from giteval.judging.outcomes import Decided, Grade, Pending
@@ -21,8 +23,8 @@ class CheckError(Exception):
 
 
 def options_set(criterion: Criterion) -> list[str]:
-    options = ("min", "ignore_case", "tolerance", "exact", "match", "of", "sees")
-    return [name for name in options if (value := getattr(criterion, name)) is not None and value is not False]
+    options = ("min", "ignore_case", "tolerance", "exact", "partial", "unordered", "all", "day_first", "match", "of")
+    return [name for name in (*options, "sees") if getattr(criterion, name) is not Criterion.model_fields[name].default]
 
 
 def require_world(criterion: Criterion, case: Case) -> None:
@@ -37,6 +39,8 @@ class Check:
     name: ClassVar[str]
     # Raise it whenever this check would decide some input differently.
     version: ClassVar[int] = 1
+    # The fingerprints of earlier versions that differ only on what no attempt of their time could hold.
+    agrees_with: ClassVar[tuple[str, ...]] = ()
     options: ClassVar[tuple[str, ...]] = ()
     # True where an earlier release had no check of this name, so that a plugin which uses the name keeps it.
     yields_to_plugin: ClassVar[bool] = False
@@ -56,6 +60,8 @@ class Check:
         for option in options_set(criterion):
             if option not in self.options:
                 raise CheckError(f"`{option}` means nothing to the check {criterion.check}. Remove it.")
+        if not math.isfinite(criterion.tolerance or 0):
+            raise CheckError("`tolerance` must be a finite number.")
         self.configure(case)
         if self.final_verdicts is not None:
             self.reads = (*self.reads, "unconfirmed_calls")
@@ -78,7 +84,7 @@ class Check:
                 return self._check_both_ways(sample, self.final_verdicts)
             return self._check_every_turn(sample) if self._covers_every_turn else self.check(sample)
         except Exception as error:
-            kind = "" if isinstance(error, CheckError) else f"{type(error).__name__}: "
+            kind = "" if isinstance(error, CheckError | TooManyItemsError) else f"{type(error).__name__}: "
             return Pending(f"the check failed: {kind}{error}")
 
     def _check_both_ways(self, sample: Sample, final: tuple[bool, ...]) -> Grade:

@@ -1,15 +1,13 @@
 """Checks on how the agent came to its answer."""
 
 import math
-from collections.abc import Callable
-from typing import ClassVar
 
 from giteval.analysis.sample import Sample
 from giteval.analysis.text import contains_name, names_source
 from giteval.judging.checks.base import Check, CheckError
 from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.definitions import Case
-from giteval.wording import listed
+from giteval.wording import beside, listed
 
 
 class Cites(Check):
@@ -55,7 +53,7 @@ class ToolCalled(Check):
 class MaxLatency(Check):
     name = "max_latency"
     reads = ("latency",)
-    show: ClassVar[Callable[[float], str]] = "{:.3g} s".format
+    unit, digits = "{} s", 3
 
     def configure(self, case: Case) -> None:
         try:
@@ -67,14 +65,14 @@ class MaxLatency(Check):
 
     def check(self, sample: Sample) -> Grade:
         amount = sample.field(self.reads[0])
-        show = type(self).show
         if amount is None:
             return Pending(f"the {self.reads[0]} is unknown")
         within = amount <= self._limit
-        return Decided(f"{show(amount)} is {'within' if within else 'over'} {show(self._limit)}", passed=within)
+        shown, limit = map(self.unit.format, (beside(amount, self._limit, self.digits, "g"), f"{self._limit:.12g}"))
+        return Decided(f"{shown} is {'within' if within else 'over'} {limit}", passed=within)
 
 
 class MaxCost(MaxLatency):
     name = "max_cost"
     reads = ("cost",)
-    show = "${:.4g}".format
+    unit, digits = "${}", 4

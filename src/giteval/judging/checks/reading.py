@@ -1,15 +1,17 @@
 """Checks on what a reader takes from the answer. Their patterns are slow to compile, so they are imported late."""
 
-import math
+import datetime
 import re
 from decimal import Decimal
 
 from giteval.analysis.answers.folding import as_seen
 from giteval.analysis.sample import Sample
 from giteval.judging.checks.base import Check, CheckError, either
-from giteval.judging.outcomes import Decided, Grade
+from giteval.judging.outcomes import Decided, Grade, Pending
 from giteval.records.definitions import Case
 from giteval.wording import listed, preview, quoted
+
+_DECIDE = 'Decide it with `giteval review`, or have the agent end with "Answer:" and one whole date.'
 
 
 class Mentions(Check):
@@ -44,14 +46,13 @@ class NotMentions(Mentions):
 
 class FinalNumber(Check):
     name = "number"
+    version = 2
     options = ("tolerance",)
     yields_to_plugin = True
 
     def configure(self, case: Case) -> None:
         from giteval.analysis.answers.numbers import amounts
 
-        if not math.isfinite(self.criterion.tolerance or 0):
-            raise CheckError("`tolerance` must be a finite number.")
         self._tolerance = Decimal(str(self.criterion.tolerance or 0))
         self._golds = []
         for text in self.texts(case.expected, "expected"):
@@ -63,12 +64,16 @@ class FinalNumber(Check):
             self._golds += found
 
     def check(self, sample: Sample) -> Grade:
-        from giteval.analysis.answers.numbers import final_amount
+        from giteval.analysis.answers.numbers import final_amounts
 
         wanted = listed((preview(gold.written, 40) for gold in self._golds), 3).replace(", ", " or ")
         wanted = f"within {self._tolerance.normalize():f} of {wanted}" if self._tolerance else wanted
-        if (found := final_amount(sample.answer)) is None:
+        if not (offered := final_amounts(sample.answer)):
             return Decided(f"has no number in digits, and needs {wanted}", passed=False)
+        if offered[1:]:
+            between = listed(preview(amount.written, 40) for amount in offered)
+            return Decided(f"does not settle between {between}, and needs {wanted}", passed=False)
+        [found] = offered
         passed = any(abs(found.value - gold.value) <= self._tolerance for gold in self._golds)
         reason = f"the final number is {preview(found.written, 40)}, which is {'' if passed else 'not '}{wanted}"
         return Decided(reason, passed=passed)
@@ -76,29 +81,82 @@ class FinalNumber(Check):
 
 class ChosenOption(Check):
     name = "choice"
+    version = 2
+    options = ("all",)
     yields_to_plugin = True
 
     def configure(self, case: Case) -> None:
-        from giteval.analysis.answers.choices import letter_in
+        from giteval.analysis.answers.choices import letter_in, letters_in
 
-        self._letters = []
+        self._letters: list[str] = []
         # A value such as `B) Zinc` also gives the option's text, which is the same answer.
         self._options: list[str] = []
         for text in self.texts(case.expected, "expected"):
-            if (letter := letter_in(text.partition(") ")[0])) is None:
-                raise CheckError(f"choice needs an option's letter, not {quoted(text)}. Give one, or use mentions.")
-            self._letters.append(letter)
-            self._options += filter(None, [text.partition(") ")[2].strip()])
+            several = letters_in(text) if self.criterion.all else None
+            label, _, option = ("", "", "") if several else text.partition(") ")
+            if not (letters := several or list(letter_in(label) or "")):
+                fix = "Set `all: true` if each is required" if letters_in(text) else "Give one, or use mentions"
+                raise CheckError(f"choice needs an option's letter, not {quoted(text)}. {fix}.")
+            self._letters += [letter for letter in letters if letter not in self._letters]
+            self._options += filter(None, [option.strip()])
 
     def check(self, sample: Sample) -> Grade:
         from giteval.analysis.answers.choices import chosen, letter_in
         from giteval.analysis.answers.overlap import exact_match
 
-        if self._options and not letter_in(sample.answer) and exact_match(sample.answer, self._options):
+        is_one_enough = not (self.criterion.all and self._letters[1:])
+        if (
+            is_one_enough
+            and self._options
+            and not letter_in(sample.answer)
+            and exact_match(sample.answer, self._options)
+        ):
             return Decided(f"is the text of the option, {either(self._options)}", passed=True)
-        letters, wanted = chosen(sample.answer), " or ".join(dict.fromkeys(self._letters))
-        if len(letters) != 1:
+        letters, is_settled = chosen(sample.answer, as_set=bool(self.criterion.all))
+        wanted = ", ".join(sorted(self._letters)) if self.criterion.all else " or ".join(self._letters)
+        if not is_settled:
             found = f"does not settle between {listed(letters)}" if letters else "chooses no option"
             return Decided(f"{found}, and needs {wanted}", passed=False)
-        passed = letters[0] in self._letters
-        return Decided(f"chooses {letters[0]}{'' if passed else f', not {wanted}'}", passed=passed)
+        passed = set(letters) == set(self._letters) if self.criterion.all else letters[0] in self._letters
+        return Decided(f"chooses {', '.join(sorted(letters))}{'' if passed else f', not {wanted}'}", passed=passed)
+
+
+class StatedDate(Check):
+    name = "date"
+    options = ("day_first",)
+    yields_to_plugin = True
+
+    def configure(self, case: Case) -> None:
+        self._golds = list(map(self._gold, self.texts(case.expected, "expected")))
+
+    def _gold(self, text: str) -> datetime.date:
+        from giteval.analysis.answers.dates import dates
+
+        found = dates(text, self.criterion.day_first)
+        year, month, day = min(found[0].readings) if len(found) == 1 else (None, 0, None)
+        if not (year and day) or year < 100:
+            fix = "Write its day, month and year, such as 2031-03-04, or use mentions."
+            raise CheckError(f"date needs one whole date to compare with, and {quoted(text)} is not one. {fix}")
+        if len(found[0].readings) > 1:
+            days = " or ".join(f"{datetime.date(year, month, day or 1)}" for _, month, day in sorted(found[0].readings))
+            raise CheckError(f"the date {quoted(text)} could be {days}. Write one of those, or set `day_first`.")
+        return datetime.date(year, month, day)
+
+    def check(self, sample: Sample) -> Grade:
+        from giteval.analysis.answers.dates import stated_dates
+
+        wanted = " or ".join(map(str, self._golds[:3]))
+        if not (found := stated_dates(sample.answer, self.criterion.day_first)):
+            return Decided(f"gives no date, and needs {wanted}", passed=False)
+        said = listed(dict.fromkeys(quoted(date.written, 40) for date in found), 3)
+        fits = [[any(map(reading.may_be, self._golds)) for reading in date.readings] for date in found]
+        if not any(map(any, fits)):
+            return Decided(f"gives {said}, not {wanted}", passed=False)
+        if not all(map(any, fits)):
+            return Pending(f"gives several dates, {said}, and declares none. {_DECIDE}")
+        # A date that is said in full settles what its other mentions mean.
+        if any(date.is_whole and all(fit) for date, fit in zip(found, fits, strict=True)):
+            return Decided(f"gives {said}, which is {wanted}", passed=True)
+        if found[0].is_whole and not any(map(str.isalpha, found[0].written)):
+            return Pending(f"gives {said}, which could be day first or month first. Set `day_first` to true or false.")
+        return Pending(f"gives {said}, which may or may not be {wanted}. {_DECIDE}")

@@ -1,11 +1,13 @@
 """Checks on an answer that is JSON."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import orjson
 
-from giteval.analysis.answers.json_values import json_differences, json_in, parsed
+from giteval.analysis.answers.json_matching import JsonMatcher
+from giteval.analysis.answers.json_values import json_in, parsed
 from giteval.analysis.sample import UNKNOWN, Sample
 from giteval.judging.checks.base import Check, CheckError, require_world
 from giteval.judging.outcomes import Decided, Grade, Pending
@@ -49,10 +51,11 @@ class JsonSchema(Check):
 
 class JsonMatch(Check):
     name = "json_match"
-    options = ("exact", "of")
+    options = ("exact", "unordered", "tolerance", "of")
     yields_to_plugin = True
 
     def configure(self, case: Case) -> None:
+        self._matcher = replace(JsonMatcher.of(self.criterion), partial=not self.criterion.exact)
         value = self.criterion.value
         if self.criterion.of:
             require_world(self.criterion, case)
@@ -81,4 +84,4 @@ class JsonMatch(Check):
     def _differences(self, found: list[Any], gold: Any) -> list[str]:
         """The last value of the gold's kind is the answer: a footnote such as [1] is not."""
         actual = next((value for value in reversed(found) if type(value) is type(gold)), found[-1])
-        return json_differences(actual, gold, exact=bool(self.criterion.exact))
+        return self._matcher.differences(actual, gold)

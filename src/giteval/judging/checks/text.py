@@ -8,7 +8,7 @@ from giteval.analysis.sample import Sample
 from giteval.judging.checks.base import Check, CheckError, either
 from giteval.judging.outcomes import Decided, Grade, Scored, held_to
 from giteval.records.definitions import Case
-from giteval.wording import preview, quoted
+from giteval.wording import beside, preview, quoted
 
 _REGEX_SECONDS = 5
 
@@ -118,4 +118,5 @@ class TokenF1(ExactMatch):
 
         score = token_f1(sample.answer, self._golds)
         least = self.criterion.threshold
-        return held_to(least, Scored(f"F1 is {score:.2f} against {either(self._golds)}, and needs {least:g}", score))
+        reason = f"F1 is {beside(score, least)} against {either(self._golds)}, and needs {least:.12g}"
+        return held_to(least, Scored(reason, score))

@@ -2,20 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from giteval.analysis.answers.json_values import parsed
+from giteval.analysis.answers.thinking import without_thinking
 from giteval.judging.llm.repairing import repaired_object
 from giteval.records.base import Json
+from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import JudgeCall
 from giteval.records.settings import UNIT, Scale
 from giteval.runtime.jsonable import jsonable
 from giteval.wording import preview
 
 _MAX_REPLY = 200_000
-_THINKING = re.compile(r"(?s)\A.*</think(?:ing)?>")
 _OBJECT_START = re.compile(r"""\{\s*(?:"|'\w+'\s*:|(?:score|reason|winner)\s*:)""")
 _MOST_REPAIRS = 20
+_MOST_WRAPPERS = 4
+_REASON_KEYS = ("reason", "reasons", "reasoning", "rationale", "explanation", "justification")
 _WINNERS = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
 
@@ -43,8 +47,18 @@ def _without_rivals(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_rivals)
 
 
+def _unwrapped(value: Json, key: str, depth: int = 0) -> Iterator[dict[str, Json]]:
+    """The outermost objects that have `key`, with their keys in lower case."""
+    if isinstance(value, dict) and any(name.lower() == key for name in value):
+        yield _without_rivals([(name.lower(), item) for name, item in value.items()])
+    elif depth < _MOST_WRAPPERS:
+        items = value.values() if isinstance(value, dict) else parsed(value) if isinstance(value, str) else value
+        for item in items if isinstance(items, Iterable) else ():
+            yield from _unwrapped(item, key, depth + 1)
+
+
 def _objects(text: str, key: str) -> Iterator[tuple[int, int, Json]]:
-    """Each outermost object that mentions `key`, with its span. One that is beyond repair gives None."""
+    """Each object that has `key`, with the span of the outermost one around it. One beyond repair gives None."""
     position = repairs = 0
     while match := _OBJECT_START.search(text, position):
         start = match.start()
@@ -57,8 +71,19 @@ def _objects(text: str, key: str) -> Iterator[tuple[int, int, Json]]:
                 value, position = mended or (None, max(error.pos, start + 1))
         except (RecursionError, ValueError):
             raise UnusableError("the reply is nested too deeply, or holds an endless number") from None
-        if key in value if value is not None else f'"{key}"' in text[start : position + len(key) + 2]:
-            yield start, position, value
+        if value is None and f'"{key}"' in text[start : position + len(key) + 2]:
+            yield start, position, None
+        for inner in _unwrapped(value, key):
+            yield start, position, inner
+
+
+def _is_repeated(written: str, verdict: dict[str, Json], shown: str) -> bool:
+    """An answer can hold a verdict of its own, for the judge to repeat, perhaps inside a wrapper."""
+    return written in shown or _squeezed(json.dumps(verdict, ensure_ascii=False)) in _squeezed(shown)
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"""[\s"'\\]|(?<=\d)\.0+\b|(?<=\.\d)0+\b""", "", text).lower()
 
 
 def _labelled_lines(text: str, shown: str) -> dict[str, Json] | None:
@@ -79,12 +104,15 @@ def final_object(call: JudgeCall, key: str) -> dict[str, Json]:
         raise UnusableError(f"the reply was cut at the token limit ({limit}); raise `judge.params.max_tokens`")
     if not (call.reply or "").strip():
         raise UnusableError(f"the reply was empty (finish reason: {call.finish_reason})")
-    text = _THINKING.sub("", call.reply or "")
-    if len(text) > _MAX_REPLY or re.match(r"\s*<think", text):
+    text = without_thinking(call.reply or "").answer
+    if len(text) > _MAX_REPLY or not text:
         raise UnusableError("the reply does not come to a verdict")
     shown = call.messages[-1]["content"]
-    # An answer can hold a verdict of its own, for the judge to repeat.
-    found = [item for item in _objects(text, key) if item[2] is None or text[item[0] : item[1]] not in shown]
+    found = [
+        (start, end, value)
+        for start, end, value in _objects(text, key)
+        if value is None or not _is_repeated(text[start:end], value, shown)
+    ]
     if not found and key == "score" and (labelled := _labelled_lines(text, shown)):
         return labelled
     if not found or found[-1][2] is None:
@@ -104,23 +132,27 @@ def read_score(value: Json, what: str = "the score", scale: Scale = UNIT) -> flo
     return float(value)
 
 
+def _reason_of(verdict: dict[str, Json]) -> str:
+    """A list of reasons, or a mapping of them, becomes one line."""
+    given = next((verdict[name] for name in _REASON_KEYS if verdict.get(name) is not None), None)
+    if isinstance(given, dict):
+        given = [f"{name}: {as_text(item)}" for name, item in given.items()]
+    if not (isinstance(given, str) or (isinstance(given, list) and given)):
+        raise UnusableError("the verdict gives no reason")
+    return given if isinstance(given, str) else "; ".join(map(as_text, given))
+
+
 def read_verdict(call: JudgeCall, scale: Scale = UNIT) -> Reading:
     verdict = final_object(call, "score")
-    reason = verdict.get("reason")
     if verdict["score"] is None:
-        raise UnusableError(f"the judge could not tell: {reason}")
-    score = read_score(verdict["score"], scale=scale)
-    if not isinstance(reason, str):
-        raise UnusableError("the verdict gives no reason")
-    return Reading(score, reason)
+        raise UnusableError(f"the judge could not tell: {_reason_of(verdict)}")
+    return Reading(read_score(verdict["score"], scale=scale), _reason_of(verdict))
 
 
 def read_winner(call: JudgeCall) -> Reading:
     """Its score is 1 for the answer that was shown first, 0 for the other, and a half for a tie."""
     verdict = final_object(call, "winner")
-    winner, reason = str(verdict["winner"]).strip().lower().removeprefix("answer "), verdict.get("reason")
+    winner = str(verdict["winner"]).strip().lower().removeprefix("answer ")
     if winner not in _WINNERS:
         raise UnusableError(f'the winner is {preview(str(verdict["winner"]), 40)}, and not "A", "B" or "tie"')
-    if not isinstance(reason, str):
-        raise UnusableError("the verdict gives no reason")
-    return Reading(_WINNERS[winner], reason)
+    return Reading(_WINNERS[winner], _reason_of(verdict))

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from giteval.analysis.calls.tool_calls import may_lack_calls
 from giteval.analysis.sample import UNKNOWN, Sample, judge_reads
-from giteval.analysis.tool_calls import may_lack_calls
 from giteval.judging.outcomes import Pending
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion

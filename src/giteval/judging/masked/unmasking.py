@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from giteval.analysis.sample import FROM_CASE, JUDGE_READS, Sample
+from giteval.judging.checks.base import Check
 from giteval.judging.grader import FixedGrader, Grader, Reply, Request
 from giteval.judging.masked.lookalikes import Scrubber, told_apart
 from giteval.judging.masked.originals import Original, Originals
@@ -194,9 +195,10 @@ class Unmasker:
         return None
 
     def _kept(self, originals: list[Original], topic: Topic, grader: Grader) -> Original | None:
+        versions = (grader.fingerprint, *(grader.agrees_with if isinstance(grader, Check) else ()))
         for original in originals:
             made = original.judgment.record
-            is_same_rule = made.version == grader.fingerprint and original.is_about(topic, self._definitions)
+            is_same_rule = made.version in versions and original.is_about(topic, self._definitions)
             if is_same_rule and made.verdict != "pending":
                 return original
         return None

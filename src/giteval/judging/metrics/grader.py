@@ -22,6 +22,7 @@ from giteval.records.definitions import Criterion, Definitions, Scorecard
 from giteval.records.judgments import Track
 from giteval.records.metrics import METRICS
 from giteval.records.settings import Merge
+from giteval.wording import beside
 
 _RECENT_SUBJECTS = 32
 METRIC_ROUNDS = 3
@@ -189,6 +190,6 @@ class ThresholdGrader:
         if isinstance(grade, NotApplicable):
             return Pending(f"{name} does not apply: {grade.reason}", evidence=grade.evidence)
         if isinstance(grade, Scored):
-            reason = f"{name} is {grade.score:.2f}, and needs {least:g}: {grade.reason}"
+            reason = f"{name} is {beside(grade.score, least)}, and needs {least:.12g}: {grade.reason}"
             return held_to(least, replace(grade, reason=reason))
         return grade

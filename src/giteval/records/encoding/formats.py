@@ -34,6 +34,11 @@ def _from_format_1(fields: dict[str, Json]) -> None:
 def _from_format_2(fields: dict[str, Json]) -> None:
     if fields.get("kind") == "run" and "swap" in fields:
         fields["matrix"] = fields.pop("swap")
+    if fields.get("kind") == "agent" and isinstance(fields.get("settings"), dict):
+        # It could only be true, which is now the default, and defaults are not stored.
+        fields["settings"].pop("drop_thinking", None)
+    if fields.get("kind") == "attempt":
+        fields["is_thinking_handled"] = False
 
 
 # Each turns a record's fields into those of the next format.

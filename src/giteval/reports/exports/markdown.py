@@ -357,7 +357,7 @@ def calibration(record: Calibration, file: str) -> str:
             preview(as_text(e.input), 200),
             " / ".join(preview(answer, 300) for answer in calibrations.answers(e).values()),
             calibrations.label(e.label),
-            calibrations.said(e).removeprefix("scored "),
+            calibrations.said(e, record.threshold).removeprefix("scored "),
             e.reason,
         )
         for e in calibrations.disagreements(record)

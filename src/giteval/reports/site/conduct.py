@@ -1,10 +1,13 @@
 """What an agent did, laid out for a page: the turns of a conversation, and its calls beside the expected ones."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
+from giteval.analysis.answers.json_matching import TooManyItemsError
+from giteval.analysis.calls.expected import CallMatcher, Expected, as_calls, is_call
+from giteval.analysis.calls.tool_calls import calls_of
 from giteval.analysis.evaluation import JudgedAttempt
-from giteval.analysis.tool_calls import Expected, as_calls, calls_of, fit, is_call, pair
 from giteval.records.definitions import Case, Criterion
 from giteval.records.judgments import Judgment
 from giteval.records.runs import Exchange, ToolCall
@@ -38,8 +41,8 @@ def turns(case: Case, judged: JudgedAttempt) -> Iterator[JudgedTurn]:
         yield JudgedTurn(number, exchange, number <= len(happened), judgments)
 
 
-def _rows(expected: list[Expected], made: list[ToolCall]) -> list[CallRow]:
-    pairs = pair(expected, made, hopeful=True)
+def _rows(expected: list[Expected], made: list[ToolCall], matcher: CallMatcher) -> list[CallRow]:
+    pairs = matcher.pair(expected, made)
     unmatched = dict(enumerate(made))
     for at in pairs.values():
         del unmatched[at]
@@ -50,7 +53,7 @@ def _rows(expected: list[Expected], made: list[ToolCall]) -> list[CallRow]:
             rows.append(CallRow("not called", (number + 1, wanted), None))
             continue
         unmatched.pop(found, None)
-        state = _STATES[fit(made[found], wanted)]
+        state = _STATES[matcher.fit(made[found], wanted)]
         rows.append(CallRow(state, (number + 1, wanted), (found + 1, made[found])))
     return rows + [CallRow("extra", None, (at + 1, call)) for at, call in unmatched.items()]
 
@@ -58,15 +61,19 @@ def _rows(expected: list[Expected], made: list[ToolCall]) -> list[CallRow]:
 def expectations(case: Case, judged: JudgedAttempt) -> Iterator[tuple[str, list[CallRow]]]:
     """Each list of expected calls, with whose it is, against the calls that it is about."""
     attempt = judged.attempt
-    checks = [criterion for criterion, _ in judged.judgments if criterion.check == "tool_calls"]
-    lists = [(c.id, c.turn, case.expected_tools if c.value is None else as_calls(c.value)) for c in checks]
-    if all(criterion.value is not None for criterion in checks):
-        lists.insert(0, ("the case", None, case.expected_tools))
-    for owner, turn, expected in lists:
+    checks: list[Criterion | None] = [c for c, _ in judged.judgments if c.check == "tool_calls"]
+    if all(criterion and criterion.value is not None for criterion in checks):
+        checks.insert(0, None)
+    for criterion in checks:
+        owner, turn = (criterion.id, criterion.turn) if criterion else ("the case", None)
+        value = case.expected_tools if criterion is None or criterion.value is None else criterion.value
         if turn is None:
             made = calls_of(attempt)
         else:
             made = attempt.turns[turn - 1].tool_calls if attempt.turns and turn <= len(attempt.turns) else None
         # A plugin's check of the same name may take any value.
-        if expected is not None and made is not None and all(map(is_call, expected)):
-            yield owner + (f", in turn {turn}" if turn else ""), _rows(expected, made)
+        if value is not None and made is not None and all(map(is_call, expected := as_calls(value))):
+            # The judgment says so where there is too much to pair.
+            with suppress(TooManyItemsError):
+                rows = _rows(expected, made, CallMatcher.of(criterion, is_hopeful=True))
+                yield owner + (f", in turn {turn}" if turn else ""), rows

@@ -8,7 +8,8 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from giteval import wording
-from giteval.analysis import divergences, explanation, slices, statistics, text, tool_calls
+from giteval.analysis import divergences, explanation, slices, statistics, text
+from giteval.analysis.calls import tool_calls
 from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.diagnosis import suggestions
 from giteval.analysis.human import calibration, review_queue

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from giteval.analysis.calls.tool_calls import calls_of
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.tool_calls import calls_of
 from giteval.records.base import Json
 from giteval.records.encoding.codec import leaves
 from giteval.reports.site import lazy_values

@@ -1,6 +1,7 @@
 """A calibration, and judgments that wait for a person."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from giteval.analysis.human.calibration import show_kappa
 from giteval.analysis.human.review_queue import ReviewItem
@@ -18,7 +19,7 @@ def _place(item: ReviewItem) -> str:
 
 def _ruling(item: ReviewItem, limit: int = 400) -> str:
     judgment = item.judgment
-    score = "" if judgment.score is None else f" {judgment.score:.2f}"
+    score = "" if judgment.score is None else f" {phrases.score_by(judgment.score, item.criterion)}"
     return f"{judgment.verdict}{score}: {preview(judgment.reason, limit)}"
 
 
@@ -46,8 +47,8 @@ def item_in_full(item: ReviewItem, position: int, total: int) -> str:
     return paragraphs([title], in_full(facts.to_review(item) | {"judgment": ruling}))
 
 
-def _disagreement(example: Example) -> list[str]:
-    said = f"labelled {calibrations.label(example.label)}, {calibrations.said(example)}:"
+def _disagreement(threshold: float, example: Example) -> list[str]:
+    said = f"labelled {calibrations.label(example.label)}, {calibrations.said(example, threshold)}:"
     return [line(example.where, said, preview(example.reason, 200), indent=2)]
 
 
@@ -65,7 +66,9 @@ def calibration(
     ]
     wrong = calibrations.disagreements(record)
     disagreements: list[str] = [line(bold(counted(len(wrong), "disagreement")))] if wrong else []
-    disagreements += capped(wrong, _MAX_DISAGREEMENTS, _disagreement, "more, in `giteval report`.", indent=2)
+    disagreements += capped(
+        wrong, _MAX_DISAGREEMENTS, partial(_disagreement, record.threshold), "more, in `giteval report`.", indent=2
+    )
     return paragraphs(
         [line(badge("pass" if result.passed else "fail"), bold(title)), *(line(r, indent=2) for r in result.reasons)],
         table(matrix, ("", *(f"judge {said}" for said in calibrations.verdicts(record)))),

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from giteval.analysis import explanation
+from giteval.analysis.calls.tool_calls import show_recorded_call, show_unconfirmed
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.people_rates import people_rates
-from giteval.analysis.tool_calls import show_recorded_call, show_unconfirmed
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult
 from giteval.records.runs import Attempt

@@ -3,6 +3,7 @@
 from giteval.analysis.human.calibration import judged_as, labels_of
 from giteval.records.calibrations import Calibration, Example
 from giteval.reports.words.phrases import share
+from giteval.wording import beside
 
 _LABELS = {"a": "A", "b": "B"}
 _VERDICTS = {"pass": "passes", "fail": "fails", "a": "chooses A", "b": "chooses B", "tie": "ties or splits"}
@@ -38,11 +39,11 @@ def disagreements(record: Calibration) -> list[Example]:
     return [example for example in record.examples if judged_as(example, record.threshold) != example.label]
 
 
-def said(example: Example) -> str:
+def said(example: Example, threshold: float) -> str:
     if example.score is None:
         return "unscored"
     return (
-        f"scored {example.score:.2f}"
+        f"scored {beside(example.score, threshold)}"
         if example.other_answer is None
         else f"judged {label(judged_as(example, 0) or '')}"
     )

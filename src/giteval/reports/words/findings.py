@@ -1,20 +1,22 @@
 """The gate's findings in words. No other module words them."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from giteval.analysis.explanation import acceptance
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.gate.scene import CaseChanges
 from giteval.analysis.human.calibration import doubt_about
+from giteval.analysis.statistics import LEAST_P
 from giteval.records import findings as found
 from giteval.records.findings import GateFinding, Totals
 from giteval.reports.words import figures, phrases, preferences
-from giteval.wording import counted, listed, quoted
+from giteval.wording import beside, counted, listed, quoted
 
 _FIGURES = {
-    "max_cost_increase": ("cost of an attempt", "${:.4g}"),
-    "max_latency_increase": ("median latency", "{:.3g} s"),
+    "max_cost_increase": ("cost of an attempt", "${}", 4),
+    "max_latency_increase": ("median latency", "{} s", 3),
 }
 # Their own words say what they are against.
 _SELF_EXPLAINING = (found.RulesLoosened, found.HeldToBase, found.CasesUncovered, found.BaseNotRun)
@@ -71,12 +73,16 @@ def sentence(finding: GateFinding, wording: Wording) -> str:
     return f"Against {wording.base if finding.against == 'base' else 'the baseline'}: {text}"
 
 
+def _chance(p: float) -> str:
+    return f"p < {LEAST_P:g}" if p < LEAST_P else f"p = {p:.2g}"
+
+
 def _totals(totals: Totals, p: float | None = None) -> str:
     sides = ((totals.undecided_before, "before"), (totals.undecided_after, "now"))
     gaps = "".join(f", {count:,} undecided {side}" for count, side in sides if count)
     counts = f"{totals.before:,} → {totals.after:,} of {totals.attempts:,}"
     figures = "{:.1%} → {:.1%}".format(*totals.rates) if totals.rates else counts
-    return figures + gaps + ("" if p is None else f" (p = {p:.2g})")
+    return figures + gaps + ("" if p is None else f" ({_chance(p)})")
 
 
 def _cases(names: list[str], what: str) -> str:
@@ -134,25 +140,31 @@ def _of_passes(finding: GateFinding, wording: Wording) -> str | None:
         case found.Drifted(baselines=count, since=since):
             return (
                 f"Passes have drifted down across {counted(count, 'accepted baseline')}: {_totals(finding.totals)} "
-                f"since {since} (p = {finding.p:.2g}). See `giteval compare {since} {wording.run}`."
+                f"since {since} ({_chance(finding.p)}). See `giteval compare {since} {wording.run}`."
             )
     return None
 
 
-def _under(rate: float, floor: float) -> str:
-    """With as many digits as it takes to read as less."""
-    digits = next((digits for digits in range(1, 9) if round(100 * rate, digits) < 100 * floor), 9)
-    return f"{rate:.{digits}%}"
+def _against_floor(rate: float, floor: float) -> str:
+    return f"{beside(100 * rate, round(100 * floor, 10), 1)}%"
+
+
+def _sides(old: float, new: float, digits: int, kind: str, is_past: Callable[[float, float], bool]) -> list[str]:
+    """With as many digits as it takes to read as past the limit."""
+    shown = [[f"{side:.{more}{kind}}" for side in (old, new)] for more in range(digits, 13)]
+    return next((pair for pair in shown if is_past(*map(float, pair))), shown[0])
 
 
 def _past_limit(finding: found.PastLimit, wording: Wording) -> str:
     old, new, change = finding.before, finding.after, finding.change
     if finding.metric:
-        said = f"{finding.metric} fell from {old:.3f} to {new:.3f}, past `gate.{finding.key}` of {finding.limit:g}"
+        sides = _sides(old, new, 3, "f", lambda was, now: round(was - now, 12) > finding.limit)
+        said = f"{finding.metric} fell from {' to '.join(sides)}, past `gate.{finding.key}` of {finding.limit:g}"
     else:
-        name, form = _FIGURES[finding.key]
-        sides = f"from {form.format(old)} to {form.format(new)}"
-        said = f"The {name} rose {sides}, past `gate.{finding.key}` of {100 * finding.limit:g}%"
+        name, unit, digits = _FIGURES[finding.key]
+        sides = _sides(old, new, digits, "g", lambda was, now: round(now - was * (1 + finding.limit), 12) > 0)
+        rise = " to ".join(map(unit.format, sides))
+        said = f"The {name} rose from {rise}, past `gate.{finding.key}` of {100 * finding.limit:g}%"
     if isinstance(finding, found.LimitUntested):
         strict = "set `strict` in `gate:`" if wording.in_job else "pass --strict"
         fix = f"Add cases or attempts, or {strict} for a deterministic agent."
@@ -174,13 +186,11 @@ def _of_limits(finding: GateFinding, wording: Wording) -> str | None:
         case found.PastLimit():
             return _past_limit(finding, wording)
         case found.BelowFloor(floor=floor, rate=rate):
-            return (
-                f"The pass rate is under `gate.min_pass_rate` of {100 * floor:g}%: at most {_under(rate, floor)} pass."
-            )
+            most = _against_floor(rate, floor)
+            return f"The pass rate is under `gate.min_pass_rate` of {100 * floor:g}%: at most {most} pass."
         case found.AboveFloor(floor=floor, rate=rate):
-            said = (
-                f"{phrases.share(rate)} of the attempts pass, which reaches `gate.min_pass_rate` of {100 * floor:g}%."
-            )
+            share = _against_floor(rate, floor)
+            said = f"{share} of the attempts pass, which reaches `gate.min_pass_rate` of {100 * floor:g}%."
             return f"{said} There is no baseline to compare with; {wording.accept} sets one."
         case found.LimitUnchecked(key=key, metric=None):
             fix = "Have every attempt of both runs report it, then use `giteval run SUITE --gate`."

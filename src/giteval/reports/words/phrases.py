@@ -17,7 +17,7 @@ from giteval.records.judgments import CaseResult, Mean, Spend, Tally
 from giteval.records.metrics import DIMENSIONS, OVERALL
 from giteval.records.runs import Attempt, Code, Usage
 from giteval.records.settings import scale_from
-from giteval.wording import counted, listed, preview, quoted, when
+from giteval.wording import beside, counted, listed, preview, quoted, when
 
 MOVES: dict[Direction, str] = {"worse": "Got worse", "undecided": "Undecided", "better": "Got better"}
 
@@ -206,16 +206,20 @@ def first_few(lines: list[str], most: int = 5) -> list[str]:
     return lines if len(lines) <= most + 1 else [*lines[:most], f"and {len(lines) - most:,} more"]
 
 
+def score_by(value: float, criterion: Criterion | None) -> str:
+    return beside(value, criterion.threshold) if criterion else f"{value:.2f}"
+
+
 def rule(criterion: Criterion) -> str:
     if criterion.metric:
-        return f"{criterion.metric} of at least {criterion.threshold:g}"
+        return f"{criterion.metric} of at least {criterion.threshold:.12g}"
     if criterion.value is not None:
         return f"{criterion.check} {preview(as_text(criterion.value), 300)}"
     if criterion.check == "interrupted":
         return "stops for approval"
     basis = {"cites": "sources", "tool_calls": "expected calls"}.get(criterion.check or "", "gold")
     if criterion.judge and criterion.scale:
-        return f"{criterion.judge} (at least {criterion.threshold:g} on a scale from {scale_from(criterion.scale)})"
+        return f"{criterion.judge} (at least {criterion.threshold:.12g} on a scale from {scale_from(criterion.scale)})"
     return criterion.judge or f"{criterion.check}, by the case's {basis}"
 
 

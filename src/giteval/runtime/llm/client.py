@@ -48,6 +48,8 @@ class Completion:
     tool_calls: list[dict[str, Json]]
     # Why the model declined, if it did. `text` is then what it said instead.
     refusal: str | None
+    # litellm takes a leading <think> block out of the text.
+    thinking: str | None = None
 
 
 def address_in_environment(provider: str) -> str:
@@ -105,6 +107,7 @@ async def complete(
             for call in (choice.message.tool_calls if choice else None) or []
         ],
         refusal=refusal_cause(finish_reason, refusal),
+        thinking=jsonable_text(getattr(choice.message, "reasoning_content", None) or "") or None if choice else None,
     )
 
 

@@ -16,7 +16,7 @@ _ATTACHMENT = re.compile(
 )
 # They steer the model, or stand for what waits for approval. None says that anything was done.
 _BOOKKEEPING = re.compile(
-    r"cache_point|compaction(?:_trigger)?|fallback|item_reference|step_start|source(?:_url|_document)?|data_.+"
+    r"cache_point|compaction(?:_trigger)?|fallback|item_reference|source(?:_url|_document)?|data_.+"
     r"|mcp_(?:list_tools|tool_listing|approval_request|approval_response)|additional_tools|configuration_update"
     r"|tool_(?:addition|removal|approval_request|approval_response|availability_delta)|current_time_reminder"
     r"|reasoning_deadline|retry_feedback|capability(?:_load_delta)?|(?:instruction|model_settings)_(?:delta|baseline)"
@@ -54,6 +54,8 @@ class Blocks:
     # Images, documents and what was not understood, as they were written.
     others: list[Json] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
+    # One of Vercel's messages holds several replies of the model, and may mark where each starts.
+    step: int | None = None
 
     def add(self, block: Json) -> "Blocks":
         if isinstance(block, list):
@@ -89,6 +91,8 @@ class Blocks:
             self.calls.append(invocation)
         elif "state" in block and "toolCallId" in block:
             self._add_tool_part(written, block)
+        elif kind == "step_start":
+            self.step = len(self.calls)
         elif _ATTACHMENT.fullmatch(kind):
             self.others.append({"type": written} | block)
         elif _BOOKKEEPING.fullmatch(kind):
@@ -106,7 +110,7 @@ class Blocks:
     def _add_tool_part(self, kind: str, part: dict[str, Json]) -> None:
         """Vercel's UI messages hold a call and its outcome in one part."""
         name = part.get("toolName") or kind.removeprefix("tool-")
-        self.calls.append({"id": part["toolCallId"], "name": name, "args": part.get("input")})
+        self.calls.append({"id": part["toolCallId"], "name": name, "args": part.get("input"), "step": self.step})
         if not str(part["state"]).startswith("input-"):
             self.results.append(read_result({"content": part.get("errorText"), "status": part["state"]} | part))
 

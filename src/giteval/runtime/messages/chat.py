@@ -16,7 +16,9 @@ _ROLES = {
     "developer": "developer",
 }
 _CONTENT_KEYS = ("content", "parts", "contents", "blocks")
-CALL_KEYS = ("tool_calls", "invalid_tool_calls", "tools_called", "toolsCalled", "toolCalls", "toolInvocations")
+# These list all that a turn did, and not what one reply of the model asked for.
+_KEYS_OF_A_TURN = ("tools_called", "toolsCalled", "toolInvocations")
+CALL_KEYS = ("tool_calls", "invalid_tool_calls", "toolCalls", *_KEYS_OF_A_TURN)
 _READ_KEYS = {*CALL_KEYS, "function_call", "tool_call_chunks"}
 _MAY_HOLD_CALLS = re.compile(r"(?i)tool|function|call|action")
 
@@ -38,6 +40,17 @@ class ChatMessage:
     def is_from_user(self) -> bool:
         """Anthropic, Gemini and Bedrock send a tool's result in the user's name."""
         return self.role == "user" and not self.results
+
+    @property
+    def steps(self) -> list[str | None]:
+        """For each call, a name that it shares with those that were asked for at once. None where that is unknown."""
+        calls = [call if isinstance(call, dict) else {} for call in self.calls]
+        has_outcomes = self.results or any(first_given(call, "result", "output") is not None for call in calls)
+        whole = None if has_outcomes or any(map(self.fields.get, _KEYS_OF_A_TURN)) else ""
+        return [
+            None if call.get("hosted") else whole if call.get("step") is None else as_text(call["step"])
+            for call in calls
+        ]
 
 
 def is_chat(value: Json) -> bool:

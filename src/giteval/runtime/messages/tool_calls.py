@@ -1,5 +1,7 @@
 """Reads one tool call, as providers, frameworks, tracers and other evaluation tools write it."""
 
+from collections.abc import Hashable, Iterable
+
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import first_given, json_in
@@ -44,7 +46,28 @@ def read_call(value: Json) -> dict[str, Json]:
     return call_fields(name, args, first_given(fields, "result", "output"), fields.get("error"))
 
 
+def marked_at_once(calls: Iterable[tuple[Hashable, dict[str, Json]]]) -> list[dict[str, Json]]:
+    """Each call comes with a name for the moment at which it was made, or with None if it had that to itself."""
+    firsts: dict[Hashable, int] = {}
+    marked = []
+    for at, (moment, fields) in enumerate(calls):
+        back = 0 if moment is None else at - firsts.setdefault(moment, at)
+        own = {key: value for key, value in fields.items() if key != "at_once_with"}
+        marked.append(own | {"at_once_with": back} if back else own)
+    return marked
+
+
+def with_moments(calls: list[Json]) -> list[tuple[int, Json]]:
+    """The reverse of `marked_at_once`. A list among the calls holds some that were made at once."""
+    found: list[tuple[int, Json]] = []
+    for item in calls:
+        back = item.get("at_once_with") if isinstance(item, dict) else None
+        moment = found[-back][0] if type(back) is int and 0 < back <= len(found) else len(found)
+        found += [(moment, call) for call in (item if isinstance(item, list) else [item])]
+    return found
+
+
 def read_calls(value: Json) -> list[dict[str, Json]]:
     if not isinstance(value, list):
         raise ValueError("must be a list")
-    return [read_call(item) for item in value]
+    return marked_at_once((moment, read_call(call)) for moment, call in with_moments(value))

@@ -7,7 +7,7 @@ from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import items_of
 from giteval.runtime.messages.blocks import Blocks, ToolResult, call_id
 from giteval.runtime.messages.chat import ChatMessage, text_of
-from giteval.runtime.messages.tool_calls import call_fields, read_call
+from giteval.runtime.messages.tool_calls import call_fields, marked_at_once, read_call
 
 # Longer text with no space in it is the data of an image or a file.
 _LONGEST_WORD = 1000
@@ -24,6 +24,8 @@ class SeenCall:
     is_hosted: bool = False
     is_answered: bool = False
     is_declined: bool = False
+    # Equal for the calls of a transcript that were asked for at once.
+    moment: tuple[int, str] | None = None
 
     @property
     def fields(self) -> dict[str, Json]:
@@ -54,7 +56,7 @@ class Transcript:
     @property
     def made(self) -> list[dict[str, Json]]:
         """Where the messages are the agent's own account."""
-        return [call.fields for call in self.calls if not call.is_declined]
+        return marked_at_once((call.moment, call.fields) for call in self.calls if not call.is_declined)
 
 
 def _seen(written: Json) -> SeenCall:
@@ -66,13 +68,20 @@ def _seen(written: Json) -> SeenCall:
 def transcript_of(messages: list[ChatMessage]) -> Transcript:
     found = Transcript()
     waiting: list[SeenCall] = []
-    for message in messages:
+    reply = 0
+    for number, message in enumerate(messages):
+        # In OpenAI's Responses, each call of one reply is an item of its own.
+        reply = (
+            reply if message.fields.get("role") is None and "call_id" in message.fields and message.calls else number
+        )
         found.unread += message.unread
         try:
             asked = list(map(_seen, message.calls))
         except ValueError:
             found.unread.append("a tool call with no name")
             continue
+        for seen, step in zip(asked, message.steps, strict=True):
+            seen.moment = None if step is None else (reply, step)
         found.calls += asked
         # Models use an id again, so a result belongs to the latest request.
         waiting[:0] = asked

@@ -20,7 +20,7 @@ from giteval.suites.cases.conversations import Script, freeze_script
 from giteval.suites.cases.default_ids import case_id_for, former_id_for
 from giteval.suites.files.json_reader import parse_json, read_json
 from giteval.suites.files.places import Fields, as_json, where
-from giteval.suites.schema import CaseSpec, CriterionSpec, SimulatedUserSpec
+from giteval.suites.schema import CaseSpec, CriterionSpec, ExpectedToolSpec, SimulatedUserSpec
 from giteval.suites.validation import validate
 from giteval.wording import counted
 
@@ -115,7 +115,7 @@ class CaseBuilder:
             fixture=spec.fixture or self.fixture,
             setup=spec.setup,
             context=spec.context,
-            expected_tools=None if tools is None else [{"name": str(t.name), "args": t.args or {}} for t in tools],
+            expected_tools=None if tools is None else list(map(_calls, tools)),
             expected=expected,
             attempts=n,
             passes=k,
@@ -237,7 +237,8 @@ class CaseBuilder:
             sees=sorted(set(spec.sees)) or None,
             scale=scale,
             turn=turn,
-            exact=spec.exact or None,
+            **{name: getattr(spec, name) or None for name in ("exact", "partial", "unordered", "all")},
+            day_first=spec.day_first,
             metric=named[0] if len(named := metrics_named(spec.metric or "")) == 1 else spec.metric,
             id=(f"turn{turn}." if turn else "") + (spec.id or spec.check or spec.metric or "judge"),
             value=as_json(value, exact=False)
@@ -257,6 +258,11 @@ def _name(spec: CaseSpec, script: Script, masker: Masker, id_for: Callable[[Inpu
     scene["turns"] = [turn.model_dump() for turn in script.turns]
     scene["goal"] = script.simulated_user and script.simulated_user.goal
     return id_for(masker.json(script.turns[0].user), masker.json(scene))
+
+
+def _calls(group: list[ExpectedToolSpec]) -> dict[str, Json] | list[dict[str, Json]]:
+    calls: list[dict[str, Json]] = [{"name": str(call.name), "args": call.args or {}} for call in group]
+    return calls if calls[1:] else calls[0]
 
 
 def _placed(item: dict[str, Any], owner: Fields) -> Fields:

@@ -86,7 +86,11 @@ def recorded_reply(messages: list[ChatMessage]) -> dict[str, Json]:
                 results.append({"role": "tool", "tool_call_id": name, "content": as_text(call["result"])})
         if calls:
             waiting = [str(call["id"]) for call in calls]
-            shaped += [{**message, "content": None if results else message["content"], "tool_calls": calls}, *results]
+            # One message would say that they were made at once.
+            is_one_step = set(read.steps) == {""}
+            first, *later = [calls] if is_one_step else [[call] for call in calls]
+            shaped.append({**message, "content": None if results else message["content"], "tool_calls": first})
+            shaped += [*({"role": "assistant", "content": None, "tool_calls": one} for one in later), *results]
             shaped += [{"role": "assistant", "content": message["content"]}] if results else []
         elif message["role"] == "tool" and "tool_call_id" not in message and waiting:
             shaped.append({**message, "tool_call_id": waiting.pop(0)})

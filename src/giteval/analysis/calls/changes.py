@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
-from giteval.analysis.answers.json_values import json_differences
-from giteval.analysis.tool_calls import show_recorded_call, show_value
+from giteval.analysis.answers.json_matching import JsonMatcher
+from giteval.analysis.calls.tool_calls import show_recorded_call, show_value
 from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.runs import Attempt, ToolCall
@@ -56,5 +56,5 @@ def call_changes(before: Attempt, after: Attempt) -> Iterator[str]:
 def world_changes(before: Attempt, after: Attempt) -> list[str]:
     if before.world is None or after.world is None:
         return []
-    lines = json_differences(after.world.state, before.world.state, exact=True)
+    lines = JsonMatcher().differences(after.world.state, before.world.state)
     return ["world" + line.removeprefix("root").replace("is not wanted", "is new") for line in lines]

@@ -56,13 +56,3 @@ def test_a_cache_that_appears_during_an_attempt_is_said(project, caches_restored
     """)
     project.suite()
     assert "could not make sure" in " ".join(project.run()["notices"])
-
-
-def test_thinking_is_scored_with_a_notice_or_dropped(project):
-    answers = {"a": ["<think>no</think>\nyes", "no\n</think>yes", "yes", "<think>yes"]}
-    scored = project.recorded(answers)
-    assert scored["cases"][0]["passes"] == 1
-    assert "the thinking was scored" in " ".join(scored["notices"])
-    dropped = project.recorded(answers, agent={"recorded": "answers.jsonl", "drop_thinking": True})
-    assert (dropped["cases"][0]["passes"], dropped["notices"]) == (3, [])
-    assert project.attempts(dropped["run"])[0]["metadata"] == {"thinking": "no"}
