@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import hardware, public_data, read_lines
+from benchmarks.sentences import in_sentence
 from giteval.analysis.human.calibration import kappa
 from giteval.judging.local.correctness import WEIGHTS, assess, score
 from giteval.judging.local.nli import DEFAULT_MODEL, DEFAULT_REVISION, Nli
@@ -14,6 +15,7 @@ from giteval.records.settings import DEFAULT_MIN
 
 # Questions, answers and labels all written by a language model.
 MODEL_LABELLED = Path(__file__).with_name("local_judge_model_labelled.jsonl")
+CHAT = Path(__file__).with_name("local_judge_chat_model_labelled.jsonl")
 FEATURES = [name for name in WEIGHTS if name != "bias"]
 FOLDS, RESAMPLES = 10, 1000
 
@@ -33,7 +35,7 @@ def agreement(pairs):
 
 
 def fit(rows):
-    """Logistic regression with a unit ridge, by Newton's method, on the answers that no rule decides."""
+    """Logistic regression with a unit ridge, by Newton's method, on the answers that get a fitted score."""
     rows = [row for row in rows if row["found"].evidence["rule"] == "fitted"]
     x = np.array([[1, *(row["found"].evidence[name] for name in FEATURES)] for row in rows])
     y = np.array([row["human"] for row in rows])
@@ -56,10 +58,15 @@ def cross_fitted(rows):
     return list(pairs.values())
 
 
-def report_nq301(nli):
+def in_sentences(rows):
+    return [row | {"answer": in_sentence(row["question"], row["answer"])} for row in rows]
+
+
+def report_labelled(title, nli, rows):
+    """A pending answer counts as not passed, except where it says otherwise."""
     started = time.process_time()
-    rows = assessed(nli, read_lines(public_data() / "nq301" / "labels.jsonl"))
-    print(f"nq301: {len(rows)} answers, {(time.process_time() - started) / len(rows):.2f} CPU s each")
+    rows = assessed(nli, rows)
+    print(f"{title}: {len(rows)} answers, {(time.process_time() - started) / len(rows):.2f} CPU s each")
     print(f"  fitted weights:  {fit(rows)}\n  shipped weights: {WEIGHTS}")
     groups = cross_fitted(rows)
     draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES, len(groups)))
@@ -68,6 +75,10 @@ def report_nq301(nli):
     print(f"  kappa, cross-fitted: {agreement(pairs):.3f} ({low:.3f} to {high:.3f})")
     print(f"  (people, judge): {dict(Counter(pairs))}")
     print(f"  kappa, shipped weights: {agreement((row['human'], passes(row)) for row in rows):.3f}")
+    decided = [(row["human"], passes(row)) for row in rows if row["found"].score is not None]
+    print(f"  kappa, without {len(rows) - len(decided)} pending: {agreement(decided):.3f}")
+    contains = ((r["human"], any(gold.lower() in r["answer"].lower() for gold in r["answers"])) for r in rows)
+    print(f"  kappa, contains: {agreement(contains):.3f}")
     print(f"  kappa, GPT-4: {agreement((row['human'], row['judge']) for row in rows if row['judge'] is not None):.3f}")
     for rule, count in Counter(row["found"].evidence["rule"] for row in rows).most_common():
         accepted = sum(row["human"] for row in rows if row["found"].evidence["rule"] == rule)
@@ -89,24 +100,37 @@ def joined(folder, name):
     return [cases[row["id"]] | row for row in read_lines(public_data() / folder / f"{name}.jsonl")]
 
 
-def squad2(count=30):
-    """Spans that are not exact matches. No person judged them, so overlap stands in."""
+def squad2(count=100):
+    """Spans that a system picked. No person judged them, so overlap stands in."""
     rows = [row for row in joined("squad2", "predictions-bidaf-elmo") if row["answers"] and row["answer"]]
-    near = [row | {"kind": "F1 of 0.5 or more"} for row in rows if row["f1"] >= 0.5 and not row["exact_match"]]
-    return near[:count] + [row | {"kind": "F1 of 0"} for row in rows if row["f1"] == 0][:count]
+    kinds = {
+        "exact": [row for row in rows if row["exact_match"]][::3],
+        "F1 of 0.5 or more": [row for row in rows if row["f1"] >= 0.5 and not row["exact_match"]],
+        "F1 of 0": [row for row in rows if row["f1"] == 0],
+    }
+    return [row | {"kind": kind} for kind, same in kinds.items() for row in same[:count]]
 
 
 def azure_rag(count=20):
-    """Paragraphs against long references, and against the reference of a distant question."""
+    """Paragraphs against long references, against a distant question's reference, and as answers to that question."""
     rows = joined("azure-rag", "run-baseline-1")
     own = [row | {"kind": "own reference"} for row in rows[:: len(rows) // count]]
-    return own + [row | {"kind": "another's", "answers": own[at - count // 2]["answers"]} for at, row in enumerate(own)]
+    pairs = [(row, own[at - count // 2]) for at, row in enumerate(own)]
+    return [
+        *own,
+        *(row | {"kind": "another's reference", "answers": other["answers"]} for row, other in pairs),
+        *(other | {"kind": "another's question", "answer": row["answer"]} for row, other in pairs),
+    ]
 
 
 if __name__ == "__main__":
     print(hardware())
     model = Nli.load(DEFAULT_MODEL, DEFAULT_REVISION)
-    report_nq301(model)
+    nq301 = read_lines(public_data() / "nq301" / "labels.jsonl")
+    report_labelled("nq301", model, nq301)
+    report_labelled("nq301, in sentences", model, in_sentences(nq301))
     report_passes("model-labelled", model, read_lines(MODEL_LABELLED))
+    report_passes("model-labelled chat", model, read_lines(CHAT))
     report_passes("squad2", model, squad2())
+    report_passes("squad2, in sentences", model, in_sentences(squad2()))
     report_passes("azure-rag", model, azure_rag())

@@ -14,6 +14,17 @@ ANSWERS = {
     "reworded": ("How long do I have to return an item?", "You can send it back within thirty days.", "30 days"),
     "number": ("How long do I have to return an item?", "You have 60 days.", "30 days"),
     "negated": ("What is the capital of France?", "The capital of France is not Paris.", "Paris"),
+    "object": (
+        "Which team did Spain beat in the 2010 final?",
+        "Spain beat the Netherlands in the 2010 final.",
+        "The Netherlands",
+    ),
+    "whose": (
+        "Watson was whose companion?",
+        "Watson was the companion of Sherlock Holmes in the stories by Arthur Conan Doyle.",
+        "Sherlock Holmes",
+    ),
+    "list": ("How long do I have?", "14 days, 30 days, 60 days, 90 days.", "30 days"),
     "long": ("What is the capital of France?", "The city has many old streets. " * 200 + "It is Paris.", "Paris"),
 }
 
@@ -26,7 +37,11 @@ def test_the_real_model_decides_a_run_and_the_same_way_again(project, monkeypatc
         cases, agent={"recorded": "answers.jsonl"}, judge="local", criteria=[{"metric": "answer_correctness"}]
     )
     verdicts = {name: case["verdict"] for name, case in by_id(project.run()).items()}
-    assert verdicts == {"reworded": "pass", "number": "fail", "negated": "fail", "long": "pending"}
+    assert verdicts == {
+        **dict.fromkeys(("reworded", "object", "whose"), "pass"),
+        **dict.fromkeys(("number", "negated", "list"), "fail"),
+        "long": "pending",
+    }
     project.json("judge", "latest", "--fresh", code=None)
     calls = project.records("call")
     assert len(calls) == 2 * len({(call["request"], call["reply"]) for call in calls}) == 2 * len(ANSWERS)
