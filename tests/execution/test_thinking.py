@@ -14,7 +14,11 @@ from support.server import chat, verdict
         *("◁think▷Lima?◁/think▷Quito", "<seed:think>Lima?</seed:think>Quito", "<think> Lima? </think> Quito"),
         *("<think>Lima?</think><think></think>Quito", "Quito\n<think>Lima?</think>", "Quito. <think> Lima?"),
         "<|channel|>analysis<|message|>Lima?<|end|><|start|>assistant<|channel|>final<|message|>Quito",
-        *("<|channel>thought\nLima?<channel|>Quito", "Lima? </think> Quito"),
+        *(
+            "<|channel>thought\nLima?<channel|>Quito",
+            "Lima? </think> Quito",
+            "Thinking...\nLima?\n...done thinking.\n\nQuito",
+        ),
     ],
 )
 def test_a_block_is_set_apart(text):
@@ -59,3 +63,14 @@ def test_a_model_agents_thinking_is_kept(project, server):
     project.suite(agent={"model": "openai/scripted", "api_base": f"{server.url}/v1"})
     project.run(code=0)
     assert project.attempts()[0]["metadata"] == {"thinking": "Lima?"}
+
+
+def test_a_judge_is_calibrated_on_what_it_would_read(project, server):
+    server.script = lambda request: verdict(int("Lima" in request.shown("answer")))
+    project.agent()
+    project.suite(criteria=[{"id": "j", "judge": "It is Lima."}], judge=server.judge())
+    labels = {"<think>Quito?</think>Lima": "pass", "<think>Lima?</think>Quito": "fail"}
+    project.lines(
+        "gold.jsonl", ({"input": f"q{n}", "answer": a, "label": labels[a]} for n in range(15) for a in labels)
+    )
+    assert project.json("calibrate", "suite.yaml", "--criterion", "j", "--gold", "gold.jsonl")["kappa"] == 1

@@ -140,7 +140,7 @@ class CriterionSpec(Frozen):
     )
     exact: bool = Field(False, description="json_match: keys that the value lacks are forbidden.")
     partial: bool = Field(False, description="Tool checks: keys that an argument lacks are free, at every depth.")
-    unordered: bool = Field(False, description="json_match and tool checks: arrays may be in any order.")
+    unordered: bool = Field(False, description="Arrays in the JSON, or in a call's arguments, may be in any order.")
     all: bool = Field(False, description="choice: the answer must choose all of the letters, and no other.")
     day_first: bool | None = Field(None, description="date: whether 04/03/2031 is 4 March, or else 3 April.")
     match: ToolMatch | None = Field(None, description="tool_calls: how the calls must match; `includes` if unset.")

@@ -77,8 +77,27 @@ def test_what_is_a_declaration_of_a_number():
         "**12** eggs in each of 3 boxes make 36.",
         "Question: How many are 3 × 12?\nAnswer: 36",
         "The answer is 36. Sorry for the delay!",
+        "The answer is 36. Actually, let me double-check: 51 - 36 = 15. Yes.",
+        "So the answer is 36.\nWait, is it 15? No, that ignores the discount.",
+        "36\n\nExplanation: we begin with 51 and subtract 15.",
+        "Answer:\n15 boxes were delivered.\nWith the old ones, the shop holds 36.",
+        "I first said the answer is 15. On reflection, 36.",
+        "How many boxes? The answer is 3. And eggs? So the final answer is 36.",
+        "The answer is 3 times 12, which is 36.",
+        "The answer is 36, which is 3 times 12.",
+        "The answer is 20% of 180, or 36.",
+        "The answer is 3 dozen, i.e. 36.",
+        "The answer is 36 km, or 15 leagues.",
+        "It is 36, not 15.",
     ]
-    wrong = ["The answer is 36 or 15.", "The answer is 36. Wait, it is 15.", "\\boxed{x} after 36 steps"]
+    wrong = [
+        "The answer is not 36.",
+        "The answer is 15, 20, or 36.",
+        "The answer is 36 km or 15 km.",
+        "The answer is 36 or 15.",
+        "The answer is 36. Wait, it is 15.",
+        "\\boxed{x} after 36 steps",
+    ]
     assert wrong_verdicts("number", "36", {"pass": right, "fail": wrong}) == []
 
 
@@ -98,11 +117,17 @@ def test_all_wants_exactly_the_set(gold):
         *("A) Mars, C) Venus and D) Earth", "I pick A (Mars), C (Venus) and D (Earth).", '{"answer": ["D", "A", "C"]}'),
         *("A: true\nB: false\nC: true\nD: true", "- [x] A\n- [ ] B\n- [x] C\n- [x] D", "Final answer: A, C, and D"),
         *("A) Mars - correct\nB) Moon - incorrect\nC) Venus - correct\nD) Earth - correct",),
+        *(
+            "A, C y D",
+            "Correct:\nA) x\nC) y\nD) z\n\nIncorrect:\nB) w",
+            "| A | Yes |\n| B | No |\n| C | Yes |\n| D | Yes |",
+        ),
         *("B looks tempting, since DNA is involved. Answer: A, C, D", "Answer: A, C. Wait, the answer is A, C, D."),
     ]
     wrong = [
         *("A", "A, C", "A, B, C, D", "ABCD", "A, C or D", "A or C or D", "", "cad", "A, C, but not D"),
         *("The answers are A and C. D is wrong.", "A) Mars\nB) Moon\nC) Venus\nD) Earth", "A, C, D are wrong. B."),
+        *("Incorrect options: A, C, D", "Answer: A, C, D. Wait, remove D.", "The answer is A, C, D, and possibly B."),
         *("I considered A, C and D. The answer is A.", "The answer is A, C and D. B is also correct."),
     ]
     assert wrong_verdicts("choice", gold, {"pass": right, "fail": wrong}, all=True) == []
@@ -122,15 +147,17 @@ def test_a_date_is_compared_as_a_date(gold):
             *("am 4. März 2031", "le 4 mars 2031", "el 4 de marzo de 2031", "2031年3月4日", "2031년 3월 4일"),
             *("4 March 2031, not 5 March 2031.", "Order 12 may ship by 4 March 2031 for $3.50, in version 1.2.3."),
             *("Ordered on 1 March 2031. The answer is 4 March 2031.", "Answer: March 4, 2031 (sent 1 March 2031)"),
+            *("4 Mar '31", "Tue Mar  4 10:00:00 2031", "March 5, 2031. Sorry, I mean March 4, 2031."),
             *("4 March 2031 (04/03/2031)", '{"due": "2031-03-04"}', "The answer is 4. März 2031. Sent 2031-03-01."),
         ],
         "fail": [
             *("2031-04-03", "14 March 2031", "4 March 2032", "March 2032", "5 March", "05/06/2031", "tomorrow", ""),
+            "The answer is March 4, 2031. Wait, 2031 is not a leap year, so March 5, 2031.",
             *("It is not on 4 March 2031.", "31 February 2031", "You may 4 times ask, as of 2031.", "10.4.3.2031"),
         ],
         "pending": [
             *("04/03/2031", "3.4.2031", "4/3/31", "March 4", "in March 2031", "3 or 4 March 2031", "March 4-6, 2031"),
-            "Ordered on 1 March 2031, and due on 4 March 2031.",
+            *("Ordered on 1 March 2031, and due on 4 March 2031.", "The day after March 4, 2031."),
         ],
     }
     assert wrong_verdicts("date", gold, answers) == []
@@ -142,6 +169,8 @@ def test_day_first_settles_gold_and_answer():
         assert wrong_verdicts("date", "04.03.2031", answers, day_first=day_first) == []
     assert wrong_verdicts("date", "25.03.2031", {"pass": ["3/25/2031", "25/3/2031"]}) == []
     assert wrong_verdicts("date", "03/03/2031", {"pass": ["3.3.2031"]}) == []
+    with pytest.raises(CheckError, match="not in the order"):
+        grade("date", "03/25/2031", "", day_first=True)
     assert "`day_first`" in grade("date", "2031-03-04", "04/03/2031").reason
 
 

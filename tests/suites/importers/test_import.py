@@ -267,3 +267,10 @@ def test_inspect_choices_are_lettered(project, target):
     [case] = suite["cases"]
     assert "A) Neon\nB) Zinc\nC) Argon" in case["input"]
     assert verdicts(project, case, "B", "zinc.", "Probably A.", "Neon") == ["pass", "pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize("target", [["A", "C"], "AC", ["Argon", "Neon"]])
+def test_inspect_requires_all_of_several_targets(project, target):
+    row = {"input": "Gases?", "choices": ["Neon", "Zinc", "Argon"], "target": target}
+    [case] = imported(project, "i.jsonl", json.dumps(row))[1]["cases"]
+    assert verdicts(project, case, "C and A", "A", "A, B, C") == ["pass", "fail", "fail"]

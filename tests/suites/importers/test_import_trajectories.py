@@ -88,5 +88,6 @@ def test_promptfoos_tool_assertions_and_conversations(bare):
     assert "cannot pass on part" in bare.read("suite.yaml")
     first, second = (turn["criteria"] for turn in written["turns"])
     assert (first[0]["check"], second[0]["value"], second[1]["match"]) == ("not_tool_called", [CALL], "in_order")
+    assert second[0]["partial"] is True
     bare.agent()
     bare.json("check", "suite.yaml")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import regex
 
-from giteval.analysis.answers.declarations import Declaration, declared, own_part
+from giteval.analysis.answers.declarations import Declaration, own_part
 from giteval.analysis.answers.folding import as_read, without_markdown
 
 # How much text on each side of a letter says what it is.
@@ -43,18 +43,19 @@ _CONCLUDED = _before(
     rf"\b(?:so|therefore|thus|hence|actually|wait|but|leaves|it's|it is|it must be),? {_SURELY}|所以|因此"
 )
 _DENIED = _before(
-    r"(?:\b(?:not|never|cannot|neither|nor|rather than|instead of|unlike|except|eliminate|rules? out)|n't)"
+    r"(?:\b(?:not|never|cannot|neither|nor|rather than|instead of|unlike|except|eliminate|remove|drop|rules? out)"
+    r"|n't)"
     r"(?: (?:be|pick|choose|select|go with|think it's|think the answer is))?"
     r"|\b(?:wrong|incorrect|tempting) (?:answer|option|choice)(?: is)?|不[是选選]|排除"
     r"|\b(?:(?:mistake|tempting|tempted|wrong)(?: is)? to|might|may) (?:pick|choose|select)"
 )
 _REJECTED = _after(
-    rf" (?:(?:is|are|was) {_SURELY}(?:all |both )?(?:not|wrong|incorrect|false|out)"
+    rf" (?:(?:is|are|was) {_SURELY}(?:all |both )?(?:not|wrong|incorrect|false|out|(?:a )?distractors?)"
     r"|(?:is|are)n't|can't|cannot|doesn't|does not)\b"
     r"|\? no\b|\s?(?:是?错|不[对正])"
 )
 _JOINED = _after(
-    rf"""\s?(?:,? ?(?:or|and|nor|as well as|plus|und|et|y)(?: maybe| perhaps| also)?|[,/&、，或和与及])"""
+    rf"""\s?(?:,? ?(?:or|and|nor|as well as|plus|und|et|y)(?: maybe| perhaps| possibly| also)?|[,/&、，或和与及])"""
     rf"""\s?(?:{_NOUN} )?[(\["']?"""
 )
 # In a set, a letter may come with its option's text, or with a ruling on it.
@@ -62,18 +63,23 @@ _JOINED_IN_SET = _after(r"(?:[.:]? \([^()\n]*+\)|(?<=\)) [^,;.\n]+?)(?:,? (?:and
 _BARE_SET = regex.compile(r"(?is)(?!.*(?:\[ \]|[☐❌✗✘?]))[\W_]*+((?:[a-z](?:[\W_]|\b(?:and|und|et)\b|[和与及])*+)++)")
 _RUN_TOGETHER = regex.compile(r"(?<![\p{Cased}\d])[A-Z](?:(?:[ +;]|[+;] | \+ )?[A-Z]){1,25}+(?![\p{Cased}\d])")
 _RULED_OUT = regex.compile(
-    r"(?i)[^\n]*?(?:[❌✗✘]|(?:[:(—-]|\)|\.| is) ?(?:incorrect|false|wrong|no|not (?:correct|true|right))"
-    r"\b ?(?:[.,:;)(—-]|$|because))",
+    r"(?i)[^\n]*?(?:[❌✗✘]|(?:[:(—|-]|\)|\.| is) ?(?:incorrect|false|wrong|no|not (?:correct|true|right))"
+    r"\b ?(?:[.,:;)(—|-]|$|because))",
     regex.MULTILINE,
 )
 _TICKED = regex.compile(r"(?i)\[x\](?= \(?[a-z]\b)|[☑☒✅✓✔]")
 _UNTICKED = regex.compile(r"(?r)(?:\[ \]|[☐❌✗✘]) ?\(?$")
+_OFFERS = regex.compile(r"\b(?:or|maybe|perhaps|possibly)\b|或")
+_WRONG_ONES = regex.compile(
+    rf"(?ims)^[ #>-]*+(?:the )?(?:incorrect|wrong|false)(?: {_NOUN}| answers?| ones?)?(?: are)?:\s*+"
+    r".*?(?=\n\s*?\n|(?:\n|\. )[ #>-]*+(?:the )?(?:correct|right|true|final|answer)|\Z)"
+)
 _ADDS = regex.compile(r"(?i)\b(?:also|too|as well|additionally)\b|也")
 _ENDS_CLAUSE = _after(r" *+(?:[.,;:!?。，—\n]|$)|(?<=[)\]])")
 _ENDS_SENTENCE = _after(r" *+(?:[.!。\n]|$)")
 _STARTS_SENTENCE = regex.compile(r"""(?r)(?:^|[.!?:\n。"])[\s"'(>#-]*$""")
-_STARTS_LINE = regex.compile(rf"(?ri)(?:^|\n)[ >#(\[-]*+(?:{_NOUN} \(?)?$")
-_LABEL_END = regex.compile(r"[).:\]]| *+(?:[-—]|\n|$)")
+_STARTS_LINE = regex.compile(rf"(?ri)(?:^|\n)[ >#(\[|-]*+(?:{_NOUN} \(?)?$")
+_LABEL_END = regex.compile(r"[).:\]]| *+(?:[-—|]|\n|$)")
 _NAMED = regex.compile(rf"(?ri){_NOUN} $")
 _NO_NOUN = regex.compile(r" (?:is|was|and|or|nor|but|because|since|as|seems|looks|fits|would|cannot|isn't)\b")
 
@@ -127,7 +133,7 @@ def _groups(text: str, *, as_set: bool) -> list[_Group]:
             link = None
         letters, before, _, is_either = groups.pop() if link else _Group([], before, after, False)
         letters.append(match[0].upper())
-        groups.append(_Group(letters, before, after, is_either or bool(link and regex.search(r"\bor\b|或", link[0]))))
+        groups.append(_Group(letters, before, after, is_either or bool(link and _OFFERS.search(link[0]))))
         end = match.end()
     return groups
 
@@ -136,7 +142,9 @@ def letters_in(text: str) -> list[str] | None:
     """For a text that is only letters, as in "A, C and D" or "ACD". A word is not, unless it is in order."""
     if not (match := _BARE_SET.fullmatch(as_read(text))):
         return None
-    runs = [run for run in regex.findall("[A-Za-z]+", match[1]) if run.lower() not in ("and", "und", "et")]
+    runs = [
+        run for run in regex.findall("[A-Za-z]+", match[1]) if run.lower() not in ("and", "und", "et") and run != "y"
+    ]
     return list(dict.fromkeys("".join(runs).upper())) if all(map(_is_letters, runs)) else None
 
 
@@ -177,7 +185,7 @@ def _chosen_in(text: str, *, as_set: bool) -> tuple[list[str], bool]:
     """The letters, and whether it offers some of them as alternatives."""
     text = _LATEX.sub("", without_markdown(as_read(text))).strip()
     if as_set:
-        text = _RUN_TOGETHER.sub(_spelled_out, _TICKED.sub("", text))
+        text = _RUN_TOGETHER.sub(_spelled_out, _TICKED.sub("", _WRONG_ONES.sub("", text)))
     if bare := letters_in(text) if as_set else list(letter_in(text) or ""):
         return bare, False
     stated: list[str] = []
@@ -206,7 +214,8 @@ def chosen(answer: str, *, as_set: bool = False) -> tuple[list[str], bool]:
     def letters_of(found: Declaration) -> list[str]:
         return _chosen_in(found.said, as_set=as_set)[0]
 
+    text, declarations = own_part(answer, letters_of)
     # Phrases are read with the rest, since later words may rule a letter out.
-    marked = declared(answer, lambda found: found.form == "mark" and letters_of(found))
-    letters, is_either = _chosen_in(marked or own_part(answer, letters_of), as_set=as_set)
+    marks = [found.said for found in declarations if found.form == "mark"]
+    letters, is_either = _chosen_in(marks[-1] if marks else text, as_set=as_set)
     return letters, bool(letters) and not is_either if as_set else len(letters) == 1

@@ -26,14 +26,15 @@ _DATE = regex.compile(
           | ,?[ ]{_MONTH}[ ](?P<day>{_DAY})(?!,?[ ]\d{{4}}))
       | (?P<numbers>\d\d?(?P<sep>[-/.]|\.[ ])\d\d?(?P=sep)(?:\d{{4}}|\d\d))(?!\d|[./]\d)
       | (?P<month>\d\d?)月(?P<day>\d\d?)[日号號]
-      | (?<![$€£]){_DAYS}(?:\.?[ ]?(?:(?:day[ ])?of[ ]|de[ ])?|[-/]){_MONTH}(?:{_YEAR}|-(?P<year>\d\d)(?!\d))?
-      | {_MONTH}[ -]?(?:the[ ])?{_DAYS}(?![:%]|[.,]\d(?!\d{{3}}))(?:{_YEAR})?
+      | (?<![$€£]){_DAYS}(?:\.?[ ]?(?:(?:day[ ])?of[ ]|de[ ])?|[-/]){_MONTH}(?:{_YEAR}|(?:-|[ ]')(?P<year>\d\d)(?!\d))?
+      | {_MONTH}[ -]?(?:the[ ])?{_DAYS}(?![:%]|[.,]\d(?!\d{{3}}))(?:(?:[ ][\d:]{{8}}(?:[ ]UTC)?)?{_YEAR})?
       | {_MONTH}{_YEAR}
     )
     """,
     regex.VERBOSE | regex.IGNORECASE,
 )
 _DENIED = regex.compile(r"(?ri)(?:\bnot|n't|\binstead of|\brather than|不是)(?: be| due)?(?: on| the){0,2} ?$")
+_BOUND = regex.compile(r"(?ri)(?:(?<!\bor )\b(?:before|after)|(?<!\bno )\b(?:earlier|later) than)(?: the)? $")
 
 
 class Day(NamedTuple):
@@ -52,10 +53,8 @@ class WrittenDate(NamedTuple):
     written: str
     # More than one where it could be day first or month first, or where it spans several days.
     readings: frozenset[Day]
-
-    @property
-    def is_whole(self) -> bool:
-        return all(reading.year is not None and reading.day for reading in self.readings)
+    # False where a part is missing, or where it only bounds the day that is meant.
+    is_exact: bool
 
 
 @lru_cache(maxsize=1)
@@ -103,11 +102,14 @@ def dates(text: str, day_first: bool | None) -> list[WrittenDate]:
         readings = frozenset(filter(_exists, _readings(match, day_first)))
         # What was taken for a month may be a word before the date.
         position = match.end() if readings else match.start() + 1
-        if readings and not _DENIED.search(text[max(0, match.start() - 30) : match.start()]):
-            found.append(WrittenDate(match[0].rstrip("."), readings))
+        before = text[max(0, match.start() - 30) : match.start()]
+        if readings and not _DENIED.search(before):
+            is_whole = all(reading.year is not None and reading.day for reading in readings)
+            found.append(WrittenDate(match[0].rstrip("."), readings, is_whole and not _BOUND.search(before)))
     return found
 
 
 def stated_dates(answer: str, day_first: bool | None) -> list[WrittenDate]:
     """Those that it declares, or else all."""
-    return dates(declared(answer, lambda found: dates(found.said, day_first)) or answer, day_first)
+    declaration = declared(answer, lambda found: dates(found.said, day_first))
+    return dates(declaration.said if declaration else answer, day_first)

@@ -8,11 +8,13 @@ import regex
 # How much text after a phrase can be what it declares.
 _REACH = 200
 _STRONG = ("mark", "final")
-_BOXED = regex.compile(r"\\(?:boxed|fbox)\s*+\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
+_BOXED = regex.compile(r"\\(?:boxed|fbox)\s*+\{(?P<whole>(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
 _LABELLED_QUESTION = r"(?:Q|Question|Problem|Exercise|User|Human|问题|题目) ?\d{0,3}[*_]{0,2} ?[:：]"
 _DECLARATION = regex.compile(
     rf"""
-      {_BOXED.pattern.replace("((?:", "(?P<whole>(?:", 1)}
+      {_BOXED.pattern}
+    # A number that stands alone, before its explanation.
+    | \A[\s*]*+(?P<label>)(?=\p{{Sc}}?-?\d[\d,]*+(?:\.\d++)?(?-i:%|[ ][a-z]++)?[.*]*+[ ]*+\n\s*?\n)
     | <(?P<tag>(?:final_)?answer|result|solution)>(?P<whole>[^<>]{{1,{_REACH}}}+)</(?P=tag)>
     | \[\[(?P<whole>[^\[\]\n]{{1,40}}+)\]\](?![(\]])
     | "(?:final_?)?answer"\s*+:\s*+(?:"(?P<whole>[^"\n]*+)"|(?P<whole>-?\d[\d.e+-]*+|\[[^\[\]]*+\]))
@@ -33,17 +35,21 @@ _DECLARATION = regex.compile(
 _FILLER = regex.compile(r"(?:[\s:：*_`]|\\[\[(]|\$\$)*+")
 # The end of the sentence, or the start of its reasons.
 _END = regex.compile(
-    rf"(?<!\b(?:[A-Z][a-z]{{1,3}}|approx|\d\d?(?=\. \p{{L}}++ \d{{4}})))\.(?=[*_]*+(?:\s|$))"
+    rf"(?<!\b(?:[A-Z][a-z]{{1,3}}|approx|i\.e|\d\d?(?=\. \p{{L}}++ \d{{4}})))\.(?=[*_]*+(?:\s|$))"
     rf"|\.(?= \p{{Lu}}\p{{Ll}}*+\b(?! \d))"
     rf"|[!?\n。；;—(（]|, (?:not|but|and|with|after|if|when|given|assuming)\b| - (?=\p{{L}})"
-    rf"|\b(?:because|since|as|which|instead of|rather than)\b|因为|{_LABELLED_QUESTION}"
+    rf"|\b(?:because|since|as|(?<!\d\D{{1,12}}\d[\d.]*,? )which|instead of|rather than)\b"
+    rf"|因为|{_LABELLED_QUESTION}"
 )
 _SUPPOSED = regex.compile(
-    r"(?ri)(?:\b(?:if|whether|suppose|assume|(?:might|may|could|would|some|many)(?: \w+)? (?:think|say|guess)|thought)"
-    r"(?: that)?(?: the| your| my)?(?: correct| right)?|\b(?:wrong|incorrect|tempting|naive|previous|first|initial)) $"
+    r"(?ri)(?:\b(?:if|whether|suppose|assume|(?:might|may|could|would|some|many)(?: \w+)? (?:think|say|guess)"
+    r"|thought|said)(?: that)?(?: the| your| my)?(?: correct| right)?"
+    r"|\b(?:wrong|incorrect|tempting|naive|previous|first|initial|intermediate|your)) $"
 )
+# A doubt that only leads to a check is none.
 _WITHDRAWN = regex.compile(
-    r"(?i)(?:^|[.!?。\n,] ?)[\s*(]*+(?:(?:but |oh,? )?wait|hmm+|actually|correction|oops|sorry|no(?=[,.!:])|I meant?)\b"
+    r"(?ri)(?:^|[.!?。\n,] ?)[\s*(]*(?:(?:but |oh,? )?wait|hmm+|actually|correction|oops|sorry|no(?=[,.!:])|I meant?)\b"
+    r"(?!,? (?:let me|let's|I'll|to) (?:double.?|re-?)?(?:check|verify|confirm))"
     r"|\b(?:made an? (?:mistake|error)|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right))|不对|更正"
 )
 _FURTHER_QUESTION = regex.compile(rf"(?<![\w'] ?){_LABELLED_QUESTION}|(?<=\d ){_LABELLED_QUESTION}")
@@ -54,7 +60,7 @@ class Declaration(NamedTuple):
     start: int
     end: int
     # `mark` is a form that is kept for results, and `final` says that it is final.
-    # A `label`, such as "Answer:", may also head the working.
+    # A `label`, such as "Answer:", may also head the working. A `correction` is all that follows a change of mind.
     form: str
 
 
@@ -73,33 +79,39 @@ def _declarations(text: str) -> Iterator[Declaration]:
             stop = _END.search(text, start + 1, start + _REACH)
             said = text[start : stop.start() if stop else start + _REACH]
             is_list = "\n" in text[match.start() : start] and regex.match(r"\d++[.)] \S", text[start : start + 9])
-            form = next((name for name in ("mark", "final", "label") if match[name]), "phrase")
+            form = next((name for name in ("mark", "final", "label") if match[name] is not None), "phrase")
             if not (is_list or regex.match(r"(?i)not\b|不", said)):
                 yield Declaration(said, match.start(), start + len(said), form)
 
 
-def own_part(answer: str, has_value: Callable[[Declaration], object]) -> str:
-    """Without a further question, and its answer, that a model made up after it had declared its own."""
-    latest = None
+def _starts_anew(answer: str, latest: Declaration, found: Declaration) -> bool:
+    between = answer[latest.end : found.start]
+    # A model may ask itself smaller questions on the way to a final answer.
+    is_asked = ("?" in between or "？" in between) and (found.form != "final" or latest.form in _STRONG)
+    is_new = is_asked or answer[latest.start] == answer[found.start] == "#"
+    return bool(_FURTHER_QUESTION.search(between) or (is_new and not _WITHDRAWN.search(between)))
+
+
+def own_part(answer: str, has_value: Callable[[Declaration], object]) -> tuple[str, list[Declaration]]:
+    """With its declarations, and without a further question that a model made up once it had answered."""
+    own: list[Declaration] = []
     for found in filter(has_value, _declarations(answer)):
-        if latest:
-            between = answer[latest.end : found.start]
-            is_new = "?" in between or "？" in between or answer[latest.start] == answer[found.start] == "#"
-            if _FURTHER_QUESTION.search(between) or (is_new and not _WITHDRAWN.search(between)):
-                return answer[: latest.end]
-        latest = found
-    return answer[: latest.end] if latest and _FURTHER_QUESTION.search(answer, latest.end) else answer
+        if own and _starts_anew(answer, own[-1], found):
+            return answer[: own[-1].end], own
+        own.append(found)
+    return answer[: own[-1].end] if own and _FURTHER_QUESTION.search(answer, own[-1].end) else answer, own
 
 
-def declared(answer: str, has_value: Callable[[Declaration], object]) -> str | None:
+def declared(answer: str, has_value: Callable[[Declaration], object]) -> Declaration | None:
     """What it declares last and does not take back. A passing "the answer is" does not replace a mark."""
-    text = own_part(answer, has_value)
+    text, own = own_part(answer, has_value)
     standing = None
-    for found in filter(has_value, _declarations(text)):
+    for before, found in zip([None, *own], own, strict=False):
         is_weaker = standing and standing.form in _STRONG and found.form not in _STRONG
-        if not (standing and is_weaker) or _WITHDRAWN.search(text[standing.end : found.start]):
+        if not (before and is_weaker) or _WITHDRAWN.search(text[before.end : found.start]):
             standing = found
-    if standing and (doubt := _WITHDRAWN.search(rest := text[standing.end :])):
-        correction = standing._replace(said=rest[doubt.end() :], form="mark")
-        return None if has_value(correction) else standing.said
-    return standing.said if standing else None
+    start = standing.end if standing else 0
+    if (doubt := _WITHDRAWN.search(text[start:])) and (standing or doubt.start()):
+        correction = Declaration(text[start + doubt.end() :], start + doubt.end(), len(text), "correction")
+        return correction if has_value(correction) else standing
+    return standing

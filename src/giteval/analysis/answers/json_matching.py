@@ -122,7 +122,9 @@ class JsonMatcher:
                     unequal.append(item)
             lacking = unequal
         if len(left) * len(lacking) > MOST_UNORDERED**2:
-            raise TooManyItemsError(f"over {MOST_UNORDERED:,} items of an array would have to be paired. Sort it first")
+            raise TooManyItemsError(
+                f"over {MOST_UNORDERED:,} items of an array would have to be paired. Use a python check"
+            )
         pairs = most_pairs([at for at, item in left.items() if self.fits(item, wanted)] for wanted in lacking)
         for at in pairs.values():
             del left[at]

@@ -54,9 +54,16 @@ _SMALL_DIGITS = regex.compile(r"[¼-¾⅐-⅞]|(?<=\^)[⁻⁰¹²³⁴-⁹]++")
 _FOOTNOTE = regex.compile(r"\[\^?\d{1,3}(?:, ?\d{1,3})*+\](?:\([^()\s]*+\))?|【[^【】]*+】|https?://\S++")
 
 # What comes after it is worked out from what came before.
-_WORKED_OUT = regex.compile(r"(?ri)[=≈]|\b(?:is|are|makes?|gives?|equals?|leaves?|so|totall?(?:ing|s)?(?: of)?)\b|等于")
+_WORKED_OUT = regex.compile(
+    r"(?ri)[=≈]|\b(?:is|are|makes?|gives?|equals?|leaves?|so|totall?(?:ing|s)?(?: of)?)\b|等于"
+    # After a sum, "or" gives its result.
+    r"|\bi\.e\.|(?<=\d\D{1,12}\d[\d.]*), or\b(?<!\d, [\d.]+, or)"
+)
 _ALTERNATIVE = regex.compile(r"(?i)\bor\b|或")
-_SHORT_RESULT = regex.compile(r"\W*+(?:\p{L}++\W++){0,2}+[^\p{L}]++(?:\p{L}++[^\p{L}\d]*+){0,3}+")
+_SHORT_RESULT = regex.compile(r"\W*+(?:\p{L}++\W++){0,2}+[^\p{L}]++(?:\p{L}++[^\p{L}\d]*+){0,2}+")
+_UNIT = regex.compile(r"\d ?(%|\p{L}+)")
+_DENIED = regex.compile(r"(?i)(?:\bnot|n't) \p{Sc}?\d++(?:[.,]\d++)*+")
+_GOES_ON = regex.compile(r"(?i)[.!?:,] .*\d|\bor\b|^ ?[-+×*/x] ")
 _BOLD = regex.compile(r"\*\*([^*\n]{1,40}+)\*\*")
 
 
@@ -90,7 +97,7 @@ def amounts(text: str) -> list[Amount]:
 
 
 def _said(text: str) -> list[Amount]:
-    return amounts(_FOOTNOTE.sub(" ", text))
+    return amounts(_FOOTNOTE.sub(" ", _DENIED.sub(" ", text)))
 
 
 def _result_in(declaration: str) -> list[Amount]:
@@ -99,8 +106,14 @@ def _result_in(declaration: str) -> list[Amount]:
     first, *others = _ALTERNATIVE.split(declaration[working.end() :] if working else declaration)
     if not (found := _said(first)):
         return _result_in(declaration[: working.start()]) if working else []
-    # "3/4 or 75%" says one thing twice.
-    offered = (amount for other in others if "%" not in other + first for amount in _said(other)[:1])
+    # "36 km, or 15 leagues" says one thing twice.
+    units = [_UNIT.findall(part)[:1] for part in (first, *others)]
+    rivals = (
+        other
+        for other, unit in zip(others, units[1:], strict=True)
+        if unit == units[0] or (not (unit and units[0]) and ["%"] not in units)
+    )
+    offered = (amount for other in rivals for amount in _said(other)[:1])
     return list({amount.value: amount for amount in (found[0], *offered)}.values())
 
 
@@ -116,17 +129,13 @@ def _stressed(answer: str) -> list[Amount]:
     if len(bold) != 1 or not regex.match(r"\W*+\d", bold[0][1]):
         return []
     rest = line[bold[0].end() :]
-    return (
-        []
-        if _WORKED_OUT.search(rest) or regex.search(r"(?i)[.!?:,] .*\d|\bor\b|^ ?[-+×*/x] ", rest)
-        else _said(bold[0][1])[:1]
-    )
+    return [] if _WORKED_OUT.search(rest) or _GOES_ON.search(rest) else _said(bold[0][1])[:1]
 
 
 def final_amounts(answer: str) -> list[Amount]:
     """What it declares or stresses, or else its last number. A footnote's counts only where there is no other."""
-    if (said := declared(answer, _has_result)) is not None:
-        return _result_in(said)
+    if found := declared(answer, _has_result):
+        return _said(found.said)[-1:] if found.form == "correction" else _result_in(found.said)
     if (box := last_boxed(answer)) and not amounts(box):
         return []
     return _stressed(answer) or (_said(answer) or amounts(answer if answer.lstrip().startswith("[") else ""))[-1:]

@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 from giteval.analysis.answers.json_values import parsed
 
-# As vLLM and SGLang know them: DeepSeek's and Qwen's, Seed's, Mistral's, Kimi's, gpt-oss's and Gemma's.
+# DeepSeek's and Qwen's, Seed's, Mistral's, Kimi's, gpt-oss's, Gemma's, OpenThinker's, and those of `ollama run`.
 _OPENING = (
     r"<(?:seed:)?think(?:ing)?(?: [^<>\n]{0,200})?>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>"
-    r"|<\|channel>thought"
+    r"|<\|channel>thought|<\|begin_of_thought\|>|\AThinking\.\.\.\n(?=[\s\S]*\.\.\.done thinking\.)"
 )
 _CLOSING = (
-    r"</(?:seed:)?think(?:ing)?>|\[/THINK\]|◁/think▷|<channel\|>"
+    r"</(?:seed:)?think(?:ing)?>|\[/THINK\]|◁/think▷|<channel\|>|<\|end_of_thought\|>|\.\.\.done thinking\."
     r"|<\|end\|>(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>"
 )
 _MARK = re.compile(rf"(?i)(?P<opening>{_OPENING})|{_CLOSING}")
 _CODE_OR_MARK = re.compile(rf"(?is)(?P<code>```.*?(?:```|\Z)|`[^`\n]*+`)|(?P<opening>{_OPENING})|{_CLOSING}")
 # These are common in users' own XML, so they count only at the start.
-_LEADING = re.compile(r"(?is)\s*+<(reasoning|thoughts?)>(.*?)(?:</\1>|\Z)")
+_LEADING = re.compile(r"(?is)\s*+<(reasoning|thoughts?|scratchpad)>(.*?)(?:</\1>|\Z)")
 
 
 class Reasoned(NamedTuple):
@@ -29,7 +29,11 @@ class Reasoned(NamedTuple):
 def _is_spoken_of(text: str, mark: re.Match[str]) -> bool:
     """Whether it stands in a sentence as a word, or in quotes."""
     before, after = text[max(0, mark.start() - 1) : mark.start()], text[mark.end() : mark.end() + 1]
-    is_word = before == " " and after in " .,;:" and not re.search(r"[.!?\n] +$", text[: mark.start()][-9:])
+    is_word = (
+        before == " "
+        and after in " .,;:"
+        and not re.search(r"[.!?\n] +$", text[max(0, mark.start() - 9) : mark.start()])
+    )
     return is_word or (before != "" and before in "\"'“(" and after != "" and after in "\"'”)")
 
 

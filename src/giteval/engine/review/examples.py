@@ -7,6 +7,7 @@ from typing import Literal
 
 import orjson
 
+from giteval.analysis.answers.thinking import without_thinking
 from giteval.analysis.sample import Sample, judge_reads
 from giteval.engine.run.preflight import refuse_problems
 from giteval.errors import Problem, invalid_plan, refusal
@@ -61,7 +62,10 @@ def from_gold_file(
             criterion = criterion.model_copy(update={"judge": row.rubric})
         elif not row.rubric and len({candidate.judge for candidate in candidates}) > 1:
             problems.append(Problem(row.where, "cases give this criterion different rubrics. Add a `rubric` column."))
-        sample = Sample.outside_a_run(row.input, row.expected, row.answer, row.contexts)
+        answer = (
+            row.answer if suite.agent and not suite.agent.record.drops_thinking else without_thinking(row.answer).answer
+        )
+        sample = Sample.outside_a_run(row.input, row.expected, answer, row.contexts)
         if definitions.local_judge_of(criterion.metric) and row.expected is None:
             problems.append(Problem(row.where, "the local judge compares the answer with `expected`. Add it."))
         for name in identity.seen_by(criterion) or ():

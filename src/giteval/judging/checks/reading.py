@@ -92,7 +92,7 @@ class ChosenOption(Check):
         # A value such as `B) Zinc` also gives the option's text, which is the same answer.
         self._options: list[str] = []
         for text in self.texts(case.expected, "expected"):
-            several = letters_in(text) if self.criterion.all else None
+            several = letters_in(text) if self.criterion.all and not re.fullmatch(r"\(?\w\) [^()]+", text) else None
             label, _, option = ("", "", "") if several else text.partition(") ")
             if not (letters := several or list(letter_in(label) or "")):
                 fix = "Set `all: true` if each is required" if letters_in(text) else "Give one, or use mentions"
@@ -135,11 +135,14 @@ class StatedDate(Check):
         found = dates(text, self.criterion.day_first)
         year, month, day = min(found[0].readings) if len(found) == 1 else (None, 0, None)
         if not (year and day) or year < 100:
-            fix = "Write its day, month and year, such as 2031-03-04, or use mentions."
+            fix = "Write a day that exists, with its month and year, such as 2031-03-04, or use mentions."
             raise CheckError(f"date needs one whole date to compare with, and {quoted(text)} is not one. {fix}")
         if len(found[0].readings) > 1:
             days = " or ".join(f"{datetime.date(year, month, day or 1)}" for _, month, day in sorted(found[0].readings))
             raise CheckError(f"the date {quoted(text)} could be {days}. Write one of those, or set `day_first`.")
+        first = re.match(r"(\d\d?)\W+\d", found[0].written) if self.criterion.day_first is not None else None
+        if first and int(first[1]) != (day if self.criterion.day_first else month):
+            raise CheckError(f"the date {quoted(text)} is not in the order that `day_first` says. Correct one of them.")
         return datetime.date(year, month, day)
 
     def check(self, sample: Sample) -> Grade:
@@ -153,10 +156,10 @@ class StatedDate(Check):
         if not any(map(any, fits)):
             return Decided(f"gives {said}, not {wanted}", passed=False)
         if not all(map(any, fits)):
-            return Pending(f"gives several dates, {said}, and declares none. {_DECIDE}")
+            return Pending(f"gives several dates, {said}, and any may be its answer. {_DECIDE}")
         # A date that is said in full settles what its other mentions mean.
-        if any(date.is_whole and all(fit) for date, fit in zip(found, fits, strict=True)):
+        if any(date.is_exact and all(fit) for date, fit in zip(found, fits, strict=True)):
             return Decided(f"gives {said}, which is {wanted}", passed=True)
-        if found[0].is_whole and not any(map(str.isalpha, found[0].written)):
+        if found[0].is_exact and not any(map(str.isalpha, found[0].written)):
             return Pending(f"gives {said}, which could be day first or month first. Set `day_first` to true or false.")
         return Pending(f"gives {said}, which may or may not be {wanted}. {_DECIDE}")

@@ -14,11 +14,12 @@ def split_choices(cell: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def with_options(question: Json, choices: list[str]) -> Json:
+def with_options(question: Json, choices: list[str], *, several: bool) -> Json:
     if len(choices) > len(ascii_uppercase):
         raise UntranslatableError("it has more `choices` than there are letters")
     options = "\n".join(f"{letter}) {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False))
-    asked = f"{options}\n\nAnswer with the letter of your choice."
+    wanted = "the letters of all the right options" if several else "the letter of your choice"
+    asked = f"{options}\n\nAnswer with {wanted}."
     if not is_chat(question):
         return f"{as_text(question)}\n\n{asked}"
     *earlier, last = question
@@ -27,11 +28,8 @@ def with_options(question: Json, choices: list[str]) -> Json:
     return [*question, {"role": "user", "content": asked}]
 
 
-def _letter_of(targets: list[str], choices: list[str]) -> str:
+def _letter_of(target: str, choices: list[str]) -> str:
     letters = list(ascii_uppercase[: len(choices)])
-    if len(targets) != 1:
-        raise UntranslatableError("`choice` reads one option, and this has several targets or none")
-    target = targets[0].strip()
     folded = [choice.strip().casefold() for choice in choices]
     if target in letters:
         return target
@@ -44,7 +42,17 @@ def _letter_of(targets: list[str], choices: list[str]) -> str:
     raise UntranslatableError("its target is neither the letter nor the text of one of its `choices`")
 
 
-def target_option(targets: list[str], choices: list[str]) -> str:
-    """As it stands in the input, such as `B) Zinc`."""
-    letter = _letter_of(targets, choices)
-    return f"{letter}) {choices[ascii_uppercase.index(letter)]}"
+def choice_criterion(targets: list[str], choices: list[str]) -> dict[str, Json]:
+    """Inspect requires all of several targets, which may be run together, as in `AC`."""
+    from giteval.analysis.answers.choices import letters_in
+
+    if not targets:
+        raise UntranslatableError("it has `choices` and no target")
+    texts = {choice.strip().casefold() for choice in choices}
+    parts = (
+        [target] if target.casefold() in texts else letters_in(target) or [target] for target in map(str.strip, targets)
+    )
+    letters = sorted({_letter_of(target, choices) for part in parts for target in part})
+    if letters[1:]:
+        return {"check": "choice", "value": letters, "all": True}
+    return {"check": "choice", "value": f"{letters[0]}) {choices[ascii_uppercase.index(letters[0])]}"}

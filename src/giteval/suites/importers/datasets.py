@@ -17,7 +17,7 @@ from giteval.suites.files.places import Fields, as_json, where
 from giteval.suites.files.spreadsheets import Cell
 from giteval.suites.importers import langsmith, trajectories
 from giteval.suites.importers.base import Imported, UntranslatableError
-from giteval.suites.importers.choices import split_choices, target_option, with_options
+from giteval.suites.importers.choices import choice_criterion, split_choices, with_options
 from giteval.suites.importers.columns import Columns, assign, check_mapping
 from giteval.suites.importers.source_tools import DEEPEVAL, LANGSMITH, RAGAS, SCORING_COLUMNS, SourceTool, tool_with
 from giteval.wording import listed
@@ -239,13 +239,11 @@ class _RowReader:
             golds = [text for gold in golds for text in items_of(gold["text"])]
         case["expected"] = case["expected"] if golds is None else [as_text(gold) for gold in golds]
         if "input" in case and (choices := [as_text(choice) for choice in self._items("choices") or ()]):
-            case["input"] = with_options(case["input"], choices)
             try:
-                option = target_option(case["expected"] or [], choices)
+                case["criteria"].append(choice_criterion(case["expected"] or [], choices))
             except UntranslatableError as error:
                 self._leave_out(str(error))
-            else:
-                case["criteria"].append({"check": "choice", "value": option})
+            case["input"] = with_options(case["input"], choices, several=any("all" in c for c in case["criteria"]))
         elif golds and all(isinstance(gold, dict) for gold in golds):
             case["criteria"].append({"check": "json_match"})
         elif golds is not None:

@@ -145,7 +145,9 @@ def _tool_criteria(assertion: dict[str, Json], variables: dict[str, Json]) -> li
         if value.get("mode") not in (None, "partial"):
             raise UntranslatableError("giteval leaves free the arguments that are not listed")
         call = {key: item for key, item in value.items() if key != "mode"}
-        return [{"check": "not_tool_called" if no else "tool_calls", "value": _calls([call], variables)}]
+        return [
+            {"check": "not_tool_called" if no else "tool_calls", "value": _calls([call], variables), "partial": True}
+        ]
     elif named == "trajectory:tool-sequence":
         steps, mode = (value.get("steps"), value.get("mode")) if isinstance(value, dict) else (value, None)
         match_as = "exact" if mode == "exact" else "in_order"
