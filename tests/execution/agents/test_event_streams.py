@@ -68,7 +68,10 @@ def test_openais_shape_needs_no_configuration(project, server):
     assert 0 < got["text"]["first_token"] <= got["text"]["latency"]
     assert got["text"]["usage"]["total_tokens"] == 7
     assert "tool_calls" not in got["text"]
-    assert got["calls"]["tool_calls"] == [{"name": "a", "args": {"q": 1}}, {"name": "b", "args": "{oops"}]
+    assert got["calls"]["tool_calls"] == [
+        {"name": "a", "args": {"q": 1}},
+        {"name": "b", "args": "{oops", "at_once_with": 1},
+    ]
     assert got["whole"]["tool_calls"] == [{"name": "refund", "args": {"order": 7}}]
     assert "reply: {answer: PATH}" in got["unmapped"]["error"]["message"]
 

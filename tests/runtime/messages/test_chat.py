@@ -126,4 +126,5 @@ def test_results_without_ids_go_to_their_calls_by_name():
     results = [{"functionResponse": {"name": name, "response": {"from": name}}} for name in ("b", "a")]
     messages = [{"role": "model", "parts": asked}, {"role": "user", "parts": results}, said("Done")]
     calls = read_reply({"messages": messages}, in_conversation=True)["tool_calls"]
-    assert calls == [{"name": name, "args": {}, "result": {"from": name}} for name in ("a", "b")]
+    first, second = ({"name": name, "args": {}, "result": {"from": name}} for name in ("a", "b"))
+    assert calls == [first, second | {"at_once_with": 1}]
