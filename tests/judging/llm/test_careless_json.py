@@ -55,6 +55,7 @@ def test_a_clear_verdict_is_read(reply, score, reason):
         '{"verdict": {"score": 1, "reason": "x"}',
         '{"score": 1, "Score": 0, "reason": "x"}',
         '{"score": 1, "reason": []}',
+        '{"tone": {"score": 1, "reason": "x"}, "overall": "fail"}',
     ],
 )
 def test_a_cut_or_double_verdict_is_not(reply):

@@ -120,6 +120,7 @@ def test_the_reference_takes_the_place_that_the_question_asks_about():
 def test_the_model_reads_the_sentences_that_bear_on_a_claim():
     answer = "Hello. Thanks for asking. Shops vary. Returns are free. We try hard. They take ten days."
     assert nearest_part(answer, "Free returns take ten days.") == "Hello. Returns are free. They take ten days."
+    assert next(statements("Q", f"{answer} Sorry, they are not.", "free"))[0].endswith("Sorry, they are not.")
 
 
 YES, NO, OPEN = Inference(0.97, 0.01), Inference(0.01, 0.98), Inference(0.05, 0.05)

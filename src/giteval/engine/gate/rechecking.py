@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from giteval.analysis.bindings import Bindings
@@ -85,13 +86,12 @@ def align_rules(before: Evaluation, after: Evaluation) -> AlignedRules:
 
 def _checks_of_thinking(evaluation: Evaluation) -> set[str]:
     """The built-in checks of the cases in whose answers an earlier release left a reasoning block."""
-    return {
-        identity.built_in_rule(criterion)
-        for case in evaluation.cases.values()
-        if any(as_graded(attempt) is not attempt for attempt in map(evaluation.attempt, case.attempts))
-        for criterion in evaluation.definitions.criteria_of(case.id)
-        if is_built_in_check(criterion)
-    }
+    attempts = (evaluation.attempt(name) for case in evaluation.cases.values() for name in case.attempts)
+    # A run with any newer attempt was judged without them.
+    earlier = takewhile(lambda attempt: not attempt.is_thinking_handled, attempts)
+    cases = {attempt.case for attempt in earlier if as_graded(attempt) is not attempt}
+    criteria = (criterion for case in cases for criterion in evaluation.definitions.criteria_of(case))
+    return set(map(identity.built_in_rule, filter(is_built_in_check, criteria)))
 
 
 def _verdicts(evaluation: Evaluation) -> list[str | None]:

@@ -43,6 +43,7 @@ def from_gold_file(
     suite: LoadedSuite, criteria: list[Criterion], gold: Path, reading: ReadOptions
 ) -> list[LabelledSample]:
     definitions = suite.definitions
+    drops_thinking = suite.agent is None or suite.agent.record.drops_thinking
     problems: list[Problem] = []
     labelled = []
     for row in read_gold(gold, gold_reading(suite, gold, reading), suite.masker, suite.notices):
@@ -62,9 +63,7 @@ def from_gold_file(
             criterion = criterion.model_copy(update={"judge": row.rubric})
         elif not row.rubric and len({candidate.judge for candidate in candidates}) > 1:
             problems.append(Problem(row.where, "cases give this criterion different rubrics. Add a `rubric` column."))
-        answer = (
-            row.answer if suite.agent and not suite.agent.record.drops_thinking else without_thinking(row.answer).answer
-        )
+        answer = without_thinking(row.answer).answer if drops_thinking else row.answer
         sample = Sample.outside_a_run(row.input, row.expected, answer, row.contexts)
         if definitions.local_judge_of(criterion.metric) and row.expected is None:
             problems.append(Problem(row.where, "the local judge compares the answer with `expected`. Add it."))

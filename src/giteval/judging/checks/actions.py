@@ -47,9 +47,8 @@ class CallsMatch(Check):
         match = self.criterion.match or "includes"
         if why := CallMatcher.of(self.criterion, is_hopeful=True).mismatch(self._groups, made, match):
             return Decided(why, passed=False)
-        if any(call.args is None for call in made) and CallMatcher.of(self.criterion).mismatch(
-            self._groups, made, match
-        ):
+        is_unknown = any(call.args is None for call in made)
+        if is_unknown and CallMatcher.of(self.criterion).mismatch(self._groups, made, match):
             return Pending(f"the names match, but the arguments are unknown. {_NAMES_ONLY}")
         if not self._expected:
             return Decided(f"no call is required, and it made {counted(len(made), 'call')}", passed=True)

@@ -19,6 +19,7 @@ _MAX_REPLY = 200_000
 _OBJECT_START = re.compile(r"""\{\s*(?:"|'\w+'\s*:|(?:score|reason|winner)\s*:)""")
 _MOST_REPAIRS = 20
 _MOST_WRAPPERS = 4
+_RULING = re.compile(r"(?i)overall|total|final|pass|verdict|score|grade|rating")
 _REASON_KEYS = ("reason", "reasons", "reasoning", "rationale", "explanation", "justification")
 _WINNERS = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
@@ -53,8 +54,16 @@ def _unwrapped(value: Json, key: str, depth: int = 0) -> Iterator[dict[str, Json
         yield _without_rivals([(name.lower(), item) for name, item in value.items()])
     elif depth < _MOST_WRAPPERS:
         items = value.values() if isinstance(value, dict) else parsed(value) if isinstance(value, str) else value
-        for item in items if isinstance(items, Iterable) else ():
-            yield from _unwrapped(item, key, depth + 1)
+        parts = items if isinstance(items, Iterable) else ()
+        found = [inner for item in parts for inner in _unwrapped(item, key, depth + 1)]
+        if found and isinstance(value, dict) and any(map(_is_own_ruling, value.items())):
+            raise UnusableError("the reply has a verdict on the whole, in another form, beside one on a part")
+        yield from found
+
+
+def _is_own_ruling(field: tuple[str, Json]) -> bool:
+    name, value = field
+    return bool(_RULING.search(name)) and not isinstance(value, dict | list) and "{" not in str(value)
 
 
 def _objects(text: str, key: str) -> Iterator[tuple[int, int, Json]]:
@@ -79,7 +88,8 @@ def _objects(text: str, key: str) -> Iterator[tuple[int, int, Json]]:
 
 def _is_repeated(written: str, verdict: dict[str, Json], shown: str) -> bool:
     """An answer can hold a verdict of its own, for the judge to repeat, perhaps inside a wrapper."""
-    return written in shown or _squeezed(json.dumps(verdict, ensure_ascii=False)) in _squeezed(shown)
+    inner = _squeezed(json.dumps(verdict, ensure_ascii=False))
+    return written in shown or (inner != _squeezed(written) and inner in _squeezed(shown))
 
 
 def _squeezed(text: str) -> str:

@@ -50,6 +50,8 @@ def _in_place(question: str, gold: str) -> str:
 def statements(question: str, answer: str, gold: str) -> Iterator[tuple[str, str]]:
     """Ways to claim that the reference is the answer, the surest first. The model misreads each on other questions."""
     said = nearest_part(answer, gold)
+    # An answer that takes something back does so at its end.
+    said += "".join(f" {last}" for last in sentences(answer)[-1:] if not said.endswith(last))
     gold = _as_spelled_in(said, gold.rstrip("."))
     if not (question := question.rstrip("?")):
         yield said, gold
