@@ -124,6 +124,8 @@ def _has_result(declaration: Declaration) -> bool:
 
 def _stressed(answer: str) -> list[Amount]:
     """The one number in bold in its last line with a number, if nothing is worked out from it."""
+    if "**" not in answer:
+        return []
     line = next((line for line in reversed(answer.splitlines()) if _said(line)), "")
     bold = [span for span in _BOLD.finditer(line) if _SHORT_RESULT.fullmatch(span[1]) and _said(span[1])]
     if len(bold) != 1 or not regex.match(r"\W*+\d", bold[0][1]):

@@ -3,8 +3,6 @@
 import re
 from decimal import Decimal
 
-import ftfy
-
 from giteval.analysis.answers.numbers import amounts
 from giteval.analysis.text import content_words
 
@@ -17,6 +15,8 @@ _ROUGH = re.compile(r"(?i)\b(?:about|around|approximately|roughly|nearly|almost)
 
 def spellings(gold: str) -> list[str]:
     """What stands in brackets may be left out. Data sets often hold text that was decoded in the wrong encoding."""
+    import ftfy
+
     gold = ftfy.fix_encoding(gold)
     bare = _BRACKETS.sub("", gold).strip()
     return [gold, bare] if bare != gold.strip() and content_words(bare) else [gold]

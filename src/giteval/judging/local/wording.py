@@ -7,19 +7,17 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise
 
-import snowballstemmer
-from rapidfuzz.distance import Levenshtein
-
 from giteval.analysis.answers.folding import as_read, without_markdown
 from giteval.analysis.answers.numbers import ungrouped
 from giteval.analysis.text import content_words, sentences, words
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen"""
+SMALL_NUMBERS = _SMALL.split()
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = (
-    {word: value for value, word in enumerate(_SMALL.split())}
+    {word: value for value, word in enumerate(SMALL_NUMBERS)}
     | {word: value for value, word in enumerate(_ORDINALS.split(), 1)}
     | {word: value * 10 for value, word in enumerate(_TENS.split(), 2)}
 )
@@ -94,6 +92,9 @@ def _with_numbers(found: list[str]) -> list[Term]:
 
 @lru_cache(maxsize=2**16)
 def _stem(word: str) -> str:
+    # Imported late, like the others that only judging needs, since a gate reads this package's version.
+    import snowballstemmer
+
     return str(snowballstemmer.stemmer("english").stemWord(word))
 
 
@@ -141,10 +142,11 @@ def _in_spelling_of(gold: str, answer: str) -> set[Term]:
 
 
 def _are_alike(one: str, other: str) -> bool:
+    from rapidfuzz.distance import Levenshtein
+
     short, long = sorted((one, other), key=len)
-    return (len(short) >= _LONG_STEM and long.startswith(short)) or Levenshtein.normalized_similarity(
-        one, other
-    ) >= _ALIKE
+    is_form = len(short) >= _LONG_STEM and long.startswith(short)
+    return is_form or Levenshtein.normalized_similarity(one, other) >= _ALIKE
 
 
 def _main_parts(gold: str) -> list[set[Term]]:
