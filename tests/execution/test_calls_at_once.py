@@ -133,6 +133,16 @@ def test_in_a_services_stream(project, server):
     assert verdicts(project, "exact") == {name: name[-4:] for name in streams}
 
 
+def test_calls_are_not_at_once_for_lack_of_their_results(project, server):
+    names = [name for names in ONE_BY_ONE for name in names]
+    events = [*ag_ui_events(names)[: len(names)], {"type": "RUN_FINISHED"}]
+    logged = {"answer": "Sent.", "messages": responses(names)[: len(names)]}
+    server.script = lambda request: streamed(events) if request.body["input"] == "stream" else logged
+    project.suite(["stream", "log"], agent={"http": server.url}, criteria=CRITERIA)
+    project.run()
+    assert verdicts(project, "exact") == {"stream": "fail", "log": "fail"}
+
+
 def test_a_group_is_expected_in_any_order(project):
     made = {"either": ["login", "wind", "rain", "send"], "late": ["login", "wind", "send", "rain"]}
     wanted = ["login", ["rain", {"name": "wind"}], "send"]

@@ -41,6 +41,10 @@ def test_an_answer_about_the_tags_is_whole(text):
     assert without_thinking(text) == (text, None)
 
 
+def test_a_fence_that_the_thinking_left_open_hides_no_mark():
+    assert without_thinking("Lima? ```py\n</think>\nQuito").answer == "Quito"
+
+
 def test_checks_and_judges_read_the_answer_without_it(project, server):
     server.script = lambda request: verdict(int("Lima" in request.shown("answer")))
     criteria = [{"check": "mentions", "value": "Lima"}, {"judge": "It is Lima."}]

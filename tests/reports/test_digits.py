@@ -2,6 +2,7 @@
 
 import pytest
 
+from giteval.reports.words import findings
 from giteval.wording import beside
 from support.server import verdict
 
@@ -37,3 +38,8 @@ def test_no_p_is_zero(project):
     project.json("baseline", "set", "latest", "--reason", "first")
     project.recorded(dict.fromkeys("abcdefgh", ["no"] * 10))
     assert "(p < 1e-30)" in project.cli("gate", "latest").out
+
+
+def test_only_all_is_a_hundred_percent_beside_a_floor():
+    said = [findings._against_floor(rate, floor) for rate, floor in ((0.9997, 0.9), (0.9997, 0.9995), (0.89996, 0.9))]
+    assert said == ["99.97%", "99.97%", "89.996%"]

@@ -133,6 +133,18 @@ def test_all_wants_exactly_the_set(gold):
     assert wrong_verdicts("choice", gold, {"pass": right, "fail": wrong}, all=True) == []
 
 
+@pytest.mark.parametrize(
+    "text", ["#### A, C, and D", "#### A; C; D", "Answer: A, C, and D\nQuestion: Which?\nAnswer: B"]
+)
+def test_no_part_of_a_declared_set_is_taken_for_the_whole(text):
+    assert [grade("choice", gold, text, all=True).passed for gold in ("A", "AC", "ACD")] == [False, False, True]
+
+
+@pytest.mark.parametrize("mark", ["#### B", "<answer>B</answer>", "\\boxed{B}"])
+def test_a_marked_choice_can_be_taken_back(mark):
+    assert [grade("choice", gold, f"{mark}\nSorry, the answer is C.").passed for gold in "BC"] == [False, True]
+
+
 def test_several_letters_without_all_are_refused_with_the_fix():
     with pytest.raises(CheckError, match="all: true"):
         grade("choice", "A, C", "A")
@@ -177,7 +189,10 @@ def test_day_first_settles_gold_and_answer():
 @pytest.mark.parametrize(
     ("gold", "message"),
     [("04.03.2031", "could be 2031-03-04 or 2031-04-03.*day_first")]
-    + [(gold, "one whole date") for gold in ("March 2031", "4 March", "25/3/31", "soon", "47911", "2031-02-30")],
+    + [
+        (gold, "one whole date")
+        for gold in ("March 2031", "4 March", "25/3/31", "soon", "47911", "2031-02-30", "before 4 March 2031")
+    ],
 )
 def test_a_gold_that_is_no_one_date_is_refused(gold, message):
     with pytest.raises(CheckError, match=message):

@@ -56,6 +56,10 @@ def test_a_clear_verdict_is_read(reply, score, reason):
         '{"score": 1, "Score": 0, "reason": "x"}',
         '{"score": 1, "reason": []}',
         '{"tone": {"score": 1, "reason": "x"}, "overall": "fail"}',
+        '{"tone": {"score": 1, "reason": "x"}, "accuracy": {"verdict": "fail"}}',
+        '{"tone": {"score": 1, "reason": "x"}, "accuracy": 0}',
+        '{"tone": {"score": 1, "reason": "x"}, "correct": false}',
+        '{"parts": [{"score": 1, "reason": "x"}, {"grade": 0}]}',
     ],
 )
 def test_a_cut_or_double_verdict_is_not(reply):

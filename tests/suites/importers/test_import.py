@@ -274,3 +274,9 @@ def test_inspect_requires_all_of_several_targets(project, target):
     row = {"input": "Gases?", "choices": ["Neon", "Zinc", "Argon"], "target": target}
     [case] = imported(project, "i.jsonl", json.dumps(row))[1]["cases"]
     assert verdicts(project, case, "C and A", "A", "A, B, C") == ["pass", "fail", "fail"]
+
+
+def test_more_choices_than_letters_are_refused(project):
+    choices = [f"option {number}" for number in range(30)]
+    project.write("i.jsonl", json.dumps({"input": "Which?", "choices": choices, "target": choices[-1]}))
+    assert "more `choices` than there are letters" in project.refused("import", "i.jsonl", "--out", "suite.yaml")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import regex
 
-from giteval.analysis.answers.declarations import Declaration, own_part
+from giteval.analysis.answers.declarations import Declaration, line_of, own_part, standing_in
 from giteval.analysis.answers.folding import as_read, without_markdown
 
 # How much text on each side of a letter says what it is.
@@ -216,6 +216,7 @@ def chosen(answer: str, *, as_set: bool = False) -> tuple[list[str], bool]:
 
     text, declarations = own_part(answer, letters_of)
     # Phrases are read with the rest, since later words may rule a letter out.
-    marks = [found.said for found in declarations if found.form == "mark"]
-    letters, is_either = _chosen_in(marks[-1] if marks else text, as_set=as_set)
+    if (found := standing_in(text, declarations, letters_of)) and found.form == "mark":
+        text = line_of(text, found).lstrip("#") if text[found.start] == "#" else found.said
+    letters, is_either = _chosen_in(text, as_set=as_set)
     return letters, bool(letters) and not is_either if as_set else len(letters) == 1

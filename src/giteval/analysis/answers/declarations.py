@@ -92,19 +92,32 @@ def _starts_anew(answer: str, latest: Declaration, found: Declaration) -> bool:
     return bool(_FURTHER_QUESTION.search(between) or (is_new and not _WITHDRAWN.search(between)))
 
 
+def line_of(answer: str, found: Declaration) -> str:
+    """From where it starts to the end of its line, since what it says may go on past a comma."""
+    rest = answer[found.end : found.end + _REACH].partition("\n")[0]
+    return answer[found.start : found.end] + _FURTHER_QUESTION.split(rest, 1)[0]
+
+
 def own_part(answer: str, has_value: Callable[[Declaration], object]) -> tuple[str, list[Declaration]]:
     """With its declarations, and without a further question that a model made up once it had answered."""
     own: list[Declaration] = []
     for found in filter(has_value, _declarations(answer)):
         if own and _starts_anew(answer, own[-1], found):
-            return answer[: own[-1].end], own
+            answer = answer[: found.start]
+            break
         own.append(found)
-    return answer[: own[-1].end] if own and _FURTHER_QUESTION.search(answer, own[-1].end) else answer, own
+    else:
+        if not (own and _FURTHER_QUESTION.search(answer, own[-1].end)):
+            return answer, own
+    return answer[: own[-1].start] + line_of(answer, own[-1]), own
 
 
 def declared(answer: str, has_value: Callable[[Declaration], object]) -> Declaration | None:
+    return standing_in(*own_part(answer, has_value), has_value)
+
+
+def standing_in(text: str, own: list[Declaration], has_value: Callable[[Declaration], object]) -> Declaration | None:
     """What it declares last and does not take back. A passing "the answer is" does not replace a mark."""
-    text, own = own_part(answer, has_value)
     standing = None
     for before, found in zip([None, *own], own, strict=False):
         is_weaker = standing and standing.form in _STRONG and found.form not in _STRONG

@@ -15,7 +15,7 @@ _CLOSING = (
     r"|<\|end\|>(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>"
 )
 _MARK = re.compile(rf"(?i)(?P<opening>{_OPENING})|{_CLOSING}")
-_CODE_OR_MARK = re.compile(rf"(?is)(?P<code>```.*?(?:```|\Z)|`[^`\n]*+`)|(?P<opening>{_OPENING})|{_CLOSING}")
+_CODE_OR_MARK = re.compile(rf"(?is)(?P<code>```.*?```|`[^`\n]*+`)|(?P<opening>{_OPENING})|{_CLOSING}")
 # These are common in users' own XML, so they count only at the start.
 _LEADING = re.compile(r"(?is)\s*+<(reasoning|thoughts?|scratchpad)>(.*?)(?:</\1>|\Z)")
 

@@ -87,7 +87,10 @@ class AgUiStream(Dialect):
         return True
 
     def written(self) -> list[Json]:
-        return [self._said | {"tool_calls": list(self._calls.values())}, *self._results]
+        # Without its result, nothing shows that a call was not over before the next began.
+        answered = {as_text(result["toolCallId"]) for result in self._results}
+        calls = [call if as_text(own) in answered else call | {"step": [own]} for own, call in self._calls.items()]
+        return [self._said | {"tool_calls": calls}, *self._results]
 
 
 class DifyStream(Dialect):

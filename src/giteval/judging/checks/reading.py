@@ -133,7 +133,7 @@ class StatedDate(Check):
         from giteval.analysis.answers.dates import dates
 
         found = dates(text, self.criterion.day_first)
-        year, month, day = min(found[0].readings) if len(found) == 1 else (None, 0, None)
+        year, month, day = min(found[0].readings) if len(found) == 1 and found[0].is_exact else (None, 0, None)
         if not (year and day) or year < 100:
             fix = "Write a day that exists, with its month and year, such as 2031-03-04, or use mentions."
             raise CheckError(f"date needs one whole date to compare with, and {quoted(text)} is not one. {fix}")

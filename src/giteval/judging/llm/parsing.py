@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from giteval.analysis.answers.json_values import parsed
 from giteval.analysis.answers.thinking import without_thinking
@@ -12,6 +13,7 @@ from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import JudgeCall
 from giteval.records.settings import UNIT, Scale
+from giteval.runtime.json_paths import items_of
 from giteval.runtime.jsonable import jsonable
 from giteval.wording import preview
 
@@ -53,17 +55,24 @@ def _unwrapped(value: Json, key: str, depth: int = 0) -> Iterator[dict[str, Json
     if isinstance(value, dict) and any(name.lower() == key for name in value):
         yield _without_rivals([(name.lower(), item) for name, item in value.items()])
     elif depth < _MOST_WRAPPERS:
-        items = value.values() if isinstance(value, dict) else parsed(value) if isinstance(value, str) else value
-        parts = items if isinstance(items, Iterable) else ()
-        found = [inner for item in parts for inner in _unwrapped(item, key, depth + 1)]
-        if found and isinstance(value, dict) and any(map(_is_own_ruling, value.items())):
-            raise UnusableError("the reply has a verdict on the whole, in another form, beside one on a part")
-        yield from found
+        parts = _parts(value)
+        found = [list(_unwrapped(item, key, depth + 1)) for _, item in parts]
+        if any(found) and any(_may_rule(*part) for part, inner in zip(parts, found, strict=True) if not inner):
+            raise UnusableError("the reply has a verdict on a part, beside what may be another in another form")
+        yield from chain.from_iterable(found)
 
 
-def _is_own_ruling(field: tuple[str, Json]) -> bool:
-    name, value = field
-    return bool(_RULING.search(name)) and not isinstance(value, dict | list) and "{" not in str(value)
+def _parts(value: Json) -> list[tuple[str, Json]]:
+    if isinstance(value, dict):
+        return list(value.items())
+    return [
+        ("", item) for item in (parsed(value) if isinstance(value, str) else value if isinstance(value, list) else ())
+    ]
+
+
+def _may_rule(name: str, value: Json) -> bool:
+    """Beside its verdict, a wrapper may hold only remarks."""
+    return bool(_RULING.search(name)) or not all(isinstance(item, str) for item in items_of(value))
 
 
 def _objects(text: str, key: str) -> Iterator[tuple[int, int, Json]]:

@@ -11,7 +11,7 @@ from giteval.analysis.answers.overlap import exact_match
 from giteval.analysis.text import sentences, words
 from giteval.judging.local.guesses import Guesses, guesses
 from giteval.judging.local.nli import Inference, Nli
-from giteval.judging.local.statements import nearest_part, statements
+from giteval.judging.local.statements import as_answer, nearest_part, other_part, statements
 from giteval.judging.local.variants import spellings, with_initials_of, with_number_of
 from giteval.judging.local.wording import (
     Overlap,
@@ -81,8 +81,15 @@ def assess(nli: Nli, question: str, answer: str, golds: Sequence[str]) -> Assess
     if (length := nli.length(*next(statements(question, "", gold))) + nli.length(answer, "")) > nli.window:
         return _too_long(f"the question, answer and reference take {length:,} tokens", nli)
     if len(gold.split()) >= _SENTENCE_WORDS:
-        return _of_claims(nli, question, answer, gold, overlaps[gold])
-    return _of_short_reference(nli, question, answer, gold, overlaps[gold], offered)
+        found = _of_claims(nli, question, answer, gold, overlaps[gold])
+        unread = [(rest, claim) for claim in sentences(gold) if (rest := other_part(answer, claim))]
+    else:
+        found = _of_short_reference(nli, question, answer, gold, overlaps[gold], offered)
+        unread = [as_answer(question, rest, gold)] if (rest := other_part(answer, gold)) else []
+    # A pass must hold for the whole answer, and not only for the sentences that are nearest to the reference.
+    if found.score and any(nli.infer(*pair).contradiction > _SURE for pair in unread):
+        return _ruled("unclear", None, f"states {quoted(gold, 60)}, but may deny it elsewhere. {_ASK_ANOTHER}")
+    return found
 
 
 def score(features: Mapping[str, float], weights: Mapping[str, float]) -> float:

@@ -7,12 +7,15 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from giteval.analysis.text import sentences, words
-from giteval.judging.local.wording import Term, terms
+from giteval.judging.local.wording import SMALL_NUMBERS, Term, terms
 
 _UNSURE = re.compile(
     r"(?i)\b(?:maybe|perhaps|possibly|(?:could|might) be)\b.{1,80}\b(?:or|maybe|perhaps|possibly)\b"
     r"|\bone of (?:these|the following):"
 )
+_NAME = r"[A-Z][a-z]{1,30}(?: [A-Z][a-z]{1,30}){0,3}"
+_COUNT = rf"(?:\d{{1,20}}(?:\.\d{{1,20}})?|{'|'.join(SMALL_NUMBERS)})"
+_CHOICE = re.compile("|".join(rf"\b(?:(?:{kind}, ){{1,9}}{kind},?|{kind}) or {kind}\b" for kind in (_NAME, _COUNT)))
 _SEPARATOR = re.compile(r",? or |[,;] | / ")
 _ASKS_FOR_SEVERAL = re.compile(r"(?i)\b(?:list|are|were|two|three|four|five|[2-9])\b")
 _ITEM_WORDS = 5
@@ -85,5 +88,7 @@ def guesses(question: str, answer: str, golds: Sequence[str]) -> Guesses | None:
     # The first sentence that has the reference gives the answer. Later ones add to it.
     if (sentence := next((part for part in sentences(answer) if wanted & set(terms(part))), None)) is None:
         return None
-    is_unsure = set(terms(sentence)) - whole and _UNSURE.search(sentence)
+    choices = ([wanted.isdisjoint(terms(item)) for item in _SEPARATOR.split(one)] for one in _CHOICE.findall(sentence))
+    is_choice = any(True in lacking and False in lacking for lacking in choices)
+    is_unsure = is_choice or (set(terms(sentence)) - whole and _UNSURE.search(sentence))
     return Guesses(sentence, "sure") if is_unsure else _in_list(question, sentence, wanted)

@@ -33,6 +33,15 @@ def nearest_part(answer: str, claim: str) -> str:
     return " ".join(part for at, part in enumerate(parts) if at not in unread)
 
 
+def other_part(answer: str, claim: str) -> str:
+    nearest = sentences(nearest_part(answer, claim))
+    return " ".join(part for part in sentences(answer) if part not in nearest)
+
+
+def as_answer(question: str, said: str, gold: str) -> tuple[str, str]:
+    return f"Question: {question.rstrip('?')}? Answer: {said}", f"The answer is {gold.rstrip('.')}."
+
+
 def _as_spelled_in(answer: str, gold: str) -> str:
     """To the model, a name in other capitals is another name."""
     bare = re.sub(r"(?i)^(?:the|an?) ", "", gold)
@@ -56,6 +65,6 @@ def statements(question: str, answer: str, gold: str) -> Iterator[tuple[str, str
     if not (question := question.rstrip("?")):
         yield said, gold
         return
-    yield f"Question: {question}? Answer: {said}", f"The answer is {gold}."
+    yield as_answer(question, said, gold)
     yield f"{question}? {said}", _in_place(question, gold)
     yield f"{question}? {said}", f"{question}? {gold}"

@@ -146,7 +146,10 @@ def _of_passes(finding: GateFinding, wording: Wording) -> str | None:
 
 
 def _against_floor(rate: float, floor: float) -> str:
-    return f"{beside(100 * rate, round(100 * floor, 10), 1)}%"
+    """Only all is 100%, and only none is 0%."""
+    limits = (round(100 * floor, 10), 0, 100)
+    shown = max((beside(100 * rate, limit, 1) for limit in limits), key=lambda text: len(text.partition(".")[2]))
+    return f"{shown}%"
 
 
 def _sides(old: float, new: float, digits: int, kind: str, is_past: Callable[[float, float], bool]) -> list[str]:

@@ -68,12 +68,12 @@ def _seen(written: Json) -> SeenCall:
 def transcript_of(messages: list[ChatMessage]) -> Transcript:
     found = Transcript()
     waiting: list[SeenCall] = []
+    items: list[SeenCall] = []
     reply = 0
     for number, message in enumerate(messages):
         # In OpenAI's Responses, each call of one reply is an item of its own.
-        reply = (
-            reply if message.fields.get("role") is None and "call_id" in message.fields and message.calls else number
-        )
+        is_item = message.fields.get("role") is None and "call_id" in message.fields and message.calls
+        reply = reply if is_item else number
         found.unread += message.unread
         try:
             asked = list(map(_seen, message.calls))
@@ -83,6 +83,7 @@ def transcript_of(messages: list[ChatMessage]) -> Transcript:
         for seen, step in zip(asked, message.steps, strict=True):
             seen.moment = None if step is None else (reply, step)
         found.calls += asked
+        items += asked if is_item else []
         # Models use an id again, so a result belongs to the latest request.
         waiting[:0] = asked
         for result in message.results:
@@ -91,6 +92,9 @@ def transcript_of(messages: list[ChatMessage]) -> Transcript:
                 waiting.remove(call)
                 call.take(result)
             found.results.append((result, call))
+    # Only their results show where a reply ended, and a log may leave those out.
+    for item in (item for item in items if not item.is_answered):
+        item.moment = None
     return found
 
 

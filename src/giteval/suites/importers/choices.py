@@ -14,10 +14,14 @@ def split_choices(cell: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def with_options(question: Json, choices: list[str], *, several: bool) -> Json:
+def _letters(choices: list[str]) -> list[str]:
     if len(choices) > len(ascii_uppercase):
         raise UntranslatableError("it has more `choices` than there are letters")
-    options = "\n".join(f"{letter}) {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False))
+    return list(ascii_uppercase[: len(choices)])
+
+
+def with_options(question: Json, choices: list[str], *, several: bool) -> Json:
+    options = "\n".join(f"{letter}) {choice}" for letter, choice in zip(_letters(choices), choices, strict=True))
     wanted = "the letters of all the right options" if several else "the letter of your choice"
     asked = f"{options}\n\nAnswer with {wanted}."
     if not is_chat(question):
@@ -29,7 +33,7 @@ def with_options(question: Json, choices: list[str], *, several: bool) -> Json:
 
 
 def _letter_of(target: str, choices: list[str]) -> str:
-    letters = list(ascii_uppercase[: len(choices)])
+    letters = _letters(choices)
     folded = [choice.strip().casefold() for choice in choices]
     if target in letters:
         return target
