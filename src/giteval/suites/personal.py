@@ -13,7 +13,7 @@ from giteval.records.base import Frozen, Json
 from giteval.records.encoding.codec import leaves
 from giteval.runtime.masking.personal.detail import Detail
 from giteval.runtime.masking.personal.masking import DetailMasker
-from giteval.suites.documents.collection import files_in
+from giteval.suites.documents.collection import texts_in
 from giteval.suites.files.places import Fields
 from giteval.suites.schema import NamesChoice
 from giteval.suites.validation import validate
@@ -63,9 +63,7 @@ def _name_finder(names: bool | str, base: Path) -> Callable[[str], list[Detail]]
 def _documents(collection: Path) -> Iterator[str]:
     """What cannot be read holds nothing, so its values are masked."""
     with suppress(GitevalError):
-        for file in files_in(collection) if os.path.isdir(collection) else [collection]:
-            with suppress(OSError, ValueError):
-                yield file.read_text(encoding="utf-8")
+        yield from texts_in(collection)
 
 
 def _tracked(base: Path, lines: str) -> str:

@@ -1,12 +1,14 @@
-"""Splits a document into named blocks: one for each heading, or else numbered paragraphs."""
+"""Splits a document into named blocks: one for each heading, or else pages or numbered paragraphs."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from giteval.suites.documents.contents import DocumentContents
 from giteval.suites.documents.html_text import HtmlText
 
 if TYPE_CHECKING:
@@ -44,10 +46,37 @@ def split_document(text: str, suffix: str, cited: Collection[str] = ()) -> Split
     if suffix not in _MARKDOWN + _HTML:
         return plain
     split = _split_html(text) if suffix in _HTML else _split_source(text, _markdown_headings(text, plain_headings))
-    only_plain = {name: block for name, block in plain.blocks.items() if name in cited and name not in split.blocks}
-    if split.blocks == plain.blocks or (only_plain and all(name in plain.blocks for name in cited)):
-        return plain
-    return Split(split.title, split.blocks | only_plain)
+    blocks = _as_cited([split.blocks, plain.blocks], cited)
+    return plain if blocks == plain.blocks else Split(split.title, blocks)
+
+
+def split_contents(contents: DocumentContents, cited: Collection[str] = ()) -> Split:
+    """By heading, or else by page, or else by paragraph. A block with no text is there only if it is cited."""
+    text = contents.text
+    pages = {f"page-{n}": text[a:b].strip() for n, (a, b) in enumerate(pairwise([*contents.pages, len(text)]), 1)}
+    margins = {"header-footer": contents.margins} if contents.margins else {}
+    splits = [pages]
+    if contents.has_paragraphs:
+        # A lone page is only the whole file again.
+        splits = [pages, _paragraphs(text)] if len(pages) > 1 else [_paragraphs(text), pages]
+    if contents.headings:
+        headings = [
+            _Heading(start, title, _slug(title)) for start, title in sorted(contents.headings, key=itemgetter(0))
+        ]
+        splits.insert(0, _split_source(text, headings, reserved=[*pages, *margins]).blocks)
+    blocks = _as_cited([split | margins for split in splits], cited)
+    return Split(contents.title, {name: block for name, block in blocks.items() if block or name in cited})
+
+
+def _as_cited(splits: list[dict[str, str]], cited: Collection[str]) -> dict[str, str]:
+    """The first split that has all the cited blocks, or else the first of all, with those that it lacks."""
+    for blocks in splits:
+        if all(name in blocks for name in cited):
+            return blocks
+    first = splits[0]
+    return first | {
+        name: text for blocks in splits for name, text in blocks.items() if name in cited and name not in first
+    }
 
 
 def _slug(title: str) -> str:
@@ -59,9 +88,9 @@ def _paragraphs(text: str) -> dict[str, str]:
     return {str(number): part for number, part in enumerate(parts, 1)}
 
 
-def _named(headings: list[_Heading], top: str, sections: list[str]) -> dict[str, str]:
+def _named(headings: list[_Heading], top: str, sections: list[str], reserved: Collection[str] = ()) -> dict[str, str]:
     blocks = {"top": top} if top else {}
-    taken = set(blocks)
+    taken = {*blocks, *reserved}
     repeats: Counter[str] = Counter()
     names = {}
     for index, heading in sorted(enumerate(headings), key=lambda pair: not pair[1].is_plain):
@@ -74,11 +103,11 @@ def _named(headings: list[_Heading], top: str, sections: list[str]) -> dict[str,
     return blocks | {names[index]: section for index, section in enumerate(sections)}
 
 
-def _split_source(text: str, headings: list[_Heading]) -> Split:
+def _split_source(text: str, headings: list[_Heading], reserved: Collection[str] = ()) -> Split:
     if not headings:
         return Split(None, _paragraphs(text))
     top, *sections = (text[a:b].strip() for a, b in pairwise([0, *(h.start for h in headings), len(text)]))
-    return Split(headings[0].title, _named(headings, top, sections))
+    return Split(headings[0].title, _named(headings, top, sections, reserved))
 
 
 def _hash_headings(text: str) -> list[_Heading]:
