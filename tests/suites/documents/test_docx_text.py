@@ -136,6 +136,8 @@ def test_what_cannot_be_read_is_named(word, monkeypatch):
     assert "locked with a password" in problem(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
     for damaged in (b"text", word(p("a"))[:-30], word("<w:p>"), word("<w:sdt>" * 999 + "</w:sdt>" * 999)):
         assert "damaged" in problem(damaged)
+    monkeypatch.setattr(docx_text, "MAX_XML_BYTES", 2**20)
+    assert problem(word("<w:p/>" * 2**18)) == "unpacked, its XML is over the limit of 1 MiB. Split it"
     monkeypatch.setattr(docx_text, "MAX_BYTES", 2**20)
     with zipfile.ZipFile(packed := io.BytesIO(word(p("a"))), "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/media/image.bmp", bytes(2**20))

@@ -19,6 +19,7 @@ from docx.oxml.ns import qn
 from giteval.suites.documents.contents import DocumentContents
 from giteval.suites.files.text import MAX_BYTES
 
+MAX_XML_BYTES = 64 * 2**20
 _OLE_FILE = b"\xd0\xcf\x11\xe0"
 _STRICT = b"purl.oclc.org/ooxml"
 _ALTERNATIVES = "{http://schemas.openxmlformats.org/markup-compatibility/2006}AlternateContent"
@@ -48,8 +49,10 @@ def read(data: bytes) -> DocumentContents:
         return DocumentContents(problem=problem)
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-                return DocumentContents(problem=f"unpacked, it is over the limit of {MAX_BYTES // 2**20} MiB. Split it")
+            for what, ending, limit in (("it", "", MAX_BYTES), ("its XML", ".xml", MAX_XML_BYTES)):
+                if sum(entry.file_size for entry in archive.infolist() if entry.filename.endswith(ending)) > limit:
+                    problem = f"unpacked, {what} is over the limit of {limit // 2**20} MiB. Split it"
+                    return DocumentContents(problem=problem)
             if _STRICT in archive.read("_rels/.rels"):
                 return DocumentContents(problem="it is in Strict Open XML. Save it as a plain Word document")
         return _WordFile(docx.Document(io.BytesIO(data))).contents()
