@@ -3,11 +3,12 @@
 Data sets use these names for other things, so each is read only where the suite shows that it means them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from giteval.records.agent_kinds import kinds_taking
+from giteval.records.definitions import Case, Criterion
 from giteval.suites.agents import shared_text
 from giteval.suites.cases.column_names import plain_name
 from giteval.suites.files.literals import parse_literal
@@ -15,8 +16,15 @@ from giteval.suites.files.places import Fields
 from giteval.suites.files.spreadsheets import Cell
 from giteval.suites.files.tables import Layout, ReadOptions
 from giteval.suites.schema import TurnSpec
+from giteval.wording import counted, listed
 
 _FIELDS = ("turns", "simulated_user", "fixture", "setup", "context", "expected_tools")
+_IDLE = {
+    "expected_tools": "To check the calls, add `{check: tool_calls}` to `criteria`.",
+    "simulated_user": "To have a model play the user, add `simulated_user: {model: NAME}` to the suite.",
+    "setup": "If it is what a world starts from, give the suite a `fixture`.",
+    "fixture": "If it names each case's world, set `columns: {fixture: fixture}` in the suite.",
+}
 
 
 def with_agent_columns(layout: Layout, rows: list[Fields], reading: ReadOptions, suite: Fields) -> Layout:
@@ -28,7 +36,18 @@ def with_agent_columns(layout: Layout, rows: list[Fields], reading: ReadOptions,
         required=() if {"turns", "simulated_user"}.intersection(fields) else layout.required,
         lists=(*layout.lists, "expected_tools"),
         structured=(*layout.structured, *fields),
+        idle={name: advice for name, advice in _IDLE.items() if name not in fields},
     )
+
+
+def unchecked_tools_notices(cases: Iterable[Case], criteria: Mapping[str, Criterion]) -> list[str]:
+    """`criteria` are by hash. A Python check may ask for the expected calls."""
+    reading = {
+        name for name, c in criteria.items() if c.check == "python" or (c.check == "tool_calls" and c.value is None)
+    }
+    idle = [case.id for case in cases if case.expected_tools and reading.isdisjoint(case.criteria)]
+    said = f"Nothing reads `expected_tools` in {counted(len(idle), 'case')}: {listed(idle, 3)}."
+    return [f"{said} {_IDLE['expected_tools']}"] if idle else []
 
 
 def _used(layout: Layout, rows: list[Fields], reading: ReadOptions, suite: Fields) -> dict[str, bool]:

@@ -5,14 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from giteval.records.metrics import METRICS, metrics_named
+from giteval.runtime.json_paths import value_at
 from giteval.suites.cases.agent_columns import with_agent_columns
 from giteval.suites.cases.column_names import ANSWER_NAMES, gold_columns, plain_name, says_gold
 from giteval.suites.cases.layouts import CASES
+from giteval.suites.files.input_cells import structured_input
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields, as_json, where
 from giteval.suites.files.tables import Layout, ReadOptions, Table, read_named_rows, table_of
 from giteval.suites.files.text import shown
-from giteval.wording import listed
+from giteval.suites.files.unfilled_rows import filled_rows
+from giteval.wording import counted, listed
 
 # Beside one of these, `answer` may be the gold or what a system said.
 _MAKES_ANSWER_AMBIGUOUS = ("label", "solution", "correct", "key", "contexts", "retrieved_contexts", "retrieval_context")
@@ -21,11 +24,16 @@ _MAKES_ANSWER_AMBIGUOUS = ("label", "solution", "correct", "key", "contexts", "r
 def read_cases(path: Path, reading: ReadOptions, suite: Fields) -> Table:
     """`suite` is the suite file, as written."""
     rows = read_named_rows(path, CASES, reading)
+    skipped: list[str] = []
+    # With the suite's goal for a simulated user, an id is a whole case.
+    if not value_at(suite, ["simulated_user", "goal"]):
+        rows, skipped = filled_rows(rows, reading.columns, shown(path))
     shapes = list(dict.fromkeys(map(tuple, rows)))
     mapped = reading.mapped_names
     shapes = [tuple(name for name in shape if plain_name(name) not in mapped) for shape in shapes]
     layout = _layout(shapes, needs_gold=_needs_gold(suite.get("criteria")))
     table = table_of(rows, shown(path), with_agent_columns(layout, rows, reading, suite), reading)
+    table.notices += skipped + _read_inputs(table.rows, suite.get("input_cells"))
     if "expected" not in reading.columns:
         table.notices += _ambiguity_notices(shapes, shown(path))[:1]
     for row in table.rows:
@@ -34,6 +42,20 @@ def read_cases(path: Path, reading: ReadOptions, suite: Fields) -> Table:
     if odd := [row for row in table.rows if _wrap_metadata(row)]:
         table.notices.append(f"{where(odd[0])}: `metadata` is not a mapping, so it is kept as `metadata.metadata`.")
     return table
+
+
+def _read_inputs(rows: list[Fields], setting: str | None) -> list[str]:
+    """Such a cell was once always text, so the notice stays until the suite says which it means."""
+    found = [] if setting == "text" else [(row, held) for row in rows if (held := structured_input(row.get("input")))]
+    for row, held in found:
+        row["input"] = held
+    if not found or setting == "json":
+        return []
+    return [
+        f"{where(found[0][0])}: the agent gets a mapping or chat messages, and not text, from "
+        f"{counted(len(found), '`input` cell')}. If you mean that, set `input_cells: json`. Set `input_cells: text` "
+        "to send what was typed, as earlier releases did, and so keep the ids and baselines of those cases."
+    ]
 
 
 def _needs_gold(criteria: Any) -> bool:

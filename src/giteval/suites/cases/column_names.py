@@ -9,6 +9,7 @@ from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields
 from giteval.suites.files.spreadsheets import Cell
 
+ID_NAMES = ("id", "case_id", "case")
 GOLD_NAMES = (
     *("reference", "references", "reference_answer", "ground_truth", "ground_truths", "gold", "gold_answer"),
     *("expected_answer", "expected_answers", "expected_output", "ideal", "target", "answers", "标准答案"),

@@ -1,6 +1,6 @@
 """The columns of each kind of file, with the names that people and other tools give them."""
 
-from giteval.suites.cases.column_names import ANSWER_NAMES, GOLD_NAMES
+from giteval.suites.cases.column_names import ANSWER_NAMES, GOLD_NAMES, ID_NAMES
 from giteval.suites.files.tables import Layout
 
 _INPUT = ("question", "user_input", "query", "问题")
@@ -9,7 +9,7 @@ _CONTEXTS = ("retrieved_contexts", "retrieval_context")
 
 CASES = Layout(
     names={
-        "id": ("case_id", "case"),
+        "id": ID_NAMES,
         "input": _INPUT,
         "expected": GOLD_NAMES,
         "sources": ("source", "doc_id", "doc_ids"),

@@ -39,6 +39,8 @@ class Layout:
     keeps_others: bool = False
     # For a required field, the fields that do in its place.
     stand_ins: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # Columns that have the right name but that nothing uses yet, each with what would.
+    idle: Mapping[str, str] = field(default_factory=dict)
 
     def advice(self, field: str, column: str = "NAME") -> str:
         return self.mapping.replace("FIELD", field).replace("NAME", column)
@@ -134,8 +136,10 @@ def table_of(rows: list[Fields], file: str, layout: Layout, reading: ReadOptions
             listed = ", ".join(repr(column[:40]) for column in list(rows[0])[:20])
             message = f"no column holds {name!r}; it has {listed}. To name it, {layout.advice(name)}."
             raise invalid_plan(file, message)
-    if unread and not layout.keeps_others:
-        table.notices.append(f"{file}: not read: {', '.join(unread)}. To use one, {layout.advice('FIELD')}.")
+    idle = {name: layout.idle[plain_name(name)] for name in unread if plain_name(name) in layout.idle}
+    if (unknown := [name for name in unread if name not in idle]) and not layout.keeps_others:
+        table.notices.append(f"{file}: not read: {', '.join(unknown)}. To use one, {layout.advice('FIELD')}.")
+    table.notices += [f"{file}: nothing reads `{name}`. {advice}" for name, advice in idle.items()]
     lined = [row for row in table.rows if isinstance(row.get("expected"), Cell) and "\n" in row["expected"].strip()]
     if lined and reading.expected_lines is None:
         table.notices.append(

@@ -9,7 +9,7 @@ from giteval.records.encoding.codec import as_text
 from giteval.runtime.masking.secrets import Masker
 from giteval.suites.cases.default_ids import case_id_for
 from giteval.suites.files.places import Fields, as_json, where
-from giteval.wording import preview
+from giteval.wording import listed, preview
 
 
 class UntranslatableError(Exception):
@@ -40,9 +40,9 @@ def _opening(case: dict[str, Json]) -> Json:
 def _name_criteria(criteria: list[dict[str, Json]]) -> None:
     seen: dict[str, int] = {}
     for index, criterion in enumerate(criteria):
-        kind = criterion.get("check") or criterion.get("metric") or "rubric"
+        kind = criterion.get("id") or criterion.get("check") or criterion.get("metric") or "rubric"
         seen[kind] = seen.get(kind, 0) + 1
-        criteria[index] = {"id": kind if seen[kind] == 1 else f"{kind}-{seen[kind]}", **criterion}
+        criteria[index] = {"id": kind, **criterion} | ({"id": f"{kind}-{seen[kind]}"} if seen[kind] > 1 else {})
 
 
 @dataclass
@@ -54,17 +54,25 @@ class Imported:
     # Whether the file names the agent, which is otherwise a suggestion.
     agent_is_known: bool = False
     description: str = ""
-    # Each thing that the file asserts and the suite will not.
-    untranslated: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     # Each id, with the last number that a repeat of it got.
     _ids: dict[str, int] = field(default_factory=dict)
-    _listed: set[str] = field(default_factory=set)
+    # For each kind of thing that is left out, the first of them and the place of each.
+    _left_out: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
 
-    def leave_out(self, place: str, what: str) -> None:
-        if (entry := f"{place}: {what}") not in self._listed:
-            self._listed.add(entry)
-            self.untranslated.append(entry)
+    @property
+    def untranslated(self) -> list[str]:
+        """Each kind of thing that the file asserts and the suite will not."""
+        entries = []
+        for what, places in self._left_out.values():
+            first, *others = dict.fromkeys(places)
+            also = f", also at {listed(others, 2)}" if others else ""
+            entries.append(f"{first}: {what}" + (f" ({len(places):,} times{also})" if places[1:] else ""))
+        return entries
+
+    def leave_out(self, place: str, what: str, kind: str | None = None) -> None:
+        """Things of one `kind` are listed once, with their count. By default, the kind is the text."""
+        self._left_out.setdefault(kind or what, (what, []))[1].append(place)
 
     def leave_out_keys(self, mapping: dict[str, Any], read: Container[str], place: str, owner: str) -> None:
         """Lists each key that is set and was not read. Its value may be a credential, and is not shown."""
@@ -77,8 +85,8 @@ class Imported:
         if notice not in self.notices:
             self.notices.append(notice)
 
-    def add(self, name: Json, case: dict[str, Json], reply: dict[str, Json] | None = None) -> None:
-        """Other tools let two cases share a name or an input, so a repeat gets a number."""
+    def add(self, name: Json, case: dict[str, Json], reply: dict[str, Json] | None = None) -> str:
+        """Gives the case's id. Other tools let two cases share a name or an input, so a repeat gets a number."""
         stem = unique = str(name).strip()[:200] if name and str(name).strip() else case_id_for(_opening(case))
         while unique in self._ids:
             self._ids[stem] += 1
@@ -94,5 +102,10 @@ class Imported:
                 },
             }
         )
-        if reply and reply["answer"] is not None:
-            self.answers.append({"case": unique, **{key: value for key, value in reply.items() if value is not None}})
+        if reply:
+            self.add_attempt(unique, reply)
+        return unique
+
+    def add_attempt(self, case: str, reply: dict[str, Json]) -> None:
+        if reply["answer"] is not None:
+            self.answers.append({"case": case, **{key: value for key, value in reply.items() if value is not None}})

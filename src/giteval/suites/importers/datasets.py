@@ -12,10 +12,12 @@ from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import items_of
 from giteval.runtime.messages.chat import ChatMessage, is_chat
 from giteval.suites.cases.column_names import plain_name, with_paths
+from giteval.suites.files.input_cells import structured_input
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import Fields, as_json, where
 from giteval.suites.files.spreadsheets import Cell
-from giteval.suites.importers import langsmith, trajectories
+from giteval.suites.files.unfilled_rows import is_filled
+from giteval.suites.importers import deepeval, langsmith, trajectories
 from giteval.suites.importers.base import Imported, UntranslatableError
 from giteval.suites.importers.choices import choice_criterion, split_choices, with_options
 from giteval.suites.importers.columns import Columns, assign, check_mapping
@@ -31,12 +33,12 @@ def _structured(value: Any) -> Json:
     return as_json(parsed if parsed is not None else str(value) if isinstance(value, Cell) else value, exact=True)
 
 
+def _is_literal(text: str) -> bool:
+    return isinstance(text, Cell) and parse_literal(text) is not None
+
+
 def _text_or_json(value: Any) -> Json:
     return str(value) if isinstance(value, str) else as_json(value, exact=True)
-
-
-def _is_set(value: Any) -> bool:
-    return value is not None and not (isinstance(value, Cell) and not value.strip())
 
 
 def _unnested(row: Fields) -> Fields:
@@ -46,7 +48,7 @@ def _unnested(row: Fields) -> Fields:
 
 
 def _present(rows: list[Fields]) -> list[str]:
-    return list(dict.fromkeys(column for row in rows for column, value in row.items() if _is_set(value)))
+    return list(dict.fromkeys(column for row in rows for column, value in row.items() if is_filled(value)))
 
 
 def read(rows: list[Fields], mapped: Mapping[str, str], file: str) -> Imported:
@@ -87,10 +89,14 @@ class _RowReader:
     _rest: dict[str, Any] = field(default_factory=dict)
     _place: str = ""
     _has_split: bool = False
+    # Of the cases that have epochs, by all that they are.
+    _ids: dict[str | None, str] = field(default_factory=dict)
 
     def add(self, row: Fields) -> None:
-        self._rest = {column: value for column, value in row.items() if _is_set(value)}
+        self._rest = {column: value for column, value in row.items() if is_filled(value)}
         self._place = where(row)
+        if self.tool is DEEPEVAL:
+            self._split_contexts()
         case: dict[str, Json]
         case, transcript = self._conversation()
         case |= {"expected": None, "criteria": []}
@@ -100,10 +106,17 @@ class _RowReader:
         self._add_gold(case)
         case |= {name: [as_text(item) for item in self._items(name) or ()] for name in ("sources", "tags")}
         reply = self._reply(transcript)
+        self._add_expectations(case, reply)
         name = self._take("id")
+        # Rows of one case that differ in `epoch`, as in a table of Inspect's samples, are its attempts.
+        same = as_text([name and str(name), case]) if reply and self._named("epoch") is not None else None
+        if reply and same in self._ids:
+            self.imported.add_attempt(self._ids[same], reply)
+            return
         case["metadata"] = self._metadata()
         case["criteria"] = case.pop("criteria")
-        self.imported.add(name, case, reply)
+        unique = self.imported.add(name, case, reply)
+        self._ids |= {same: unique} if same else {}
 
     def _leave_out(self, what: str) -> None:
         self.imported.leave_out(self._place, what)
@@ -127,21 +140,19 @@ class _RowReader:
             self._leave_out(f"its `{name}` looks like a list but cannot be read as one, so it is kept as one text")
         elif name == "choices":
             return split_choices(value)
-        elif name == "contexts" and self.tool is DEEPEVAL and isinstance(value, Cell):
-            return self._split_at_bars(str(value))
         return [str(value)]
 
-    def _split_at_bars(self, cell: str) -> list[Json]:
-        """DeepEval joins contexts with bars and escapes none, so a Markdown table has to be told by its shape."""
-        parts = cell.split("|")
-        if len(parts) == 1 or any(re.fullmatch(r"\s*(:?-{3,}:?\s*)?", part) for part in parts):
-            return [cell]
-        if not self._has_split:
-            self._has_split = True
-            self.imported.note(
-                f"{self._place}: contexts are split at each `|`, here and below, as DeepEval joins them."
-            )
-        return list(parts)
+    def _split_contexts(self) -> None:
+        """Both those that were retrieved and the gold ones, whether or not the row has an answer."""
+        for column, value in self._rest.items():
+            is_contexts = column in self.columns["contexts"] or plain_name(column) == "context"
+            if not (is_contexts and isinstance(value, str)) or _QUOTED_LIST.fullmatch(value) or _is_literal(value):
+                continue
+            self._rest[column] = deepeval.split_contexts(str(value))
+            if self._rest[column][1:] and not self._has_split:
+                self._has_split = True
+                said = "contexts are split at each `|`, here and below, as DeepEval joins them."
+                self.imported.note(f"{self._place}: {said}")
 
     def _messages(self, name: str) -> list[ChatMessage] | None:
         """The field as messages, if it is that. It stays in the row."""
@@ -173,11 +184,9 @@ class _RowReader:
         if said and trajectories.has_reply(turns):
             return case, turns
         if scenario := self._take("scenario"):
-            who = self._named("user_description")
-            case["simulated_user"] = {
-                "model": SMALL_MODEL,
-                "goal": "\n".join(map(as_text, filter(None, [who, scenario]))),
-            }
+            persona, description = _structured(self._named("persona")), self._named("user_description")
+            who = deepeval.described_user(persona, description, self._place, self.imported)
+            case["simulated_user"] = {"model": SMALL_MODEL, "goal": "\n".join([*who, as_text(scenario)])}
         if not case:
             raise invalid_plan(self._place, "this has no input, turns or scenario. Fill one, or remove it.")
         return case, None
@@ -189,6 +198,15 @@ class _RowReader:
         """Of a conversation, Ragas's `reference` is the goal that it should reach, and no gold answer."""
         if outcome := self._named("expected_outcome") or (self._take("expected") if self.tool is RAGAS else None):
             case["criteria"].append({"judge": f"The conversation reaches this outcome: {as_text(outcome)}"})
+
+    def _add_expectations(self, case: dict[str, Json], reply: dict[str, Json] | None) -> None:
+        held = (_structured(value) for column, value in self._rest.items() if plain_name(column) == "expectations")
+        if deepeval.are_expectations(expectations := next(held, None)):
+            self._named("expectations")
+            has_calls = bool(reply.keys() & {"tools", "messages"}) if reply else "expected_tools" in case
+            case["criteria"] += deepeval.expectation_criteria(
+                expectations, self._place, self.imported, has_calls=has_calls
+            )
 
     def _add_expected_tools(self, case: dict[str, Json]) -> None:
         match = {RAGAS.name: "exact", LANGSMITH.name: "in_order"}.get(self.tool.name, "includes")
@@ -210,6 +228,7 @@ class _RowReader:
 
     def _input(self) -> Json:
         columns = self.columns["input"]
+        asked: Any
         if self.tool is LANGSMITH and len(columns) > 1:
             parts = {langsmith.part_name(c): _text_or_json(self._rest.pop(c)) for c in columns if c in self._rest}
             asked = parts or None
@@ -217,12 +236,16 @@ class _RowReader:
             asked = self._take("input")
         if asked is None:
             raise invalid_plan(self._place, f"this has no input. Fill its {columns[0]!r}, or remove it.")
-        if isinstance(asked, Cell) and is_chat(messages := parse_literal(asked)):
-            asked = messages
+        if structured := structured_input(asked):
+            asked = structured
+            self.imported.note(
+                "An `input` cell that holds a mapping or chat messages is read as that. "
+                "To send it as text, name this file in a suite's `cases`, with `input_cells: text`."
+            )
         if isinstance(asked, list) and not is_chat(asked):
             if not (chat := trajectories.messages_in(asked)):
                 raise UntranslatableError("its input is a list, but not of messages with a `role`")
-            asked = list(map(trajectories.plain_message, chat))
+            asked = list(map(trajectories.input_message, chat))
         return _text_or_json(asked)
 
     def _add_gold(self, case: dict[str, Json]) -> None:
@@ -262,7 +285,8 @@ class _RowReader:
         reply = trajectories.recorded_reply(transcript) if transcript else {}
         if not transcript or (isinstance(answer, str) and not said):
             reply["answer"] = _text_or_json(answer)
-        reply["contexts"] = self._items("contexts")
+        if (contexts := self._items("contexts")) is not None:
+            reply["contexts"] = list(map(deepeval.with_source, contexts))
         if (called := self._items("tools")) is not None:
             steps = trajectories.messages_in(called)
             calls = list(map(trajectories.tool_call, trajectories.written_calls(steps) if steps else called))

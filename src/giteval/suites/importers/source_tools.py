@@ -19,7 +19,10 @@ class SourceTool:
 _JUDGED = {"metric": "answer_correctness"}
 
 DEEPEVAL = SourceTool("DeepEval", ("expected_output", "actual_output", "retrieval_context"), _JUDGED)
-_DEEPEVAL_HINTS = ("expected_tools", "tools_called", "expected_outcome", "turns")
+_DEEPEVAL_HINTS = (
+    *("expected_tools", "tools_called", "expected_outcome", "turns", "expectations", "scenario"),
+    *("source_file", "additional_metadata", "custom_column_key_values"),
+)
 OPENAI_EVALS = SourceTool(
     "OpenAI Evals",
     ("ideal",),
@@ -44,6 +47,7 @@ LANGSMITH = SourceTool("LangSmith", (), _JUDGED)
 SCORING_COLUMNS = (
     *("sandbox", "files", "setup", "metric_output", "rubric", "rubrics", "criteria", "turns", "expected_outcome"),
     *("reference_contexts", "reference_context_ids", "reference_tool_calls", "reference_topics", "context"),
+    *("expectations", "expected_labels", "persona", "user_description", "evaluators", "expected_tool_use"),
 )
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
+from giteval.runtime.json_paths import first_given, value_at
 from giteval.runtime.messages.blocks import call_id
 from giteval.runtime.messages.chat import CALL_KEYS, ChatMessage, last_assistant_text, read_messages
 from giteval.runtime.messages.tool_calls import read_call
@@ -51,7 +52,17 @@ def messages_in(value: Json) -> list[ChatMessage] | None:
 
 def plain_message(message: ChatMessage) -> dict[str, Json]:
     given = {"tool_calls": message.calls, "tool_call_id": next((result.id for result in message.results), None)}
-    return {"role": message.role, "content": message.text} | {key: value for key, value in given.items() if value}
+    plain = {"role": message.role, "content": message.text} | {key: value for key, value in given.items() if value}
+    # Inspect gives a tool's error beside an empty content.
+    if message.role == "tool" and (error := message.fields.get("error")):
+        return plain | {"content": as_text(value_at(error, ["message"]) or error), "status": "error"}
+    return plain | {"status": "error"} if any(result.is_error for result in message.results) else plain
+
+
+def input_message(message: ChatMessage) -> dict[str, Json]:
+    """One that holds an attachment keeps its parts."""
+    parts = {"content": first_given(message.fields, "parts", "content")} if message.others else {}
+    return plain_message(message) | parts
 
 
 def said_by(role: str, messages: list[ChatMessage]) -> list[str]:
@@ -82,7 +93,9 @@ def recorded_reply(messages: list[ChatMessage]) -> dict[str, Json]:
             name = call_id(written) or f"call_{number}_{index}"
             arguments = {"arguments": as_text(call["args"])} if "args" in call else {}
             calls.append({"id": name, "type": "function", "function": {"name": call["name"], **arguments}})
-            if "result" in call:
+            if "error" in call:
+                results.append({"role": "tool", "tool_call_id": name, "content": call["error"], "status": "error"})
+            elif "result" in call:
                 results.append({"role": "tool", "tool_call_id": name, "content": as_text(call["result"])})
         if calls:
             waiting = [str(call["id"]) for call in calls]

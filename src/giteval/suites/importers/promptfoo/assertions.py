@@ -8,7 +8,7 @@ from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import items_of
 from giteval.suites.files.places import as_json
 from giteval.suites.importers.base import Imported, UntranslatableError, excerpt, place_of
-from giteval.suites.importers.promptfoo.table import split_commas
+from giteval.suites.importers.promptfoo.table import split_values
 from giteval.suites.importers.trajectories import expected_call
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
@@ -35,7 +35,8 @@ def criteria_for(assertions: list[Any], variables: dict[str, Json], place: str, 
                 criteria += _criteria(assertion, variables)
                 read = {"value", "threshold"} if kind in (*_RUBRICS, *_LIMITS, _GOAL, _TOOL_SET) else {"value"}
         except UntranslatableError as error:
-            imported.leave_out(here, f"{excerpt(assertion)}: {error}")
+            kind = assertion.get("type") if isinstance(assertion, dict) else None
+            imported.leave_out(here, f"{excerpt(assertion)}: {error}", kind=f"{kind}: {error}")
         else:
             imported.leave_out_keys(assertion, {"type", *read}, here, f"the {kind} assertion's")
     return criteria
@@ -92,7 +93,7 @@ def _criteria(assertion: dict[str, Json], variables: dict[str, Json]) -> list[di
     kind = named.removeprefix("not-")
     no = "not_" * named.startswith("not-")
     if match := re.fullmatch(r"(i?)contains(-any|-all)?", kind):
-        listed = split_commas(value) if match[2] and isinstance(value, str) else value
+        listed = split_values(_filled(value, variables)) if match[2] and isinstance(value, str) else value
         texts = [_filled(item, variables) for item in (listed if listed and isinstance(listed, list) else [listed])]
         fold = {"ignore_case": True} if match[1] else {}
         if match[2] != "-all":
@@ -135,7 +136,9 @@ def _tool_criteria(assertion: dict[str, Json], variables: dict[str, Json]) -> li
     if named == _TOOL_SET:
         if assertion.get("threshold") is not None and threshold != 1:
             raise UntranslatableError("giteval cannot pass on part of the tools")
-        names = split_commas(value) if isinstance(value, str) else items_of(value)
+        names = (
+            [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else items_of(value)
+        )
         return [{"check": "tool_calls", "value": _calls(names, variables), "match": "any_order"}]
     if kind == "trajectory:tool-used":
         calls = _calls(items_of(value), variables)

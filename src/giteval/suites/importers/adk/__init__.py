@@ -1,0 +1,1 @@
+"""Google ADK's eval sets, and the criteria that its configuration gives them."""

@@ -1,0 +1,1 @@
+"""Inspect's logs, and the scorers that they name."""
