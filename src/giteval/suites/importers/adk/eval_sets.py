@@ -78,7 +78,7 @@ def _text(parts: list[dict[str, Any]]) -> str:
 
 def _input_part(part: dict[str, Any]) -> dict[str, Json]:
     if "text" in part:
-        return {"type": "text", "text": as_text(part["text"])}
+        return {"type": "text", "text": str(as_text(part["text"]))}
     if kind := next((key for key in ("inline_data", "file_data") if key in part), None):
         return {kind: typed(snake_fields(part[kind], kind))}
     raise UntranslatableError(f"the user sends a `{next(iter(part))}`, which is neither text nor an attachment")

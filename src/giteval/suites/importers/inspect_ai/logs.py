@@ -46,8 +46,8 @@ def read(document: Any, file: str) -> Imported:
         imported.leave_out(file, "the log's `epochs_reducer`; `passes` says how many attempts must pass")
     scorers = [mapping_in(s, "scorers") for s in list_in(typed(value_at(log, ["eval", "scorers"])), "scorers")]
     epochs: dict[str, list[dict[str, Any]]] = {}
-    for sample in samples:
-        epochs.setdefault(as_text(mapping_in(sample, "samples").get("id")), []).append(sample)
+    for sample in (mapping_in(item, "samples") for item in samples):
+        epochs.setdefault(as_text(sample.get("id")), []).append(sample)
     for name, attempts in epochs.items():
         reader = _SampleReader(imported, place_of(attempts[0], f"{file}, sample {name[:80]}"))
         try:
@@ -60,10 +60,11 @@ def read(document: Any, file: str) -> Imported:
     return imported
 
 
-def _epoch(sample: dict[str, Any]) -> int:
-    if type(epoch := typed(sample.get("epoch"))) is not int:
-        raise UntranslatableError("its `epoch` is not a whole number")
-    return epoch
+def _epoch(sample: dict[str, Any]) -> float:
+    try:
+        return float(str(sample.get("epoch")))
+    except ValueError:
+        raise UntranslatableError("its `epoch` is not a number") from None
 
 
 def _resolved(sample: dict[str, Any]) -> dict[str, Json]:
@@ -78,7 +79,7 @@ def _resolved(sample: dict[str, Any]) -> dict[str, Json]:
         if isinstance(value, str) and value.startswith(_ATTACHMENT):
             if (held := attachments.get(value.removeprefix(_ATTACHMENT))) is None:
                 raise UntranslatableError("it names an attachment that is not in this file")
-            return held
+            return str(held)
         return value
 
     read = ("input", "target", "choices", "metadata", "messages", "output", "error", "sandbox", "files", "setup")
