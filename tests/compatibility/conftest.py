@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -56,7 +57,9 @@ def in_last_release(tmp_path_factory):
 
     def run(project, *arguments):
         command = [sys.executable, "-c", program, *arguments, "--json"]
-        done = subprocess.run(command, cwd=project.folder, capture_output=True)
+        # Its judge calls from another process, which must be of that release too.
+        environment = os.environ | {"PYTHONPATH": source}
+        done = subprocess.run(command, cwd=project.folder, env=environment, capture_output=True)
         return json.loads(done.stdout) | {"exit": done.returncode}
 
     return run

@@ -5,6 +5,7 @@ import unicodedata
 from itertools import pairwise
 
 from giteval.records.base import Input
+from giteval.records.encoding.attachments import labels_in, words_of
 from giteval.records.encoding.codec import as_text
 
 HAN = r"\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
@@ -94,5 +95,6 @@ def question_in(case_input: Input) -> str:
     """The text of an input: all of a mapping's values, or a chat's last user message."""
     if isinstance(case_input, list):
         asked = [message for message in case_input if message.get("role") == "user"] or case_input
-        return as_text(asked[-1].get("content", ""))
+        content = asked[-1].get("content", "")
+        return words_of(content) if labels_in(content) else as_text(content)
     return case_input if isinstance(case_input, str) else " ".join(map(as_text, case_input.values()))

@@ -10,6 +10,7 @@ from giteval.execution.simulated_user import next_message
 from giteval.records.base import Json
 from giteval.records.definitions import Turn
 from giteval.records.runs import Failure
+from giteval.runtime.messages.chat import as_messages
 
 _NOT_RESUMED = "A user's turn came while the agent waited at an interrupt, so it was sent as a new message."
 _CANNOT_RESUME = "A simulated user cannot answer an interrupt, so the conversation ended there."
@@ -45,6 +46,9 @@ def converse(session: Session, ask: Callable[[list[dict[str, Json]]], CallResult
     """`ask` is given the messages so far, and makes one call."""
     recording = recording_of(session)
     messages: list[dict[str, Json]] = []
+    task = recording.task
+    # The case's input has the parts of each written turn, and the turn itself only their words.
+    written = (message["content"] for message in (as_messages(task.input) if task.attachments and task.turns else ()))
     try:
         for number, turn in enumerate(_turns(recording, messages), 1):
             if turn.user is None and not _is_waiting(recording):
@@ -52,7 +56,7 @@ def converse(session: Session, ask: Callable[[list[dict[str, Json]]], CallResult
                 raise _nothing_to_resume(number)
             if turn.user is not None:
                 recording.notes += [_NOT_RESUMED] * _is_waiting(recording)
-                messages.append({"role": "user", "content": turn.user})
+                messages.append({"role": "user", "content": next(written, turn.user)})
             recording.turn = turn.model_copy(deep=True)
             result = ask(deepcopy(messages))
             if result.fields["outcome"] != "answered":

@@ -22,6 +22,9 @@ from giteval.runtime.jsonable import fields_of
 from giteval.runtime.llm.failures import StepBudgetError, classify, is_outage
 from giteval.runtime.usercode.footprint import Footprint
 
+# Not the answer, the calls or the metadata, which checks compare as they are.
+_MAY_REPEAT_INPUT = ("error", "notes")
+
 
 @dataclass
 class CallResult:
@@ -114,6 +117,12 @@ def _is_the_models_fault(failure: Failure, fields: AttemptFields) -> bool:
 def _with_trace(recording: Recording, fields: AttemptFields, stop_reason: str) -> CallResult:
     found = assemble(recording)
     result = CallResult(best_account(fields, found, recording))
+    if attachments := recording.task.attachments:
+        # The store has their bytes once.
+        found.steps = attachments.labelled(found.steps)
+        result.fields.update(
+            attachments.labelled({key: v for key, v in result.fields.items() if key in _MAY_REPEAT_INPUT})
+        )
     outage = found.last_failure if found.last_failure and _is_the_models_fault(found.last_failure, fields) else None
     if not outage and fields["outcome"] in VALID_OUTCOMES:
         outage = recording.player.outage()

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, TypeVar, get_args
 
+from giteval.execution.attachments import AttachedFiles
 from giteval.execution.fields import AttemptFields, TraceFields
 from giteval.execution.replay.player import Player
 from giteval.execution.task import Task
@@ -144,6 +145,12 @@ class Session:
         self.world: Any = None
         self._recording = Recording(config, task or Task(""))
 
+    @property
+    def attachments(self) -> list[Path]:
+        """The files of the case's attachments, inline ones too. A copy lasts as long as the attempt."""
+        recording = self._recording
+        return list(map(recording.files.path_of, recording.task.attachments.records))
+
     def step(
         self,
         kind: StepKind,
@@ -174,6 +181,7 @@ class Recording:
     def __init__(self, config: RunConfig, task: Task) -> None:
         self.config = config
         self.task = task
+        self.files = AttachedFiles(task.attachments)
         # The turn under way, in a conversation.
         self.turn: Turn | None = None
         # What an adapter keeps from one turn to the next, such as a graph with its thread.

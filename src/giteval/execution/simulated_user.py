@@ -8,6 +8,7 @@ from giteval.execution.results import FailedCallError
 from giteval.execution.session import Recording
 from giteval.records.base import Json
 from giteval.records.definitions import SimulatedUser
+from giteval.records.encoding.attachments import words_of
 from giteval.records.runs import Failure
 from giteval.runtime.llm.client import Endpoint
 from giteval.runtime.llm.failures import classify
@@ -33,7 +34,7 @@ def next_message(user: SimulatedUser, so_far: list[dict[str, Json]], recording: 
         {"role": "system", "content": f"{user.prompt}\nYour goal:\n{user.goal}"},
         # Some providers refuse a chat that no user opens, or a message that is empty.
         {"role": "user", "content": _OPENING},
-        *({"role": _OTHER_SIDE[said["role"]], "content": said["content"] or "(no words)"} for said in so_far),
+        *({"role": _OTHER_SIDE[said["role"]], "content": words_of(said["content"]) or "(no words)"} for said in so_far),
     ]
     try:
         reply, is_replayed = recording.wait_for(completion(recording, "user", endpoint, messages, model.params))

@@ -1,7 +1,8 @@
 """What the execution of one attempt is told of its case. It holds no gold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from giteval.execution.attachments import CaseAttachments
 from giteval.execution.replay.player import ReplayScript
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Case, Criterion, SimulatedUser, Turn
@@ -18,14 +19,23 @@ class Task:
     context: dict[str, Json] | None = None
     # Where nothing expects it, stopping at an interrupt is a failed attempt.
     may_interrupt: bool = False
+    # What the labels in `input` stand for.
+    attachments: CaseAttachments = field(default_factory=CaseAttachments)
     # What this attempt's requests are answered from.
     script: ReplayScript | None = None
 
     @classmethod
-    def of(cls, case: Case, criteria: list[Criterion]) -> "Task":
+    def of(cls, case: Case, criteria: list[Criterion], attachments: CaseAttachments) -> "Task":
         expects_interrupt = case.is_conversation or any(c.check == "interrupted" for c in criteria)
         return cls(
-            case.input, case.turns, case.simulated_user, case.fixture, case.setup, case.context, expects_interrupt
+            case.input,
+            case.turns,
+            case.simulated_user,
+            case.fixture,
+            case.setup,
+            case.context,
+            expects_interrupt,
+            attachments,
         )
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.sample import Sample
 from giteval.judging.grader import FixedGrader, Grader, Request
+from giteval.judging.llm.questions import Question
 from giteval.judging.masked.originals import Original
 from giteval.judging.masked.unmasking import Grading, Unmasker
 from giteval.judging.masked.written import masked_parts
@@ -206,6 +207,9 @@ class GradingEngine:
 
     def _as_asked_before(self, request: Request, work: _Work) -> Request:
         if not (self._memory.asked_as and request.is_opinion) or self._scheduler.knows(request):
+            return request
+        if isinstance(request, Question) and (request.attachments or request.unseen):
+            # An earlier release asked it without them.
             return request
         question = identity.question_key(self._definitions, work.target.topic)
         seen = work.sample.for_models.digest(work.grader.reads) if work.view else work.digest

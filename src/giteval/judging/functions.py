@@ -13,6 +13,7 @@ from giteval.errors import nearest
 from giteval.judging.checks.base import CheckError
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion, CustomMetric
+from giteval.records.encoding.attachments import Finder, as_written
 from giteval.records.encoding.gaps import same_modules
 from giteval.records.settings import UNIT, Scale
 from giteval.runtime.background import in_thread, is_grading, on_loop
@@ -47,6 +48,8 @@ class UserFunction:
         self.own_code = own_code
         self.by_case: dict[str, Footprint] = {}
         self._extra = extra or {}
+        # Set by whoever knows the suite. The function gets an input as it was written.
+        self.find_attachment: Finder | None = None
         known = [*FIELDS, *NAMED_ONLY, *self._extra]
         parameters = inspect.signature(function).parameters.values()
         for p in parameters:
@@ -73,6 +76,8 @@ class UserFunction:
         arguments = {
             name: value for name, value in arguments.items() if value is not None or name not in self._optional
         }
+        if "input" in arguments and self.find_attachment:
+            arguments["input"] = as_written(arguments["input"], sample.case.attachments, self.find_attachment)
         arguments |= {name: {} for name in _EMPTY_BY_DEFAULT if arguments.get(name, ...) is None}
 
         own = self.by_case.setdefault(sample.case.id, Footprint())

@@ -56,7 +56,9 @@ class Memory:
         # After the same replies, the same masks hide the same text.
         rulings += [(ruling, sample) for ruling in precedents if _is_replay_of(sample.attempt, ruling.sample.attempt)]
         for ruling, asked in rulings:
-            if ruling.sample.digest(reads) == asked.digest(reads):
+            case = identity.with_files_of(asked.case, ruling.sample.case)
+            ruled = ruling.sample if case is ruling.sample.case else Sample(case, ruling.sample.attempt)
+            if ruled.digest(reads) == asked.digest(reads):
                 return ruling.judgment
         result = self._results.get((topic, attempt))
         return result if result and result.record.input == sample.digest(reads) else None

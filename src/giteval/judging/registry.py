@@ -71,6 +71,7 @@ class Graders:
         if name not in self.in_use:
             target = frozen.python if isinstance(frozen, CustomMetric) else name
             self.in_use[name] = load_function(self._base, str(target), frozen)
+            self.in_use[name].find_attachment = self._definitions.attachment
         return self.in_use[name]
 
     def for_criterion(self, criterion: Criterion, case: Case) -> Grader:
@@ -97,6 +98,7 @@ class Graders:
             raise CheckError(f"unknown check {name!r}. {nearest(name, [*BUILT_IN, 'python', *_plugins()])}")
         entry = _plugins()[name]
         function = self.in_use[name] = load_plugin(self._base, name, entry, {"value": criterion.value})
+        function.find_attachment = self._definitions.attachment
         label = f"{name}/{entry.dist.version if entry.dist else 0}"
         return FunctionCheck(criterion, case, function, label, self._masker)
 

@@ -1,11 +1,12 @@
 """Frozen definitions: what was asked, of whom, over which documents, and by which rules."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from giteval.records.agent_kinds import AGENT_KINDS, AgentKind
 from giteval.records.base import Frozen, Hash, Input, Json, Record, Scope
+from giteval.records.encoding.attachments import Attachment, Finder
 from giteval.records.encoding.formats import hash_record
 from giteval.records.metrics import LOCAL_METRIC, METRICS
 from giteval.records.settings import DEFAULT_MIN, GateSettings, Merge, Price, Scale, scale_from
@@ -87,6 +88,8 @@ class Case(Record):
     id: str
     # Of a conversation: the user's messages in `turns`, or else the simulated user's goal.
     input: Input
+    # By the label that stands for it in `input`, how each attachment was written.
+    attachments: dict[str, str] | None = None
     turns: list[Turn] | None = None
     # Goes on after any `turns`.
     simulated_user: SimulatedUser | None = None
@@ -288,6 +291,8 @@ class Definitions:
     cases: dict[str, Case]
     criteria: dict[str, Criterion]
     judge: Judge | None
+    # It reads a stored attachment only when that is asked for.
+    attachment: Finder = field(default=dict[str, Attachment]().__getitem__, compare=False, repr=False)
 
     @cached_property
     def case_hashes(self) -> dict[str, str]:
@@ -339,7 +344,7 @@ class Definitions:
         return replace(self, hash=hash_record(suite), suite=suite, judge=judge or self.judge)
 
     def records(self) -> dict[str, Record]:
-        """By hash, in an order that stores each record before anything points to it."""
+        """But for the attachments. By hash, in an order that stores each before anything points to it."""
         judge = {self.suite.judge: self.judge} if self.suite.judge and self.judge else {}
         cases = dict(zip(self.suite.cases, self.cases.values(), strict=True))
         return {**judge, **self.criteria, **cases, self.hash: self.suite}

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from giteval.records.base import Json
 from giteval.records.calibrations import JudgeVersion
 from giteval.records.definitions import Case, Criterion, Definitions, Judge, JudgeModel, LocalJudge
+from giteval.records.encoding.attachments import is_inline, with_labels_as
 from giteval.records.encoding.codec import digest
 from giteval.records.encoding.gaps import same_modules
 from giteval.records.metrics import LOCAL_METRIC, METRICS
@@ -48,6 +49,8 @@ BEARINGS: dict[type[BaseModel], dict[str, Bearing]] = {
         **dict.fromkeys(("expected", "sources", "entities", "aliases", "multi_hop", "metadata"), Bearing.VERDICTS),
         # A case keeps its place under another id, and `criteria` holds hashes: what they name is compared one by one.
         **dict.fromkeys(("kind", "id", "tags", "criteria", "masked"), Bearing.NOTHING),
+        # Their bytes count through the labels in `input`, and their files' names do not.
+        "attachments": Bearing.NOTHING,
     },
     Criterion: {
         **dict.fromkeys(("id", "check", "judge", "metric", "value", "code", "modules", "uses"), Bearing.VERDICTS),
@@ -147,8 +150,20 @@ def _alike_in_marks(first: D, second: D) -> tuple[D, D]:
     return first, like(second, first)
 
 
+def with_file_names(case: Case) -> Case:
+    """As earlier releases stored it. They kept a file's name, and its bytes counted as the agent's."""
+    names = {label: spelling for label, spelling in (case.attachments or {}).items() if not is_inline(spelling)}
+    return case.model_copy(update={"input": with_labels_as(case.input, names)}) if names else case
+
+
+def with_files_of(case: Case, earlier: Case) -> Case:
+    """`earlier`, with the input of `case` if it only has the names of files where that has their labels."""
+    is_alike = case.attachments and same(with_file_names(case).input, earlier.input)
+    return earlier.model_copy(update={"input": case.input}) if is_alike else earlier
+
+
 def changed_fields(before: Case, after: Case, *bearings: Bearing) -> list[str]:
-    before, after = _alike_in_marks(before, after)
+    before, after = _alike_in_marks(with_files_of(after, before), after)
     later = scene_of(after, bearings)
     return [name for name, value in scene_of(before, bearings).items() if not same(value, later[name])]
 

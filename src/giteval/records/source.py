@@ -5,6 +5,7 @@ from typing import Generic, Protocol
 
 from giteval.records.base import R
 from giteval.records.definitions import Definitions
+from giteval.records.encoding.attachments import Attachment
 from giteval.records.runs import Attempt, Trace
 
 
@@ -14,6 +15,8 @@ class Records(Protocol):
     def all(self, kind: type[R], run: str | None = None) -> dict[str, R]: ...
 
     def definitions(self, suite: str) -> Definitions: ...
+
+    def attachment(self, label: str) -> Attachment: ...
 
     def trace(self, attempt: Attempt) -> Trace | None: ...
 

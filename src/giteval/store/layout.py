@@ -10,6 +10,7 @@ from giteval.records.calibrations import Calibration
 from giteval.records.choosing.preferences import Preference
 from giteval.records.definitions import Agent, Case, Collection, Criterion, Judge, Suite
 from giteval.records.diagnoses import Conclusion, Suggestion
+from giteval.records.encoding.attachments import Attachment
 from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
 from giteval.records.keeping import Bulk, Erasure, Pruning
 from giteval.records.labels import Draw, Label
@@ -25,6 +26,7 @@ _PAGES = "0-review"
 _SHARED: dict[type[Record], str] = {
     Suite: f"{DEFINITIONS}/suites",
     Case: f"{DEFINITIONS}/cases",
+    Attachment: f"{DEFINITIONS}/attachments",
     Criterion: f"{DEFINITIONS}/criteria",
     Collection: f"{DEFINITIONS}/collections",
     Judge: f"{DEFINITIONS}/judges",

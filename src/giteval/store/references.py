@@ -7,6 +7,7 @@ from giteval.records.calibrations import Calibration
 from giteval.records.choosing.preferences import Preference
 from giteval.records.definitions import Agent, Case, Collection, Criterion, Judge, Suite
 from giteval.records.diagnoses import Conclusion, Suggestion
+from giteval.records.encoding.attachments import Attachment, name_in
 from giteval.records.judgments import Baseline, JudgeCall, Judgment, Revision
 from giteval.records.labels import Draw, Label
 from giteval.records.replay.traffic import Traffic
@@ -22,7 +23,10 @@ def _groups(record: Record) -> list[Group]:
         case Suite():
             return [(Case, record.cases, None), (Criterion, record.criteria, None), (Judge, [record.judge], None)]
         case Case():
-            return [(Criterion, record.criteria, None)]
+            return [
+                (Criterion, record.criteria, None),
+                (Attachment, list(map(name_in, record.attachments or ())), None),
+            ]
         case Run():
             own: list[Group] = [
                 (Suite, [record.suite], None),

@@ -12,6 +12,7 @@ from urllib.parse import quote
 from giteval.errors import refusal
 from giteval.records.base import R, Record
 from giteval.records.definitions import Case, Criterion, Definitions, Judge, Suite
+from giteval.records.encoding.attachments import Attachment, name_in
 from giteval.records.encoding.codec import hash_bytes
 from giteval.records.encoding.deltas import RevisionDelta, completed
 from giteval.records.encoding.formats import decode, encode, texts_named
@@ -19,6 +20,7 @@ from giteval.records.judgments import Revision
 from giteval.records.keeping import Bulk, Erasure, Pruning
 from giteval.records.runs import Attempt, Text, Trace
 from giteval.records.source import Stored
+from giteval.runtime.messages.attached import Attached
 from giteval.store import layout
 from giteval.store.erasure.stand_ins import Erasures, tombstones_among
 from giteval.store.git.objects import Head
@@ -49,6 +51,16 @@ def _contents(file: str) -> bytes | None:
             return opened.readall()
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def _with_labels(case: Case, records: dict[str, Attachment]) -> Case:
+    """Earlier releases left inline data in the input. It is added to `records`."""
+    attached = Attached(records)
+    labelled = case.input if case.attachments else attached.labelled(case.input)
+    if not attached.spellings:
+        return case
+    turns = case.turns and [turn.model_copy(update={"user": attached.labelled(turn.user)}) for turn in case.turns]
+    return case.model_copy(update={"input": labelled, "turns": turns, "attachments": attached.spellings})
 
 
 class Store:
@@ -209,7 +221,21 @@ class Store:
             self._copy_record(Text, name, old, new, place)
         self.add(layout.path_of(kind, digest, new), data)
 
+    def put_attachments(self, definitions: Definitions) -> None:
+        """They are too large to go through a run's journal."""
+        for label in {label for case in definitions.cases.values() for label in case.attachments or ()}:
+            if data := self.read(path := layout.path_of(Attachment, name_in(label))):
+                self.definition_files[path] = data
+            else:
+                self.put(definitions.attachment(label), durable=True)
+
+    def attachment(self, label: str) -> Attachment:
+        """It is not kept in memory."""
+        name = name_in(label)
+        return self._load(Attachment, layout.path_of(Attachment, name), name)[1]
+
     def put_definitions(self, definitions: Definitions) -> None:
+        self.put_attachments(definitions)
         for digest, record in definitions.records().items():
             path = layout.path_of(type(record), digest)
             if data := self.read(path):
@@ -425,7 +451,8 @@ class Store:
     def definitions(self, suite: str) -> Definitions:
         if suite not in self._definitions:
             record = self.get(Suite, suite)
-            cases = [self.get(Case, digest) for digest in record.cases]
+            inline: dict[str, Attachment] = {}
+            cases = [_with_labels(self.get(Case, digest), inline) for digest in record.cases]
             named = dict.fromkeys([*record.criteria, *(digest for case in cases for digest in case.criteria)])
             self._definitions[suite] = Definitions(
                 hash=suite,
@@ -433,5 +460,6 @@ class Store:
                 cases={case.id: case for case in cases},
                 criteria={digest: self.get(Criterion, digest) for digest in named},
                 judge=self.get(Judge, record.judge) if record.judge else None,
+                attachment=lambda label: inline.get(label) or self.attachment(label),
             )
         return self._definitions[suite]

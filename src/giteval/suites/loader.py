@@ -18,9 +18,11 @@ from giteval.runtime.json_paths import items_of
 from giteval.runtime.masking.personal.masking import DetailMasker
 from giteval.runtime.masking.secrets import Masker
 from giteval.runtime.masking.suite_masker import hidden_variables, suite_masker
+from giteval.runtime.messages.attached import without_data
 from giteval.runtime.usercode.fingerprints import code_version
 from giteval.runtime.usercode.loading import CodeError
 from giteval.suites.agents import DeclaredAgent, declare_agent, read_recorded, shared_text
+from giteval.suites.cases.attachments import AttachmentReader
 from giteval.suites.cases.case_files import read_cases
 from giteval.suites.cases.freezing import CaseBuilder
 from giteval.suites.documents.collection import Snapshot, snapshot
@@ -63,6 +65,8 @@ class LoadedSuite:
     case_rows: dict[str, Fields]
     criterion_places: dict[str, str]
     gold_files: list[Path]
+    # By the name that a case gives it.
+    attached_files: dict[str, Path]
     collection_path: Path | None = None
     snapshot: Snapshot | None = None
     problems: list[Problem] = field(default_factory=list)
@@ -80,6 +84,11 @@ class LoadedSuite:
     @property
     def max_reply_age(self) -> timedelta:
         return (self.replay or ReplaySpec()).max_age
+
+    @property
+    def case_files(self) -> list[Path]:
+        """All that its cases are read from."""
+        return [*self.gold_files, *self.attached_files.values()]
 
     @property
     def base(self) -> Path:
@@ -157,7 +166,10 @@ def load_suite(
     masker = suite_masker(spec.redact, agent.record if agent else None, models)
     masker.learn_env_file(variables)
     masker.learn([*settings, spec.trace_url, *(model.model_dump() for model in models if model)])
-    builder = CaseBuilder(path.parent, masker.for_test_data(), spec.attempts, spec.passes, problems)
+    case_files = [path.parent / cases] if isinstance(cases := document.get("cases"), str) else []
+    is_for_a_model = agent is not None and agent.record.traits.is_one_model_call
+    attachments = AttachmentReader([path, *case_files][-1].parent, is_for_a_model)
+    builder = CaseBuilder(path.parent, masker.for_test_data(), spec.attempts, spec.passes, problems, attachments)
     builder.fixture = shared_text(document, "fixture")
     builder.stored_ids = stored_ids
     builder.simulated_user = spec.simulated_user
@@ -169,8 +181,8 @@ def load_suite(
         rows = _case_rows(document, path.parent, reading, notices)
     for row in rows:
         builder.add_case(row)
-    notices += builder.repeat_notices()
-    details = detail_masker(document, path.parent, lambda: rows, with_names=bool(spec.mask_names))
+    notices += builder.repeat_notices() + attachments.notices()
+    details = detail_masker(document, path.parent, lambda: without_data(rows), with_names=bool(spec.mask_names))
     if not spec.keep_personal:
         masker.mask_details(details)
     elif spec.mask_names:
@@ -191,7 +203,8 @@ def load_suite(
         reading=reading,
         case_rows=builder.rows,
         criterion_places=builder.places,
-        gold_files=[path, *([path.parent / cases] if isinstance(cases := document.get("cases"), str) else [])],
+        gold_files=[path, *case_files],
+        attached_files=attachments.files,
         problems=problems,
         notices=notices,
         local_judge=local_judge,
@@ -262,7 +275,7 @@ def _freeze(
         mask_names=True if spec.mask_names else None,
         prices={builder.masker.text(model): price for model, price in spec.prices.items()} or None,
     )
-    return Definitions(hash_record(suite), suite, builder.cases, builder.criteria, judge)
+    return Definitions(hash_record(suite), suite, builder.cases, builder.criteria, judge, builder.attachments.find)
 
 
 def masked_gate(gate: GateSettings, masker: Masker) -> GateSettings:

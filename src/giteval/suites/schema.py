@@ -12,6 +12,7 @@ from giteval.records.base import SCOPE_PATTERN, Frozen, Input, Json
 from giteval.records.definitions import ToolMatch
 from giteval.records.settings import UNIT, GateSettings, Merge, Policy, Price
 from giteval.runtime.messages.chat import is_chat
+from giteval.runtime.messages.parts import text_part
 from giteval.suites.files.places import as_json
 from giteval.suites.replaying import Host, ReplayField, on_with_defaults
 from giteval.suites.validation import is_unset
@@ -43,6 +44,15 @@ def _input(value: Any) -> Any:
     if is_chat(value):
         return [{k: str(v) if isinstance(v, str) else as_json(v, exact=True) for k, v in m.items()} for m in value]
     raise ValueError("must be text, a mapping, or a list of chat messages with `role` and `content`")
+
+
+def _said(value: Any) -> Any:
+    if isinstance(value, str):
+        return str(value)
+    parts = value if isinstance(value, list) else [value]
+    if not parts or not all(isinstance(part, str | dict) for part in parts):
+        raise ValueError("must be text, or a list of texts and attachments such as `{file: photo.png}`")
+    return [text_part(str(part)) if isinstance(part, str) else as_json(part, exact=True) for part in parts]
 
 
 def _grades(value: Any) -> Any:
@@ -105,6 +115,10 @@ Typed = Annotated[dict[str, Json], BeforeValidator(lambda value: as_json(value, 
 TypedValue = Annotated[Json, BeforeValidator(lambda value: as_json(value, exact=False))]
 Params = Annotated[Typed, AfterValidator(without_key)]
 CaseInput = Annotated[Input, PlainValidator(_input, json_schema_input_type=Input)]
+Said = Annotated[
+    str | list[dict[str, Json]],
+    PlainValidator(_said, json_schema_input_type=str | dict[str, Json] | list[str | dict[str, Json]]),
+]
 Identifier = Annotated[str, Field(max_length=500), AfterValidator(_identifier)]
 Count = Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)]
 ScaleField = Annotated[tuple[float, float] | None, BeforeValidator(_ends)]
@@ -152,7 +166,7 @@ class CriterionSpec(Frozen):
 
 
 class TurnSpec(Frozen):
-    user: str | None = Field(None, description="What the user says.")
+    user: Said | None = Field(None, description="What the user says: text, or a list of texts and attachments.")
     resume: TypedValue = Field(None, description="In place of `user`: the value that answers an interrupt.")
     criteria: list[CriterionSpec] = Field([], description="What must hold of this turn.")
 

@@ -1,7 +1,7 @@
 """`giteval calibrate`: runs the suite's judge on examples whose right verdict is known, and stores how it did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -32,6 +32,7 @@ from giteval.records import identity
 from giteval.records.base import now
 from giteval.records.calibrations import Calibration, Example, JudgeVersion
 from giteval.records.definitions import Criterion, Definitions, Judge
+from giteval.records.encoding.attachments import Attachment
 from giteval.records.judgments import JudgeCall, Round
 from giteval.records.source import Stored
 from giteval.reports.exports import markdown
@@ -40,6 +41,7 @@ from giteval.store import catalog
 from giteval.store.location import find_store
 from giteval.store.store import Store
 from giteval.store.write.commits import Commit, commit
+from giteval.suites.cases.attachments import AttachmentReader
 from giteval.suites.cases.choices import read_choices
 from giteval.suites.files.tables import ReadOptions
 from giteval.suites.judges import stored_rubric
@@ -107,7 +109,9 @@ def calibrate(
     result = record.agreement
     subject = f"Calibrate {record.version.model} on {scope}/{record.criterion}: kappa {show_kappa(result.kappa)}"
     body = " ".join([f"{result.examples} examples from {record.gold}.", *result.reasons])
-    committed = commit(store, f"{subject}, {'passed' if result.passed else 'failed'}\n\n{body}", [Calibration])
+    committed = commit(
+        store, f"{subject}, {'passed' if result.passed else 'failed'}\n\n{body}", [Calibration, Attachment]
+    )
     latest = next(catalog.obtainable(store, catalog.newest_first(store, scope)), None) if criterion_id else None
     items = (
         review_queue.all_items(catalog.open_run(store, latest.id, any_head=True), None, criterion_id) if latest else []
@@ -147,8 +151,11 @@ def _measure_verdicts(
     if local and fallback:
         raise invalid_plan("--fallback", f"the local judge decides {criterion_id!r}, and has no fallback.")
     name, judge = (local.name, None) if local else _llm_decider(suite, fallback=fallback)
+    attachments = AttachmentReader(gold.parent if gold else suite.base)
     labelled = (
-        from_gold_file(suite, criteria, gold, reading) if gold else from_reviews(store, suite.definitions, criteria)
+        from_gold_file(suite, criteria, gold, reading, attachments)
+        if gold
+        else from_reviews(store, suite.definitions, criteria)
     )
     # Nor may a rule track decide here.
     card = suite.definitions.suite.scorecard.model_copy(update={"merge": "llm_only", "embedding": None})
@@ -156,7 +163,7 @@ def _measure_verdicts(
     builder = Graders(alone, suite.base, suite.masker)
     graders = [builder.for_criterion(item.criterion, item.sample.case) for item in labelled]
     requests = [grader.requests(item.sample) for grader, item in zip(graders, labelled, strict=True)]
-    replies, made = _ask(store, suite, alone, requests)
+    replies, made = _ask(store, suite, alone, requests, attachments)
     grades = [grader.grade(item.sample, own) for grader, item, own in zip(graders, labelled, replies, strict=True)]
     examples = [
         Example(
@@ -183,8 +190,9 @@ def _measure_choices(
     if not (rubric := stored_rubric(prefer, suite.masker) if prefer else rules.gate.prefer):
         raise invalid_plan("--prefer", "the suite has no `gate.prefer`. Give the rubric, as in --prefer RUBRIC.")
     _, judge = _llm_decider(suite, fallback=fallback)
+    attachments = AttachmentReader(gold.parent if gold else suite.base)
     pairs = (
-        read_choices(gold, gold_reading(suite, gold, reading), suite.masker, suite.notices)
+        read_choices(gold, gold_reading(suite, gold, reading), suite.masker, suite.notices, attachments)
         if gold
         else chosen_in_store(store, rules.name, rubric)
     )
@@ -192,7 +200,7 @@ def _measure_choices(
         JudgeInput(p.input, p.answer_a, expected=p.expected, rubric=rubric, other_answer=p.answer_b) for p in pairs
     ]
     replies, made = _ask(
-        store, suite, suite.definitions.with_rules(judge=judge), [both_orders(judge, s) for s in shown]
+        store, suite, suite.definitions.with_rules(judge=judge), [both_orders(judge, s) for s in shown], attachments
     )
     grades = [pair_grade(judge, own) for own in replies]
     examples = [
@@ -213,7 +221,11 @@ def _measure_choices(
 
 
 def _ask(
-    store: Store, suite: LoadedSuite, definitions: Definitions, requests: Sequence[Sequence[Request]]
+    store: Store,
+    suite: LoadedSuite,
+    definitions: Definitions,
+    requests: Sequence[Sequence[Request]],
+    attachments: AttachmentReader,
 ) -> tuple[list[list[Reply]], list[JudgeCall]]:
     """The replies about each example, and the calls that were made now."""
     # Calibrating again is how drift is found, so only calls that a crash left over are used again.
@@ -222,6 +234,12 @@ def _ask(
     memory = Memory(definitions)
     memory.learn_calls(left_over, definitions)
     budget = Budget(definitions.judge)
+    suite.notices += attachments.notices()
+    for record in attachments.records.values():
+        store.put(record, durable=True)
+    # An example may be of any run, or of none.
+    store.put_attachments(definitions)
+    definitions = replace(definitions, attachment=store.attachment)
     backends = backends_for(definitions, ScoringOptions(suite.path, suite.masker, suite=suite), None)
     with stop_requests() as stop, showing_progress("Calibrating"):
         scheduler = CallScheduler(backends, memory, StoreKeeper(store, None), stop, budget)

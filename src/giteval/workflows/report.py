@@ -18,6 +18,7 @@ from giteval.records.base import Record
 from giteval.records.calibrations import Calibration
 from giteval.records.choosing.preferences import Preference
 from giteval.records.diagnoses import Conclusion, Suggestion
+from giteval.records.encoding.attachments import Attachment
 from giteval.records.encoding.codec import digest, hash_bytes
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.keeping import Bulk, Erasure, Pruning
@@ -121,7 +122,8 @@ def _chosen_runs(store: Store, last: int | None) -> tuple[list[Run], list[Run]]:
 
 def _record_paths(store: Store, run: str | None) -> list[str]:
     kinds: list[type[Record]] = [Run, Pins, GateVerdict, Bulk] if run and store.pruning_of(run) else kinds_in(run)
-    return [path for kind in kinds if kind not in GATHERED for path in store.paths(kind, run)]
+    # An attachment goes with the pages that show it, as a file of its own type.
+    return [path for kind in kinds if kind not in (*GATHERED, Attachment) for path in store.paths(kind, run)]
 
 
 def _copies(store: Store, paths: list[str]) -> Iterator[tuple[str, bytes]]:

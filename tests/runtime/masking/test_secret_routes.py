@@ -12,6 +12,7 @@ from giteval.runtime.masking import redaction, secrets
 from giteval.runtime.masking.redaction import with_literals
 from giteval.runtime.masking.secret_shapes import disguise
 from giteval.runtime.masking.secrets import Masker, add_remote_secrets
+from giteval.suites.cases.attachments import AttachmentReader
 from giteval.suites.cases.labels import read_gold
 from giteval.suites.files.tables import ReadOptions
 from giteval.suites.loader import load_suite
@@ -134,7 +135,9 @@ def test_a_pattern_leaves_the_judge_the_link_and_itself(tmp_path):
 
 def test_a_pattern_leaves_the_columns_of_a_gold_set(tmp_path):
     (tmp_path / "gold.jsonl").write_text('{"input": "hi", "answer": "no", "label": "pass", "contexts": ["so"]}\n')
-    [row] = read_gold(tmp_path / "gold.jsonl", ReadOptions(None, None, {}), Masker(EVERYTHING), [])
+    [row] = read_gold(
+        tmp_path / "gold.jsonl", ReadOptions(None, None, {}), Masker(EVERYTHING), [], AttachmentReader(tmp_path)
+    )
     assert (row.input, row.answer, row.label, row.contexts[0].text) == ("xx", "xx", "pass", "xx")
 
 

@@ -64,7 +64,9 @@ def _renamed(before: Definitions, old: list[str], after: Definitions, new: list[
     renamed = {}
     for name in new if waiting or masked else ():
         case = after.cases[name]
-        alike = waiting.get(identity.question_of(case), [])
+        alike = waiting.get(identity.question_of(case)) or waiting.get(
+            identity.question_of(identity.with_file_names(case)), []
+        )
         if case.masked:
             # A mask may hide a difference, so it takes an id that changed by itself.
             alike = masked if identity.has_made_id(case) else []

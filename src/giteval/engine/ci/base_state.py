@@ -136,7 +136,7 @@ class BaseFinder:
         suite = self._suite
         changed = differences(files, self._files)
         has_functions = bool(functions_of(suite.definitions))
-        gold = {self._paths.from_top(place) for file in suite.gold_files for place in (file, file.resolve())}
+        gold = {self._paths.from_top(place) for file in suite.case_files for place in (file, file.resolve())}
         if not any(path in gold or (has_functions and path.endswith(".py")) for path in changed):
             return suite.definitions
         if run and run.run.job:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from giteval.engine.code.code_paths import CodePaths, Files
@@ -27,12 +27,21 @@ def suite_at(paths: CodePaths, files: Files, path: str, today: LoadedSuite) -> t
         _write(paths, files, [file for file in named if not file.startswith(("/", "../"))], folder)
         try:
             suite = load_suite(folder / path, answers_only=True, makes_calls=False)
+            # Only the cases say which files they attach.
+            if attached := _inside(folder, suite.attached_files.values()):
+                _write(paths, files, attached, folder)
+                suite = load_suite(folder / path, answers_only=True, makes_calls=False)
             definitions, problems = suite.definitions, suite.problems
         except GitevalError as error:
             definitions, problems = None, list(error.problems)
         finally:
             load_env_file(today.document, today.base)
     return definitions, today.masker.text(problems[0].message.rstrip(".")) if problems else None
+
+
+def _inside(folder: Path, files: Iterable[Path]) -> list[str]:
+    plain = (Path(os.path.normpath(file)) for file in files)
+    return [file.relative_to(folder).as_posix() for file in plain if file.is_relative_to(folder)]
 
 
 def _texts(value: object) -> Iterator[str]:

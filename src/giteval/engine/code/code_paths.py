@@ -215,6 +215,7 @@ class AgentFiles:
         self._ignore = sorted(set(ignore))
         self._is_ignored = matcher(self._ignore)
         self._gold = {paths.from_top(file.resolve()) for file in suite.gold_files}
+        self._cases = {paths.from_top(file.resolve()) for file in suite.case_files}
         sought = pins.sought or []
         self._used = {*pins.files, *sought, *(suite.agent.record.pins if suite.agent else ())}
         self._listed = tuple(name for name in sought if name.endswith("/"))
@@ -232,7 +233,7 @@ class AgentFiles:
         return digest([self._ignore, recorded_files(self.relevant(files))])
 
     def digest_with_suite(self, files: Files) -> str:
-        return digest([self.digest(files), {recorded_name(path): files.get(path) for path in self._gold}])
+        return digest([self.digest(files), {recorded_name(path): files.get(path) for path in self._cases}])
 
     def _what_matters(self, path: str, name: str) -> str | None:
         own_name = self._paths.from_suite(path)

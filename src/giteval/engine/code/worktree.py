@@ -151,7 +151,7 @@ class Worktree:
         if not (tree and self.paths.has_git):
             return None
         named = [
-            file.resolve() for file in (*self.suite.gold_files, *(self.suite.agent.files if self.suite.agent else ()))
+            file.resolve() for file in (*self.suite.case_files, *(self.suite.agent.files if self.suite.agent else ()))
         ]
         is_loose = any((self.top / path).is_relative_to(file) for path in tree.edits for file in named)
         return Code(

@@ -17,6 +17,7 @@ from giteval.records.runs import ToolCall, World
 from giteval.runtime.messages.tool_calls import read_calls
 from giteval.store import catalog
 from giteval.store.store import Store
+from giteval.suites.cases.attachments import AttachmentReader
 from giteval.suites.cases.labels import GoldRow, read_gold
 from giteval.suites.files.tables import ReadOptions
 from giteval.suites.loader import LoadedSuite
@@ -40,13 +41,13 @@ def gold_reading(suite: LoadedSuite, gold: Path, reading: ReadOptions) -> ReadOp
 
 
 def from_gold_file(
-    suite: LoadedSuite, criteria: list[Criterion], gold: Path, reading: ReadOptions
+    suite: LoadedSuite, criteria: list[Criterion], gold: Path, reading: ReadOptions, attachments: AttachmentReader
 ) -> list[LabelledSample]:
     definitions = suite.definitions
     drops_thinking = suite.agent is None or suite.agent.record.drops_thinking
     problems: list[Problem] = []
     labelled = []
-    for row in read_gold(gold, gold_reading(suite, gold, reading), suite.masker, suite.notices):
+    for row in read_gold(gold, gold_reading(suite, gold, reading), suite.masker, suite.notices, attachments):
         own = [
             c
             for case in definitions.cases.values()

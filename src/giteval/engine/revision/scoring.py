@@ -113,7 +113,9 @@ def backends_for(
     masker = options.masker
     backends: dict[type[Request], Backend] = {}
     if definitions.judge:
-        backends[Question] = LlmBackend(definitions.judge, masker, revision, definitions.suite.prices, caller)
+        backends[Question] = LlmBackend(
+            definitions.judge, masker, revision, definitions.attachment, definitions.suite.prices, caller
+        )
     if embedding := definitions.suite.scorecard.embedding:
         backends[NearestPhrases] = EmbeddingBackend(embedding, masker, definitions.suite.prices, caller)
     if local := definitions.suite.scorecard.local_judge:

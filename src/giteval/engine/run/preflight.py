@@ -10,6 +10,7 @@ from giteval.engine.local_judge import load_local_judge, pin_local_judge
 from giteval.errors import GitevalError, Problem, invalid_plan
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.registry import load_agent
+from giteval.execution.attachments import AttachedFiles, CaseAttachments
 from giteval.execution.session import RunConfig
 from giteval.execution.task import Task
 from giteval.judging.metrics.local import metrics_beyond
@@ -17,6 +18,7 @@ from giteval.judging.registry import Graders
 from giteval.judging.validation import criterion_problems, custom_metric_problems, judge_problems
 from giteval.records.choosing.variants import Variant
 from giteval.records.definitions import Agent, Case, Criterion
+from giteval.records.encoding.attachments import is_inline
 from giteval.records.encoding.formats import decode, encode
 from giteval.records.pins import CodeTree
 from giteval.records.runs import Job
@@ -186,7 +188,14 @@ def _erased_definitions(suite: LoadedSuite, store: Store) -> Iterator[Problem]:
 
 
 def task_of(suite: LoadedSuite, case: Case) -> Task:
-    return Task.of(suite.written[case.id], suite.definitions.criteria_of(case.id))
+    written = suite.written[case.id]
+    spellings = written.attachments or {}
+    attachments = CaseAttachments(
+        {label: suite.definitions.attachment(label) for label in spellings},
+        spellings,
+        {label: suite.attached_files[name] for label, name in spellings.items() if not is_inline(name)},
+    )
+    return Task.of(written, suite.definitions.criteria_of(case.id), attachments)
 
 
 def run_config_of(suite: LoadedSuite) -> RunConfig:
@@ -216,7 +225,7 @@ def _load_agent(suite: LoadedSuite, cases: list[Case], variant: Variant) -> Adap
             label = f"agent, given case {case.id!r}"
             adapter.check_context(suite.written[case.id].context)
             task = task_of(suite, case)
-            adapter.check_input(task.first_input)
+            adapter.check_input(adapter.given(task.first_input, AttachedFiles(task.attachments)))
             adapter.check_task(case.id, task)
     except AgentError as error:
         suite.masker.refresh()

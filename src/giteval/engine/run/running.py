@@ -87,6 +87,7 @@ def new_run(store: Store, plan: Plan, origin: RunOrigin) -> Iterator[OpenRun]:
     looks = plan_looks(max(case.attempts for case in plan.cases), rules) if rules and rules.until_sure else origin.looks
     with Journal(store, run_id).held() as journal:
         ledger = RunLedger(store, journal, run_id)
+        store.put_attachments(suite.definitions)
         for definition in suite.definitions.records().values():
             ledger.stage(definition)
         record = Run(

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
+from giteval.execution.attachments import AttachedFiles
 from giteval.execution.attempt_records import Call
 from giteval.execution.conversation import converse
 from giteval.execution.results import CallResult, answered, failed
@@ -86,6 +87,10 @@ class Adapter:
         """A reply, or an awaitable of one."""
         raise NotImplementedError
 
+    def given(self, case_input: Input, files: AttachedFiles) -> Json:
+        """The input for `call`, made from one with labels for its attachments."""
+        return files.with_paths(case_input)
+
     def describe(self) -> AgentDescription:
         return AgentDescription()
 
@@ -144,9 +149,9 @@ class Adapter:
 
     def start(self, call: Call, session: Session) -> Future[CallResult]:
         task = recording_of(session).task
-        # A thread for each call would cost an async agent a sixth more CPU time. Conversations and fixtures
-        # do get one, so that a synchronous fixture never blocks the event loop.
-        if self.is_async and not (task.is_conversation or task.fixture):
+        # A thread for each call would cost an async agent a sixth more CPU time. Conversations, fixtures and
+        # attachments do get one, so that neither a synchronous fixture nor a large file blocks the event loop.
+        if self.is_async and not (task.is_conversation or task.fixture or task.attachments):
             return on_loop(self._perform_async(_own_input(task), session))
         return in_thread(lambda: self.perform(session))
 
@@ -165,6 +170,7 @@ class Adapter:
 
     def _ask(self, case_input: Input, session: Session) -> CallResult:
         recording = recording_of(session)
+        case_input = self.given(case_input, recording.files) if recording.task.attachments else case_input
         began = time.perf_counter()
         try:
             recording.is_calling = True
@@ -201,6 +207,7 @@ class Adapter:
         for note in dict.fromkeys(recording.notes):
             result.add_note(note)
         result.take_rest_of(recording)
+        recording.files.remove_copies()
         return result
 
 

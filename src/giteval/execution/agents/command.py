@@ -9,11 +9,12 @@ import orjson
 
 from giteval.execution.agents.base import Adapter, AgentError, Observable
 from giteval.execution.agents.process import run_process
+from giteval.execution.attachments import AttachedFiles
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, BadReplyError, too_large
 from giteval.execution.results import FailedCallError
 from giteval.execution.session import RunConfig, Session, recording_of
 from giteval.execution.world import world_as_json
-from giteval.records.base import Input
+from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Failure
@@ -64,6 +65,9 @@ class CommandAgent(Adapter):
         if session.world is not None and (world := world_as_json(session.world)) and len(world) <= _MAX_WORLD_BYTES:
             own["GITEVAL_WORLD"] = as_text(orjson.loads(world))
         return {"PYTHONUTF8": "1", **os.environ, **roles, **collection, **own}
+
+    def given(self, case_input: Input, files: AttachedFiles) -> Json:
+        return files.with_paths(case_input, self.config.base)
 
     def call(self, case_input: Input, session: Session) -> object:
         data = as_text(case_input).encode()

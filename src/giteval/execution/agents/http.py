@@ -14,6 +14,7 @@ from giteval.errors import nearest
 from giteval.execution.agents.base import Adapter, AgentError
 from giteval.execution.agents.event_stream import EVENT_STREAM, StreamedReply
 from giteval.execution.agents.http_session import CARRIED_BY_DEFAULT, ServiceSession
+from giteval.execution.attachments import AttachedFiles
 from giteval.execution.protocols.events import StreamedError
 from giteval.execution.replies.reading import MAX_REPLY_BYTES, REPLY_KEYS, BadReplyError, too_large, unknown_calls
 from giteval.execution.results import FailedCallError
@@ -115,6 +116,10 @@ class HttpAgent(Adapter):
             return service.with_carried(own | {key: value for key, value in pinned.items() if value}, None)
         filled = _fill(self._request, {**service.values, **own, **pinned, "messages": as_messages(case_input)})
         return service.with_carried(filled, self._request)
+
+    def given(self, case_input: Input, files: AttachedFiles) -> Json:
+        attachments = files.attachments
+        return attachments.as_written(attachments.with_urls(attachments.with_files_as_parts(case_input)))
 
     def check_input(self, case_input: Input) -> None:
         try:

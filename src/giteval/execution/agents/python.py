@@ -7,9 +7,10 @@ from types import ModuleType
 from giteval.execution.agents.base import Adapter, AgentDescription, AgentError, Observable
 from giteval.execution.agents.frameworks import as_function
 from giteval.execution.agents.inventory import describe_module
+from giteval.execution.attachments import AttachedFiles
 from giteval.execution.session import RunConfig, Session
 from giteval.execution.traces.span_listener import collect_spans
-from giteval.records.base import Input
+from giteval.records.base import Input, Json
 from giteval.records.definitions import Agent
 from giteval.runtime.usercode.loading import load
 
@@ -38,6 +39,7 @@ class PythonAgent(Adapter):
         target = agent.settings[agent.type]
         function, self._module = self._load(target)
         wrapped = as_function(function)
+        self._is_a_frameworks = wrapped is not None
         function = wrapped or function
         if not callable(function):
             hint = " For a graph, write `langgraph:`." if hasattr(function, "get_graph") else ""
@@ -49,6 +51,12 @@ class PythonAgent(Adapter):
 
     def _load(self, target: str) -> tuple[object, ModuleType]:
         return load(self.config.base, target)
+
+    def given(self, case_input: Input, files: AttachedFiles) -> Json:
+        """A framework's own agent hands a chat straight to its model."""
+        return files.with_paths(
+            files.attachments.with_files_as_parts(case_input) if self._is_a_frameworks else case_input
+        )
 
     def call(self, case_input: Input, session: Session) -> object:
         collect_spans(self._module)

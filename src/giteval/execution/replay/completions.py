@@ -16,9 +16,14 @@ from giteval.runtime.llm.prices import stated_cost
 
 
 async def completion(
-    recording: Recording, party: Party, endpoint: Endpoint, messages: list[dict[str, Json]], params: dict[str, Json]
+    recording: Recording,
+    party: Party,
+    endpoint: Endpoint,
+    messages: list[dict[str, Json]],
+    params: dict[str, Json],
+    with_parts: list[dict[str, Json]] | None = None,
 ) -> tuple[Completion, bool]:
-    """Also says whether it was replayed."""
+    """Also says whether it was replayed. `with_parts` is sent in the place of messages that have labels."""
     provider = endpoint.model.partition("/")[0] if "/" in endpoint.model else ""
     server, *others = (endpoint.api_base or address_in_environment(provider) or f"//{provider}").split(" ")
     # Which of several addresses is used is litellm's choice, so each counts.
@@ -35,7 +40,7 @@ async def completion(
     else:
         refuse_if_offline(call.method, call.url)
         # The driver's deadline comes first.
-        reply = await complete(endpoint, messages, params, recording.config.timeout + 1)
+        reply = await complete(endpoint, with_parts or messages, params, recording.config.timeout + 1)
     call.open(200, {})
     call.receive_all(compact(vars(reply) | {"usage": reply.usage and reply.usage.model_dump()}).encode())
     call.models = (endpoint.model, reply.model or endpoint.model)

@@ -4,21 +4,30 @@ import asyncio
 import random
 import re
 import time
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 
+from giteval.errors import GitevalError
 from giteval.judging.grader import Request
 from giteval.judging.llm.questions import Question
 from giteval.records import identity
 from giteval.records.base import now
 from giteval.records.definitions import Judge, JudgeModel
+from giteval.records.encoding.attachments import Attachment, Finder
 from giteval.records.judgments import JudgeCall
 from giteval.runtime.llm.callers import Caller, blame
 from giteval.runtime.llm.client import Completion, Endpoint, complete
+from giteval.runtime.llm.media import DroppedPartError, known_lack
 from giteval.runtime.llm.prices import Prices
 from giteval.runtime.masking.secrets import Masker
+from giteval.runtime.messages.attached import without_data
+from giteval.runtime.messages.parts import followed_by
+from giteval.wording import preview
 
 # After this many calls in a row have used up their retries, the rest would only wait for the same.
 _GIVE_UP_AFTER = 10
+_OR_REVIEW = "or decide it with `giteval review`."
+_OTHER_JUDGE = f"Name a judge that takes them and run `giteval judge RUN --suite SUITE`, {_OR_REVIEW}"
 _SCORE = r"(?:[01](?:\.\d{1,3})?(?!\d)|true|false|null)"
 _ON_A_SCALE = r"-?\d{1,3}(?:\.\d{1,3})?(?!\d)"
 _VERDICT_PARTS = re.compile(
@@ -38,6 +47,8 @@ class _ModelHealth:
     down: str | None = None
     # Down for a cause that waiting does not cure.
     is_set_up_wrong: bool = False
+    # By the media of a request, why such a request does not reach the model whole.
+    drops: dict[frozenset[str], str] = field(default_factory=dict)
 
 
 def _refused(model: str, reply: Completion) -> str | None:
@@ -48,9 +59,16 @@ def _refused(model: str, reply: Completion) -> str | None:
 
 class LlmBackend:
     def __init__(
-        self, judge: Judge, masker: Masker, after: str | None, prices: Prices = None, caller: Caller | None = None
+        self,
+        judge: Judge,
+        masker: Masker,
+        after: str | None,
+        find: Finder,
+        prices: Prices = None,
+        caller: Caller | None = None,
     ) -> None:
         self._caller = caller or Caller()
+        self._find = find
         self._prices = prices
         self._judge = judge
         self._masker = masker
@@ -90,9 +108,14 @@ class LlmBackend:
         requests = 0
         errors = []
         addresses = []
+        attachments = self._attachments(request)
+        outcome: Completion | str
         for health in self._healths:
             addresses.append(identity.server(health.model))
-            outcome, made = await self._try(health, request)
+            if isinstance(attachments, str):
+                outcome, errors = attachments, [attachments]
+                break
+            outcome, made = await self._try(health, request, attachments)
             requests += made
             if isinstance(outcome, Completion):
                 break
@@ -123,10 +146,34 @@ class LlmBackend:
         parts = _VERDICT_PARTS.split(self._masker.without_patterns().text(reply))
         return "".join(part if index % 2 else self._masker.text(part) for index, part in enumerate(parts))
 
-    async def _try(self, health: _ModelHealth, question: Question) -> tuple[Completion | str, int]:
+    def _attachments(self, question: Question) -> dict[str, Attachment] | str:
+        """Or why no judge can be shown them."""
+        if question.unseen:
+            named = preview(question.unseen, 200)
+            return f"the input only refers to {named}, so no judge has seen it. Attach the file itself, {_OR_REVIEW}"
+        found = {}
+        for label, record in question.attachments.items():
+            try:
+                found[label] = record = record or self._find(label)
+            except (GitevalError, KeyError):
+                return f"the store lacks {label}. Attach the file itself, {_OR_REVIEW}"
+            if record.erased:
+                return f"{label} was erased from the store. Remove the case, {_OR_REVIEW}"
+            if record.medium == "data":
+                return f"{label} is no image, sound or PDF that a judge takes. Convert it, {_OR_REVIEW}"
+        return found
+
+    async def _try(
+        self, health: _ModelHealth, question: Question, attachments: dict[str, Attachment]
+    ) -> tuple[Completion | str, int]:
         """The reply or why there is none, and the number of requests made."""
         judge = self._judge
         model = health.model
+        media = frozenset(record.medium for record in attachments.values())
+        if lack := known_lack(model.name, model.params, sorted(media)):
+            return f"{lack}. {_OTHER_JUDGE}", 0
+        *messages, last = map(dict, question.messages)
+        sent = [*messages, followed_by(last, attachments)]
         endpoint = Endpoint(model.name, model.api_base, model.api_key_env, self._prices)
         patience = judge.queue_timeout
         not_before = 0.0
@@ -136,20 +183,21 @@ class LlmBackend:
                 if (patience := patience - wait) < 0:
                     return f"{problem}; it would wait over {judge.queue_timeout:g} s (`judge.queue_timeout`)", made
                 await asyncio.sleep(wait)
-            if health.down:
-                return health.down, made
+            if why := health.down or health.drops.get(media):
+                return why, made
             await self._caller.ready()
             try:
                 async with asyncio.timeout(judge.timeout):
-                    reply = await self._caller.call(
-                        complete, endpoint, list(map(dict, question.messages)), model.params, judge.timeout + 1
-                    )
+                    reply = await self._caller.call(complete, endpoint, deepcopy(sent), model.params, judge.timeout + 1)
             except Exception as error:
                 transient, failure = blame(error)
                 timed_out = isinstance(error, TimeoutError)
                 problem = f"no reply within {judge.timeout:g} s (`judge.timeout`)" if timed_out else str(failure)
                 if failure.setup:
                     health.down, health.is_set_up_wrong = problem, True
+                elif media and not transient:
+                    problem = f"{without_data(problem).rstrip('.')}. It was sent attachments. {_OTHER_JUDGE}"
+                    health.drops |= {media: problem} if failure.type == DroppedPartError.__name__ else {}
                 if failure.setup or not transient:
                     return problem, made + 1
                 wait = judge.backoff * 2**made if failure.retry_after is None else failure.retry_after

@@ -86,6 +86,8 @@ class Unmasker:
         # Every rubric and built-in metric may read the question.
         reads_input = isinstance(topic, str) or not topic.check
         unread = {*(case.masked or ())} - {FROM_CASE.get(field) for field in reads} - {"input" if reads_input else ""}
+        # A user's function is given the names of the input's files.
+        unread -= {"attachments"} if "input" in reads else set()
         in_gold = [part for part in masked_parts(case, topic) if part not in unread]
         # What a conversation's answer replies to is in its turns.
         past = "turns" if reads_input or "input" in reads else ""

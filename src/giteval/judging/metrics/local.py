@@ -12,14 +12,24 @@ from giteval.model_names import JUDGE_MODEL
 from giteval.records import identity
 from giteval.records.base import Json
 from giteval.records.definitions import Case, Definitions, LocalJudge
+from giteval.records.encoding.attachments import labels_in
 from giteval.records.judgments import Round, Track
 from giteval.records.metrics import LOCAL_METRIC, METRICS
+from giteval.runtime.messages.attached import only_named, without_data
 from giteval.wording import listed
 
 BEYOND_LOCAL_JUDGE = (
     f"the local judge decides only {LOCAL_METRIC}: it follows no rubric, and NLI and embeddings were not good enough "
     f"for faithfulness. Put an LLM judge beside it, as in `judge: {{model: {JUDGE_MODEL}, local: true}}`."
 )
+_ONLY_TEXT = (
+    "the local judge reads only text, and this has an attachment. Name an LLM judge that takes it in its place, "
+    "use a check, or decide it with `giteval review`."
+)
+
+
+def _has_attachments(sample: Sample) -> bool:
+    return bool(labels_in([sample.input, without_data(sample.answer)]) or any(only_named(sample.input)))
 
 
 def gold_problem(case: Case) -> str | None:
@@ -51,7 +61,7 @@ class LocalGrader:
         self._judge = judge
 
     def requests(self, sample: Sample) -> Sequence[Request]:
-        if gold_problem(sample.case):
+        if gold_problem(sample.case) or _has_attachments(sample):
             return ()
         shown = sample.for_models
         return [AnswerToAssess.of(self._judge, shown.question, shown.answer, shown.case.expected or [])]
@@ -61,6 +71,8 @@ class LocalGrader:
             return NotApplicable("the case has no `expected`")
         if problem := gold_problem(sample.case):
             return Pending(problem)
+        if _has_attachments(sample):
+            return Pending(_ONLY_TEXT)
         for name, call in replies[0].calls.items():
             found: dict[str, Json] = orjson.loads(call.reply) if call.reply else {"reason": call.error}
             score, reason = found.get("score"), found["reason"]

@@ -19,6 +19,8 @@ from giteval.records.judgments import Revision
 
 FORMAT = 3
 _SHARES_TEXTS = 3
+# An attachment's hash is in the inputs that hold it, so it must be the same in every later format.
+_ATTACHMENTS_FORMAT = 3
 _TEXT_MARK = texts.MARK.encode()
 _LAYOUT = orjson.OPT_SORT_KEYS | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
 
@@ -59,7 +61,7 @@ def encode(record: Record, long_texts: dict[str, bytes] | None = None) -> bytes:
 
     fields = record.model_dump(exclude_none=True)
     texts.put_away(fields, name_of)
-    fields["format"] = FORMAT
+    fields["format"] = _ATTACHMENTS_FORMAT if record.kind == "attachment" else FORMAT
     return as_bytes(fields)
 
 

@@ -10,6 +10,7 @@ import orjson
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt, State
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion
+from giteval.records.encoding.attachments import labels_in, words_of
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import CaseResult, Judgment, Tally
 from giteval.records.runs import Trace, TraceStep
@@ -144,11 +145,16 @@ def timeline(trace: Trace) -> Iterator[TimedStep]:
         yield TimedStep(index + 1, step, min(depths[-1], 4), round(left, 1), round(width, 1))
 
 
+def _content(content: Json) -> str:
+    is_words = isinstance(content, list) and labels_in(content) and all(map(words_of, content))
+    return words_of(content) if is_words else readable(content)
+
+
 def readable(value: Json) -> str:
     """Chat messages and chunks as text, anything else as indented JSON."""
     items = value if isinstance(value, list) else [value]
     if items and all(isinstance(item, dict) and item.keys() == {"role", "content"} for item in items):
-        return "\n\n".join(f"{item['role']}: {readable(item['content'])}" for item in items)
+        return "\n\n".join(f"{item['role']}: {_content(item['content'])}" for item in items)
     if items and all(
         isinstance(item, dict) and "text" in item and item.keys() <= {"text", "source", "block"} for item in items
     ):

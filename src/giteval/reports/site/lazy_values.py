@@ -31,6 +31,8 @@ class LazyValues:
         self.room_in_pack = room_in_pack
         self.keys_of_texts: dict[str, str] = {}
         self.values: dict[str, bytes] = {}
+        # By address, the attachments that it shows.
+        self.files: dict[str, bytes] = {}
         self.places_in_pack: dict[str, int] = {}
         self.pack_key: str | None = None
         self.repeats = Repeats()
@@ -76,6 +78,11 @@ def put_text(text: str) -> str:
     if text not in keys:
         keys[text] = put(printable(text))
     return keys[text]
+
+
+def put_file(path: str, data: bytes) -> None:
+    """`path` is from the site's root."""
+    _open.get().files[path] = data
 
 
 def put_html(html: Markup) -> str:

@@ -14,8 +14,10 @@ from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.diagnosis import suggestions
 from giteval.analysis.human import calibration, review_queue
 from giteval.analysis.human.sampling import Sampling
-from giteval.records.base import Record
-from giteval.records.definitions import Criterion
+from giteval.errors import GitevalError
+from giteval.records.base import Json, Record
+from giteval.records.definitions import Criterion, Definitions
+from giteval.records.encoding.attachments import is_inline, labels_in, name_in
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import JudgeCall
 from giteval.records.source import Records
@@ -53,6 +55,7 @@ from giteval.reports.words import (
 from giteval.reports.words import matrix as matrix_words
 from giteval.reports.words.scorecard import scorecard_rows
 from giteval.runtime.assets import TEMPLATES
+from giteval.runtime.messages.attached import without_data
 
 SITE_TEMPLATES = TEMPLATES / "site"
 ASSETS = ("site.css", "site.js", "live.js", "pick.js")
@@ -63,6 +66,17 @@ _MODULES_FOR_TEMPLATES = (
 )
 # Templates name a kind of record by its class.
 _KINDS = {kind.__name__: kind for kind in Record.__subclasses__()}
+
+
+@dataclass(frozen=True)
+class ShownAttachment:
+    label: str
+    # Of the user's file, if it came from one.
+    name: str
+    # These are None where it was erased, is missing, or is of a type that no page shows.
+    medium: str | None = None
+    address: str | None = None
+    file: str | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +115,28 @@ class Links:
         """From a page of the same run. The grid repeats it for every attempt, so it is short."""
         return f"{case_name(case)}.html#" if self.root is not None else f"#{self.anchor_prefix(case)}"
 
+    def attachments(self, value: Json, definitions: Definitions | None = None, case: str = "") -> list[ShownAttachment]:
+        """Those whose labels are in the value. A single file holds their bytes itself."""
+        spellings = definitions.cases[case].attachments or {} if definitions else None
+        shown = []
+        for label in labels_in(value) if spellings is None else filter(spellings.__contains__, labels_in(value)):
+            spelling = (spellings or {}).get(label, "")
+            name = "" if is_inline(spelling) else spelling
+            try:
+                record = (definitions or self.records).attachment(label)
+                content = b"" if record.erased or record.medium == "data" else record.content
+            except (GitevalError, ValueError):
+                content = b""
+            if not content:
+                shown.append(ShownAttachment(label, name))
+                continue
+            file = f"{name_in(label)}.{record.ending}"
+            lazy_values.put_file(f"attachments/{file}", content)
+            shown.append(
+                ShownAttachment(label, name, record.medium, self.page(f"attachments/{file}") or record.url, file)
+            )
+        return shown
+
     def path_of(self, kind: str, digest: str, run: str | None = None) -> str:
         return self.records.path_of(_KINDS[kind], digest, run)
 
@@ -130,7 +166,9 @@ def _environment() -> Environment:
         matrix_words=matrix_words,
         remembered=lru_cache,
     )
-    environment.filters.update(as_text=as_text, printable=printable, readable=details.readable, when=wording.when)
+    environment.filters.update(
+        as_text=as_text, printable=printable, readable=details.readable, when=wording.when, without_data=without_data
+    )
     return environment
 
 
@@ -200,7 +238,7 @@ class Renderer:
                     for kind, digest in page.carries:
                         copies.address(kind, digest)
                     made += self._copied(copies, page)
-            yield from (*made, *held.scripts())
+            yield from (*made, *held.scripts(), *held.files.items())
 
     def record_files(self, kind: type[Record], digest: str, run: str | None) -> list[tuple[str, bytes]]:
         """The page of one record and its texts, for a server."""

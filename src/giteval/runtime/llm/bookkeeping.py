@@ -25,13 +25,22 @@ def has_listeners(litellm: Any) -> bool:
     return bool(litellm.max_budget) or any(getattr(litellm, name, None) for name in _LISTENERS)
 
 
-def with_less_bookkeeping(litellm: Any, arguments: dict[str, Json]) -> dict[str, Json]:
-    """The arguments of `acompletion`, with a log of this call alone. Users' callbacks still get all of it."""
-    if has_listeners(litellm) or arguments.keys() & _LISTENERS:
+def with_own_log(litellm: Any, arguments: dict[str, Json]) -> dict[str, Json]:
+    """With the log that litellm would otherwise make for the call itself."""
+    if "litellm_logging_obj" in arguments:
         return arguments
     log, arguments = litellm.utils.function_setup(
         "acompletion", litellm.utils.Rules(), datetime.now(), **arguments, litellm_call_id=str(uuid.uuid4())
     )
+    return {**arguments, "litellm_logging_obj": log}
+
+
+def with_less_bookkeeping(litellm: Any, arguments: dict[str, Json]) -> dict[str, Json]:
+    """The arguments of `acompletion`, with a log of this call alone. Users' callbacks still get all of it."""
+    if has_listeners(litellm) or arguments.keys() & _LISTENERS:
+        return arguments
+    arguments = with_own_log(litellm, arguments)
+    log = arguments["litellm_logging_obj"]
     look_up = log.response_cost_calculator
 
     def cost(result: Any, **details: object) -> float | None:
@@ -47,4 +56,4 @@ def with_less_bookkeeping(litellm: Any, arguments: dict[str, Json]) -> dict[str,
     log.response_cost_calculator = cost
     # Deferred logging runs only when litellm's proxy asks for it, so here it never does.
     log.defer_async_logging = True
-    return {**arguments, "litellm_logging_obj": log}
+    return arguments

@@ -11,6 +11,7 @@ from giteval.records.runs import Usage
 from giteval.runtime.background import on_loop
 from giteval.runtime.jsonable import jsonable_text
 from giteval.runtime.llm.bookkeeping import with_less_bookkeeping
+from giteval.runtime.llm.media import PartWatch
 from giteval.runtime.llm.prices import Prices, stated_cost
 from giteval.runtime.llm.refusals import refusal_cause
 from giteval.runtime.llm.usage import read_tokens
@@ -88,9 +89,11 @@ def warm_litellm() -> None:
 async def complete(
     endpoint: Endpoint, messages: list[dict[str, Json]], params: dict[str, Json], timeout: float
 ) -> Completion:
+    watch = PartWatch(messages)
     arguments = {**params, **endpoint.arguments(), "messages": messages, "timeout": timeout}
     litellm = load_litellm()
-    response = await litellm.acompletion(**with_less_bookkeeping(litellm, arguments))
+    response = await litellm.acompletion(**watch.watching(litellm, with_less_bookkeeping(litellm, arguments)))
+    watch.check()
     choice = response.choices[0] if response.choices else None
     finish_reason = choice.finish_reason if choice else None
     refusal = _refusal(choice.message) if choice else None

@@ -12,6 +12,7 @@ import orjson
 
 from giteval.records.base import Frozen, Json
 from giteval.records.definitions import Agent, Case, Criterion
+from giteval.records.encoding.attachments import LABEL
 from giteval.runtime.environment import is_from_env_file
 from giteval.runtime.masking.known_secrets import KnownSecrets
 from giteval.runtime.masking.personal.masking import DetailMasker
@@ -227,6 +228,9 @@ class Masker:
         return masked
 
     def _mask(self, real: str, label: str) -> str:
+        if len(pieces := LABEL.split(real)) > 1:
+            # With a mask in it, an attachment's label would name no record.
+            return "".join(piece if at % 2 else self._mask(piece, label) for at, piece in enumerate(pieces))
         mode = self._mode
         text = self._known.mask(real, with_guesses=not mode.is_written)
         if len(text) >= _SHORTEST_SHAPE:

@@ -10,10 +10,10 @@ from giteval.runtime.json_paths import first_given, items_of, value_at
 
 _TEXTS = {"text", "output_text", "input_text", "refusal", "user_prompt", "system_prompt", "citations_content"}
 _THOUGHTS = {"thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_text", "summary_text"}
-_ATTACHMENT = re.compile(
-    r"(?:input_|output_)?(?:image|audio|video|file|document)(?:_url|_file|_data)?"
-    r"|inline_data|blob|uri|binary|speech|text_plain|search_result|guard_content|container_upload|json"
+_FILE = re.compile(
+    r"(?:input_|output_)?(?:image|audio|video|file|document)(?:_url|_file|_data)?|inline_data|blob|uri|binary|media"
 )
+_ATTACHMENT = re.compile(rf"{_FILE.pattern}|speech|text_plain|search_result|guard_content|container_upload|json")
 # They steer the model, or stand for what waits for approval. None says that anything was done.
 _BOOKKEEPING = re.compile(
     r"cache_point|compaction(?:_trigger)?|fallback|item_reference|source(?:_url|_document)?|data_.+"
@@ -63,7 +63,7 @@ class Blocks:
                 self.add(item)
         elif not isinstance(block, dict):
             self.text += "" if block is None else as_text(block)
-        elif isinstance(kind := first_given(block, "type", "part_kind", "block_type"), str):
+        elif (kind := kind_of(block)) is not None:
             self._add_typed(kind, block)
         else:
             self._add_keyed(block)
@@ -113,6 +113,16 @@ class Blocks:
         self.calls.append({"id": part["toolCallId"], "name": name, "args": part.get("input"), "step": self.step})
         if not str(part["state"]).startswith("input-"):
             self.results.append(read_result({"content": part.get("errorText"), "status": part["state"]} | part))
+
+
+def kind_of(block: dict[str, Json]) -> str | None:
+    """As it is written. None where the block says so only by its key."""
+    return kind if isinstance(kind := first_given(block, "type", "part_kind", "block_type"), str) else None
+
+
+def is_file_kind(kind: str | None) -> bool:
+    """Whether a block of this type, or under this key, is an image, a sound or another file."""
+    return bool(kind and _FILE.fullmatch(_snake_case(kind)))
 
 
 @lru_cache(maxsize=512)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 from giteval.records.calibrations import Calibration
+from giteval.records.encoding.attachments import Attachment
 from giteval.store.erasure.matching import Matcher
 from giteval.store.git.objects import missing
 from giteval.store.git.remote import transfer
@@ -61,6 +62,8 @@ def beyond_reach(store: Store, matches: Matcher | None) -> Iterator[str]:
     )
     if not matches and store.paths(Calibration):
         yield "A calibration keeps its own copy of each example. `--matching` reaches those."
+    if store.paths(Attachment):
+        yield "What an attachment shows or says is not searched. `--case` erases one, with the last case that has it."
     if store.team:
         yield (
             "Every other clone and worktree keeps its copies until its next `giteval sync`. Have everyone upgrade "

@@ -12,18 +12,19 @@ from giteval.records.base import ERASED, Json
 from giteval.records.calibrations import Example
 from giteval.records.definitions import Criterion, Suite
 from giteval.records.encoding import texts
+from giteval.records.encoding.attachments import LABEL
 
 # What people, agents and judges wrote.
 _SAID = {"input", "expected", "expected_tools", "user", "resume", "goal", "setup", "context", "metadata", "aliases"}
 _SAID |= {"answer", "text", "fused_context", "citations", "entities", "args", "result", "state", "interrupts", "notes"}
 _SAID |= {"error", "message", "traceback", "output", "details", "value", "messages", "reply", "reason"}
-_SAID |= {"other_answer", "evidence", "warnings", "fields", "parts", "what", "diff", "headers"}
+_SAID |= {"other_answer", "evidence", "warnings", "fields", "parts", "what", "diff", "headers", "attachments", "data"}
 # They go too. With all else known, a record's name would tell whether a guess at the text is right.
 _SAID |= {"session_id", "request", "digest"}
 # giteval's own words, and what its pages calculate with.
 _OWN = {"scope", "check", "metric", "version", "versions", "giteval", "latency", "weights", "limits", "confusion"}
 _OWN |= {"trace_summary", "masked", "dropped", "course", "commit", "salt", "values", "lines", "becomes", "was", "place"}
-_OWN |= {"sent", "order"}
+_OWN |= {"sent", "order", "media_type"}
 _KEEPS_NUMBERS = {"evidence", "details", "fields", "messages"}
 # The shape of a chat, a chunk or an expected call, by which pages and checks read it.
 _OWN_KEYS = {"role", "content", "text", "source", "block", "name", "args"}
@@ -77,7 +78,7 @@ def _leaf(value: Json, roles: tuple[Role, Role], unit: int) -> Leaf:
     if not isinstance(value, str):
         return Leaf(value, Role.FIXED if value is None or isinstance(value, bool) else roles[1], unit)
     is_fixed = not value or value.startswith(texts.MARK) or _ERASED.fullmatch(value)
-    if is_fixed or (roles[0] is not Role.SAID and _MADE_BY_GITEVAL.fullmatch(value)):
+    if is_fixed or (roles[0] is not Role.SAID and (_MADE_BY_GITEVAL.fullmatch(value) or LABEL.fullmatch(value))):
         return Leaf(value, Role.FIXED, unit)
     return Leaf(value, roles[0], unit)
 

@@ -10,6 +10,7 @@ import orjson
 from giteval.errors import GitevalError, refusal
 from giteval.records.base import Record, now
 from giteval.records.encoding import codec, texts
+from giteval.records.encoding.attachments import Attachment
 from giteval.records.encoding.formats import decode
 from giteval.records.keeping import ErasedLines, ErasedRecord, Erasure
 from giteval.records.runs import Run, Text
@@ -154,8 +155,11 @@ class TextSearch:
         return (found.whole, (path, own, found)) if isinstance(found, Text) else ("", (path, own, text))
 
     def _record(self, path: str, data: bytes, record: Record, *, is_holder: bool = False) -> ErasedRecord | None:
-        fields = orjson.loads(data)
         matches = None if is_holder else self._matches
+        # Any short text is somewhere in enough Base64, by chance.
+        if matches and isinstance(record, Attachment):
+            return None
+        fields = orjson.loads(data)
         # Most records hold nothing, and one search of the whole says so.
         if matches and not matches("\n".join(codec.leaves(fields, with_keys=True))):
             return None

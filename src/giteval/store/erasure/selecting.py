@@ -6,6 +6,7 @@ from giteval.records.base import Record
 from giteval.records.choosing.preferences import Preference
 from giteval.records.definitions import Case, Criterion, Suite
 from giteval.records.diagnoses import Conclusion, Suggestion
+from giteval.records.encoding.attachments import Attachment, name_in
 from giteval.records.encoding.formats import texts_named
 from giteval.records.judgments import JudgeCall, Judgment, Revision
 from giteval.records.labels import Label
@@ -71,7 +72,7 @@ def _with_texts(store: Store, kind: type[Record], names: Iterable[str], run: str
 
 
 def _definitions(store: Store, case_id: str, scope: str | None) -> Iterator[str]:
-    """Every version of the case, and the criteria that are its alone."""
+    """Every version of the case, and the criteria and attachments that are its alone."""
     cases, suites = store.all(Case), store.all(Suite).values()
     in_scope = {name for suite in suites if scope in (None, suite.name) for name in suite.cases}
     own = {name for name in in_scope if cases[name].id == case_id}
@@ -79,3 +80,6 @@ def _definitions(store: Store, case_id: str, scope: str | None) -> Iterator[str]
     shared.update(name for suite in suites for name in suite.criteria)
     yield from (store.path_of(Case, name) for name in own)
     yield from (store.path_of(Criterion, name) for key in own for name in set(cases[key].criteria) - shared)
+    attached = {key: set(map(name_in, case.attachments or ())) for key, case in cases.items()}
+    kept = {name for key in cases.keys() - own for name in attached[key]}
+    yield from (store.path_of(Attachment, name) for key in own for name in attached[key] - kept)

@@ -7,6 +7,7 @@ from typing import Literal
 from giteval.errors import GitevalError, Problem
 from giteval.records.base import Frozen, Input
 from giteval.runtime.masking.secrets import Masker
+from giteval.suites.cases.attachments import AttachmentReader
 from giteval.suites.cases.column_names import plain_name
 from giteval.suites.cases.labels import labelled_rows
 from giteval.suites.cases.layouts import CHOICES
@@ -41,7 +42,9 @@ class LabelledPair:
     expected: list[str] | None
 
 
-def read_choices(path: Path, reading: ReadOptions, masker: Masker, notices: list[str]) -> list[LabelledPair]:
+def read_choices(
+    path: Path, reading: ReadOptions, masker: Masker, notices: list[str], attachments: AttachmentReader
+) -> list[LabelledPair]:
     masker = masker.for_test_data()
     pairs = []
     problems: list[Problem] = []
@@ -51,6 +54,7 @@ def read_choices(path: Path, reading: ReadOptions, masker: Masker, notices: list
         if (label := _CHOICES.get(plain_name(row.label).removesuffix(".0"))) is None:
             problems.append(Problem(where(fields), f"the label is {row.label[:40]!r}. Write A or 1, B or 2, or tie."))
             continue
+        row = row.model_copy(update={"input": attachments.read(row.input, where(fields))[0]})
         masked = {name: masker.json(value) for name, value in row.model_dump(exclude={"label"}).items()}
         pairs.append(LabelledPair(where=f"{path.name}:{fields.line}", label=label, **masked))
     if problems:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,12 +11,14 @@ from giteval.analysis.verdicts import default_passes
 from giteval.errors import GitevalError, Problem
 from giteval.records.base import Input, Json
 from giteval.records.definitions import Case, Criterion, WrittenCase
+from giteval.records.encoding.attachments import as_written
 from giteval.records.encoding.formats import as_stored, hash_record
 from giteval.records.metrics import metrics_named
 from giteval.records.settings import scale_from
 from giteval.runtime.masking.secrets import Masker
 from giteval.runtime.usercode.fingerprints import CodeVersion, code_version
 from giteval.runtime.usercode.loading import CodeError
+from giteval.suites.cases.attachments import AttachmentReader
 from giteval.suites.cases.conversations import Script, freeze_script
 from giteval.suites.cases.default_ids import case_id_for, former_id_for
 from giteval.suites.files.json_reader import parse_json, read_json
@@ -38,6 +41,7 @@ class CaseBuilder:
     attempts: int
     passes: int | None
     problems: list[Problem]
+    attachments: AttachmentReader
     # The suite's, for the cases that name none.
     fixture: str | None = None
     simulated_user: SimulatedUserSpec | None = None
@@ -84,7 +88,7 @@ class CaseBuilder:
         if spec is None or (script := self._script(spec, row, label, has_problems=len(self.problems) > before)) is None:
             return
         name = _name(spec, script, self.masker, case_id_for)
-        former = _name(spec, script, self._as_before, former_id_for)
+        former = _name(spec, script, self._as_before, partial(self._former_id, script))
         name = former if former in self.stored_ids else name
         expected = [""] if spec.expected == [] else spec.expected
         if name in self.cases and not spec.id and self.written[name].expected == expected:
@@ -110,6 +114,7 @@ class CaseBuilder:
             **spec.model_dump(include={"sources", "entities", "aliases", "multi_hop", "tags", "metadata"}),
             id=name,
             input=script.input,
+            attachments=script.attachments,
             turns=script.turns,
             simulated_user=script.simulated_user,
             fixture=spec.fixture or self.fixture,
@@ -131,7 +136,7 @@ class CaseBuilder:
         if has_problems and any(row.get(key) is not None and getattr(spec, key) is None for key in _SCRIPT_KEYS):
             return None
         try:
-            script = freeze_script(spec, self.simulated_user, row, label)
+            script = freeze_script(spec, self.simulated_user, row, label, self.attachments)
         except GitevalError as error:
             self.problems += error.problems
             return None
@@ -140,6 +145,11 @@ class CaseBuilder:
             if user.model.api_key_env:
                 self.masker.learn_variable(user.model.api_key_env)
         return script
+
+    def _former_id(self, script: Script, case_input: Input, scene: Json) -> str:
+        """Earlier releases had no labels."""
+        spellings = self._as_before.json(script.attachments)
+        return former_id_for(*as_written([case_input, scene], spellings, self.attachments.find))
 
     def _repeat_of(self, name: str) -> str:
         repeats = self._repeats.setdefault(name, [])

@@ -8,6 +8,7 @@ from giteval.errors import GitevalError, Problem, invalid_plan
 from giteval.records.base import Frozen, Input, Json
 from giteval.records.runs import Context
 from giteval.runtime.masking.secrets import Masker
+from giteval.suites.cases.attachments import AttachmentReader
 from giteval.suites.cases.layouts import GOLD
 from giteval.suites.files.places import Fields, where
 from giteval.suites.files.tables import Layout, ReadOptions, read_table
@@ -66,7 +67,9 @@ def labelled_rows(path: Path, layout: Layout, reading: ReadOptions, notices: lis
     return labelled
 
 
-def read_gold(path: Path, reading: ReadOptions, masker: Masker, notices: list[str]) -> list[GoldRow]:
+def read_gold(
+    path: Path, reading: ReadOptions, masker: Masker, notices: list[str], attachments: AttachmentReader
+) -> list[GoldRow]:
     masker = masker.for_test_data()
     rows = []
     problems: list[Problem] = []
@@ -76,6 +79,7 @@ def read_gold(path: Path, reading: ReadOptions, masker: Masker, notices: list[st
         if (label := read_label(row.label)) is None:
             problems.append(Problem(where(fields), f"the label is {row.label[:40]!r}. Write pass or fail."))
             continue
+        row = row.model_copy(update={"input": attachments.read(row.input, where(fields))[0]})
         contexts = None if row.contexts is None else [_masked_context(context, masker) for context in row.contexts]
         masked = {name: masker.json(value) for name, value in row.model_dump(exclude={"label", "contexts"}).items()}
         if row.expected == []:

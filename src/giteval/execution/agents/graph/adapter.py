@@ -19,6 +19,7 @@ from giteval.execution.agents.graph.replies import reply_in
 from giteval.execution.agents.graph.thread import GraphThread, KeepingSerializer
 from giteval.execution.agents.graph.tracer import GraphTracer
 from giteval.execution.agents.inventory import describe_module
+from giteval.execution.attachments import AttachedFiles
 from giteval.execution.replies.reading import BadReplyError
 from giteval.execution.session import RunConfig, Session, recording_of
 from giteval.records.base import Input, Json
@@ -86,6 +87,9 @@ class GraphAgent(Adapter):
         state = self._state_keys()
         if state and not ("messages" in state or "input" in self._keys or self._is_state(case_input)):
             raise AgentError(f"say which of {', '.join(state)} takes the input, as in `state: {{input: question}}`.")
+
+    def given(self, case_input: Input, files: AttachedFiles) -> Json:
+        return files.with_paths(files.attachments.with_files_as_parts(case_input))
 
     def check_context(self, context: dict[str, Json] | None) -> None:
         self._context(context)
@@ -162,10 +166,11 @@ class GraphAgent(Adapter):
             return case_input
         return {"messages": as_messages(case_input)}
 
-    def _next_state(self, messages: Input, said: str) -> Any:
+    def _next_state(self, messages: list[dict[str, Json]]) -> Any:
+        said = messages[-1]["content"]
         # Without a reducer, the new message would take the place of the history.
         forgets = "input" not in self._keys and isinstance(self._sample.channels.get("messages"), LastValue)
-        return self._state(messages if forgets else said)
+        return self._state(messages if forgets else said if "input" in self._keys else messages[-1:])
 
     async def _thread(self, session: Session) -> GraphThread:
         recording = recording_of(session)
@@ -187,7 +192,7 @@ class GraphAgent(Adapter):
         elif recording.turn.user is None:
             given, resumed = thread.resumption(copy.deepcopy(recording.turn.resume)), thread.state
         else:
-            given = self._next_state(case_input, recording.turn.user)
+            given = self._next_state(as_messages(case_input))
         recording.stop_reason = None
         tracer = GraphTracer(recording)
         try:
