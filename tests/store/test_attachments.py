@@ -1,5 +1,9 @@
 """An attachment is kept, shared, checked and erased as any record is."""
 
+from giteval.engine.ci.base_suite import suite_at
+from giteval.engine.code.worktree import Worktree
+from giteval.store.location import find_store
+from giteval.suites.loader import load_suite
 from support.media import b64, parts_sent, png
 from support.pull_requests import Team
 from support.team import Origin, holders
@@ -50,3 +54,7 @@ def test_a_job_notices_an_edited_file_that_the_agent_ignores(tmp_path):
     team.branch("edit")
     team.author.write("data/a.png", SHARED)
     assert "1 case edited: a (input)" in team.job(code=3)["comment"].replace("\\", "")
+    suite = load_suite(team.runner.folder / "suite.yaml")
+    paths = Worktree(suite, find_store(team.runner.store)).paths
+    base, fault = suite_at(paths, paths.files_at(team.runner.git("rev-parse", "HEAD^")), "suite.yaml", suite)
+    assert (base.attachment(base.cases["a"].input["file"]).content, fault) == (OWN, None)

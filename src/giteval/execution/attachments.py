@@ -86,7 +86,7 @@ class AttachedFiles:
         self._folder: TemporaryDirectory[str] | None = None
 
     def _holds(self, file: Path, label: str) -> bool:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             return file.is_file() and file.read_bytes() == self.attachments.records[label].content
         return False
 

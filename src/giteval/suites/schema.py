@@ -402,6 +402,9 @@ class SuiteSpec(Frozen):
     expected_lines: Literal["text", "list"] | None = Field(
         None, description="Whether an `expected` cell of several lines is one answer or a list."
     )
+    input_cells: Literal["json", "text"] | None = Field(
+        None, description="Whether an `input` cell that holds a mapping or chat messages is read as that, or as text."
+    )
     metrics: Texts = Field([], description="`all`, dimensions (A to D), codes or names.")
     merge: Merge = Field("max", description="How the rule and LLM tracks of A1 to A9 are merged.")
     top_k: int = Field(15, ge=1, description="How many chunks the metrics at K look at.")

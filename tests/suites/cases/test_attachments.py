@@ -70,9 +70,10 @@ def test_what_is_no_attachment_stays_as_it_is(bare, given):
 
 
 def test_a_label_and_a_made_id_go_by_the_bytes_alone(bare):
-    bare.write("x/lease.pdf", PDF)
-    bare.write("other", PDF)
-    [first], [second] = (loaded(bare, {"input": {"file": n}}).written.values() for n in ("x/lease.pdf", "other"))
+    # macOS puts this space in the names of screenshots.
+    for name in (names := ("x/at 9\u202fAM.pdf", "other")):
+        bare.write(name, PDF)
+    [first], [second] = (loaded(bare, {"input": {"file": n}}).written.values() for n in names)
 
     assert (first.id, first.input) == (second.id, second.input)
     # Stored cases hold it, so it may never change.

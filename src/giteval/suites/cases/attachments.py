@@ -8,6 +8,7 @@ from pathlib import Path
 from giteval.errors import GitevalError, Problem, invalid_plan
 from giteval.records.base import Json
 from giteval.records.encoding.attachments import ENDINGS, LABEL, Attachment, name_in
+from giteval.records.encoding.file_names import local_name
 from giteval.runtime.messages.attached import HEAD_BYTES, Attached, media_type_of
 from giteval.runtime.messages.blocks import kind_of
 from giteval.runtime.messages.chat import is_chat
@@ -86,10 +87,10 @@ class AttachmentReader:
         # Inspect names a file in the block itself, as in `{type: image, image: cat.png}`.
         is_inspects = is_part and key == kind_of(mapping) and key in ("image", "audio", "document")
         is_address = "://" in name and not (self.is_for_a_model and key == "file")
-        if not (key == "file" or is_inspects) or is_address or LABEL.fullmatch(name) or not name.isprintable():
+        if not (key == "file" or is_inspects) or is_address or LABEL.fullmatch(name) or "\0" in name:
             return None
-        file = self.folder / name
-        is_alone, seems_media = len(mapping) == 1, name.lower().endswith(_SUFFIXES)
+        file = self.folder / local_name(name)
+        is_alone, seems_media = len(mapping) == 1, name.lower().rstrip().endswith(_SUFFIXES)
         if len(name) < _LONGEST_PATH and not os.path.lexists(file):
             self.files[name] = file
         try:
