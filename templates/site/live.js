@@ -35,7 +35,7 @@ function celebrate(text) {
 
 function dodge() {
   toast.classList.remove("above");
-  const field = document.activeElement.closest("input, select, button")?.getBoundingClientRect();
+  const field = document.activeElement.closest("input, select, textarea, button")?.getBoundingClientRect();
   if (field && toast.textContent) toast.classList.toggle("above", field.bottom + CLEARANCE > toast.getBoundingClientRect().top);
 }
 
@@ -53,7 +53,7 @@ function keepDraft(form) {
   if (!form?.dataset.draft) return;
   const draft = { verdict: chosenIn(form)?.value };
   for (const field of fieldsOf(form)) draft[field.name] = field.type === "checkbox" ? field.checked : field.value;
-  const isEmpty = !draft.reason && !draft.layer;
+  const isEmpty = !draft.reason && !draft.layer && !draft.answer && !draft.rubric;
   if (isEmpty) localStorage.removeItem(DRAFT + form.dataset.draft);
   else localStorage.setItem(DRAFT + form.dataset.draft, JSON.stringify(draft));
 }

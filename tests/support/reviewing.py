@@ -55,13 +55,13 @@ class Serving:
 
 
 @contextmanager
-def serving(project):
+def serving(project, suite=None):
     with TemporaryDirectory() as site:
-        server, url = listen(project.store, Path(site), 0)
+        server, url = listen(None if suite else project.store, Path(site), 0, suite=suite)
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         try:
-            yield Serving(url, catalog.resolve_id(find_store(project.store), "latest"))
+            yield Serving(url, "" if suite else catalog.resolve_id(find_store(project.store), "latest"))
         finally:
             server.shutdown()
             thread.join()

@@ -1,17 +1,20 @@
 """The forms of `giteval serve`. Each calls the same workflow as its command does."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import BaseModel, PositiveInt
 
 from giteval.engine.outcome import Outcome
 from giteval.engine.review.rulings import Ruling
 from giteval.records.base import Frozen
+from giteval.records.definitions import ToolMatch
 from giteval.records.diagnoses import Layer
 from giteval.records.labels import LabelVerdict
 from giteval.workflows.baseline import Accepted, Viewed, set_baseline
 from giteval.workflows.diagnose import Diagnosed, conclude
+from giteval.workflows.gold import GivenGold, GoldDesk, HeldTo
 from giteval.workflows.review import review
 from giteval.workflows.sampling import GivenLabel, draw, label
 
@@ -101,3 +104,38 @@ def submit(action: str, store: Path, fields: Any) -> dict[str, Any]:
     # Only a review makes a new revision, which the page's other forms must then name.
     run = made.evaluation.name if isinstance(made, Outcome) and action == "review" else form.run
     return {"run": run, "commit": made.commit.id, "notices": made.notices}
+
+
+class _GoldForm(BaseModel, extra="allow"):
+    """It also has `call-0` and so on, for each call that is ticked."""
+
+    suite: str
+    case: str
+    mark: str
+    choice: Literal["answer", "calls", "both", "written", "drop"]
+    match: ToolMatch = "includes"
+    with_arguments: bool = False
+    answer: str = ""
+    held_to: HeldTo = "meaning"
+    rubric: str = ""
+
+    def submit(self, desk: GoldDesk) -> list[str]:
+        if self.choice == "drop":
+            return desk.drop(self.suite, self.case, self.mark)
+        ticked = [int(found[1]) for key in self.model_extra or () if (found := re.fullmatch(r"call-([0-9]{1,6})", key))]
+        given = GivenGold(
+            **self.model_dump(include={"case", "mark", "match", "with_arguments", "answer", "held_to", "rubric"}),
+            keeps_answer=self.choice in ("answer", "both"),
+            calls=ticked if self.choice in ("calls", "both") else None,
+        )
+        return desk.give(self.suite, given)
+
+
+class _UndoForm(Frozen):
+    done: int
+
+
+def submit_gold(action: str, desk: GoldDesk, fields: Any) -> dict[str, Any]:
+    if action == "undo_gold":
+        return {"notices": desk.undo(_UndoForm.model_validate(fields).done)}
+    return {"notices": _GoldForm.model_validate(fields).submit(desk)}

@@ -9,13 +9,25 @@ from typing import NoReturn
 
 import click
 
-from giteval.cli import bisecting, choosing, ci, comparing, diagnosing, judging, keeping, reading, running, upkeep
+from giteval.cli import (
+    bisecting,
+    choosing,
+    ci,
+    comparing,
+    diagnosing,
+    importing,
+    judging,
+    keeping,
+    reading,
+    running,
+    upkeep,
+)
 from giteval.cli.output import Output
 from giteval.errors import GitevalError, Problem, crash
 from giteval.version import __version__
 
 _SECTIONS = {
-    "Start": [upkeep.init, upkeep.demo, upkeep.import_cases, upkeep.schema],
+    "Start": [upkeep.init, upkeep.demo, importing.import_cases, upkeep.schema],
     "Run": [running.check, running.run, running.resume, running.seal],
     "Judge": [judging.judge, judging.review, judging.calibrate, judging.metrics],
     "Compare": [comparing.baseline, comparing.compare, comparing.gate, ci.ci],

@@ -128,16 +128,28 @@ def report(
 
 
 @command("giteval serve")
+@click.argument("suite", type=FILE, required=False)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. By default, a free one.")
 @_last
-def serve(output: Output, port: int, last: int | None) -> None:
-    """Browse the site, and review, conclude and accept in it."""
+def serve(output: Output, suite: Path | None, port: int, last: int | None) -> None:
+    """Browse the site, and review, conclude and accept in it. With SUITE, give its cases their gold."""
     from tempfile import TemporaryDirectory
 
     from giteval.cli.server import listen
+    from giteval.errors import GitevalError
     from giteval.store.location import find_store
+    from giteval.suites.editing.changes import load_for_editing
 
+    if suite:
+        load_for_editing(suite)
+    try:
+        store = find_store(output.store).root
+    except GitevalError as error:
+        # Gold can be given before there is a store.
+        if suite is None or output.store or error.code != "no_store":
+            raise
+        store = None
     with TemporaryDirectory(prefix="giteval-") as site:
-        server, url = listen(find_store(output.store).root, Path(site), port, last)
+        server, url = listen(store, Path(site), port, last, suite)
         output.finish(lambda: {"url": url}, lambda: f"Open {url}\nCtrl-C stops the server.")
         server.serve_forever()

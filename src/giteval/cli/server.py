@@ -11,24 +11,28 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from flask import Flask, Response, abort, jsonify, request, send_from_directory
+from flask import Flask, Response, abort, jsonify, redirect, request, send_file, send_from_directory, url_for
+from platformdirs import user_cache_path
 from pydantic import ValidationError
 from werkzeug.serving import BaseWSGIServer, make_server
+from werkzeug.wrappers import Response as BaseResponse
 
-from giteval.cli.actions import submit
+from giteval.cli.actions import submit, submit_gold
 from giteval.engine.review.conflicts import ClashError
 from giteval.errors import GitevalError, refusal
 from giteval.reports.exports import as_json
 from giteval.reports.site.pages import SITE_TEMPLATES
 from giteval.store.location import find_store
+from giteval.workflows.gold import GoldDesk
 from giteval.workflows.report import build_live_page, build_live_record, stored_record
 
 HOST = "127.0.0.1"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
@@ -68,7 +72,7 @@ def _guard(token: str) -> tuple[Response, int] | None:
     return Response((SITE_TEMPLATES / "locked.html").read_bytes(), mimetype="text/html"), 403
 
 
-def _application(store: Path, site: Path, token: str, last: int | None) -> Flask:
+def _application(store: Path | None, site: Path, token: str, last: int | None, desk: GoldDesk) -> Flask:
     app = Flask(__name__, static_folder=None)
     lock = threading.Lock()
     app.config["MAX_CONTENT_LENGTH"] = 2**20
@@ -84,9 +88,30 @@ def _application(store: Path, site: Path, token: str, last: int | None) -> Flask
         unseen = {"unseen": error.unseen} if isinstance(error, ClashError) and error.unseen else {}
         return jsonify(error=error.code, problems=as_json.problems(error.problems), **unseen), 409
 
+    @app.errorhandler(ValidationError)
+    def malformed(error: ValidationError) -> tuple[Response, int]:
+        first = error.errors()[0]
+        return refused(refusal("usage", request.path.rpartition("/")[2], f"{first['loc']}: {first['msg']}"))
+
+    @app.get("/gold.html")
+    def gold() -> Response:
+        asked = request.args
+        with lock:
+            made = desk.page(asked.get("suite"), asked.get("at", 0, int), with_shared=asked.get("shared") == "1")
+        return Response(made, mimetype="text/html")
+
+    @app.post("/api/<any(gold, undo_gold):action>")
+    def give(action: str) -> Response:
+        with lock:
+            return jsonify(submit_gold(action, desk, request.get_json()))
+
     @app.get("/")
     @app.get("/<path:path>")
-    def page(path: str = "index.html") -> Response:
+    def page(path: str = "index.html") -> BaseResponse:
+        if path in desk.files:
+            return send_file(BytesIO(desk.files[path]), download_name=Path(path).name)
+        if store is None:
+            return redirect(url_for("gold")) if path == "index.html" else abort(404)
         if path.endswith(".html"):
             with lock:
                 # If a cleaner of temporary files has taken it, it must not come back open to others.
@@ -98,18 +123,15 @@ def _application(store: Path, site: Path, token: str, last: int | None) -> Flask
         return send_from_directory(site, path)
 
     @app.get("/records/<path:path>")
-    def record(path: str) -> Response:
+    def record(path: str) -> BaseResponse:
         if path.endswith(".html"):
             return page(f"records/{path}")
-        return Response(stored_record(store, path) or abort(404), mimetype="application/json")
+        return Response(stored_record(store or abort(404), path) or abort(404), mimetype="application/json")
 
     @app.post("/api/<any(review, conclude, baseline, draw, label):action>")
     def act(action: str) -> Response:
-        try:
-            with lock:
-                return jsonify(submit(action, store, request.get_json()))
-        except ValidationError as error:
-            raise refusal("usage", action, f"{error.errors()[0]['loc']}: {error.errors()[0]['msg']}") from None
+        with lock:
+            return jsonify(submit(action, store or abort(404), request.get_json()))
 
     return app
 
@@ -124,17 +146,21 @@ def _bind(port: int, memo: Path) -> socket.socket:
         raise refusal("refused", "--port", f"cannot listen on port {port}. Leave it out to get a free one.") from None
 
 
-def listen(store: Path, site: Path, port: int, last: int | None = None) -> tuple[BaseWSGIServer, str]:
+def listen(
+    store: Path | None, site: Path, port: int, last: int | None = None, suite: Path | None = None
+) -> tuple[BaseWSGIServer, str]:
     """The server, not yet running, and the address to open. The token is in its fragment, which no request carries."""
     folder, token = secrets.token_hex(16), secrets.token_urlsafe(24)
-    application = _mounted(_application(store, site, token, last), folder)
-    build_live_page(store, site, "index.html", last=last)
+    desk = GoldDesk(suite, has_store=store is not None)
+    application = _mounted(_application(store, site, token, last, desk), folder)
+    if store:
+        build_live_page(store, site, "index.html", last=last)
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
-    memo = find_store(store).home / "serve-port"
+    memo = (find_store(store).home if store else user_cache_path("giteval")) / "serve-port"
     with _bind(port, memo) as listener:
         port = listener.getsockname()[1]
         server = make_server(HOST, port, application, threaded=True, fd=listener.fileno())
     with suppress(OSError):
         memo.parent.mkdir(parents=True, exist_ok=True)
         memo.write_bytes(b"%d" % port)
-    return server, f"http://{HOST}:{port}/{folder}/#token={token}"
+    return server, f"http://{HOST}:{port}/{folder}/{'gold.html' if suite else ''}#token={token}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from giteval.cli.options import FILE, command, pairs
+from giteval.cli.options import command
 from giteval.cli.output import Output
 
 _CI_SYSTEMS = ("github", "gitlab")
@@ -143,29 +143,6 @@ def sync(output: Output, no_push: bool, repair: bool, every_run: bool) -> None:
     problem = str(result.problem) if result.problem else None
     data = vars(result) | {"problem": problem, "is_refused": result.is_refused, "ok": not problem}
     presenting.message(output, data, [problem or done], result.notices, 3 if problem else 0)
-
-
-@command("giteval import promptfoo-tests.csv --out suite.yaml", name="import")
-@click.argument("file", type=FILE)
-@click.option("--out", type=FILE, required=True, metavar="SUITE", help="The suite file to write.")
-@pairs("--column", "columns", "FIELD=HEADER", "The column that holds a field, such as input, expected or answer.")
-@click.option("--encoding", metavar="NAME", help="Of FILE, if not UTF-8.")
-def import_cases(output: Output, file: Path, out: Path, columns: dict[str, str], encoding: str | None) -> None:
-    """Make a suite from promptfoo, Ragas, DeepEval, OpenAI Evals, Inspect or LangSmith."""
-    from giteval.cli import presenting
-    from giteval.wording import counted
-    from giteval.workflows.importing import import_cases
-
-    made, files = import_cases(file, out, encoding=encoding, columns=columns)
-    lines = [f"Wrote {counted(len(made.cases), 'case')} from {made.tool} to {' and '.join(map(str, files))}."]
-    lines += [*(f"Not translated: {text}" for text in made.untranslated), f"Next: giteval check {out}"]
-    data = {
-        "cases": len(made.cases),
-        "untranslated": made.untranslated,
-        "tool": made.tool,
-        "answers": len(made.answers),
-    }
-    presenting.message(output, data, lines, made.notices)
 
 
 @command("giteval schema > suite.schema.json")

@@ -219,6 +219,11 @@ class Judge(Record):
         return [self.model, self.fallback] if self.fallback else [self.model]
 
 
+def is_lock_file(name: str) -> bool:
+    """Office keeps one beside each file that is open. It is no document, though older records list it."""
+    return name.rpartition("/")[2].startswith("~$")
+
+
 class Document(Frozen):
     hash: Hash | None = None
     title: str | None = None
@@ -226,8 +231,8 @@ class Document(Frozen):
     error: str | None = None
 
     def is_same_as(self, other: "Document | None") -> bool:
-        """A file is the same however it was split, and its title comes with the split."""
-        if other and self.hash and self.hash == other.hash and self.blocks != other.blocks:
+        """A file is the same however it was read and split, and its title comes with the split."""
+        if other and self.hash and self.hash == other.hash and (self.blocks, self.error) != (other.blocks, other.error):
             return True
         return self == other
 
@@ -247,7 +252,7 @@ class Collection(Record):
         return reference in self.documents or (name in self.documents and block in self.documents[name].blocks)
 
     def changes_to(self, other: "Collection") -> list[str]:
-        names = sorted(self.documents.keys() | other.documents.keys())
+        names = sorted(name for name in self.documents.keys() | other.documents.keys() if not is_lock_file(name))
         ours, theirs = self.documents, other.documents
         return [name for name in names if name not in ours or not ours[name].is_same_as(theirs.get(name))]
 

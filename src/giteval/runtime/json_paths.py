@@ -12,7 +12,10 @@ from giteval.records.base import Json
 
 
 def first_given(fields: dict[str, Json], *keys: str) -> Json:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
+    for key in keys:
+        if (value := fields.get(key)) is not None:
+            return value
+    return None
 
 
 def items_of(value: Json) -> list[Json]:

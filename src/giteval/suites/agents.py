@@ -23,6 +23,7 @@ from giteval.suites.globs import fault_of
 from giteval.suites.schema import AgentSpec, FileSpec
 from giteval.suites.validation import is_unset, validate
 
+_LISTS = ("messages", "tool_calls", "turns")
 _UNKNOWN = ("", "-", "none", "null", "nan", "na", "n/a")
 _NO_SETTINGS = {"models", "params", "pins", "ignore", "fixture", "env_file"}
 
@@ -156,7 +157,7 @@ def read_recorded(
         case = row.get("case")
         if isinstance(case, str) and case not in known:
             case = former_ids.get(case, case)
-        lists = [key for key in ("messages", "tool_calls", "turns") if row.get(key)]
+        lists = [key for key in _LISTS if row.get(key)]
         if not isinstance(case, str) or not (row.get("answer") is not None or row.get("error") or lists):
             problems.append(Problem(where(row), "a recorded line needs `case`, and `answer` or `error`."))
         elif row.get("answer") is None and not row.get("error") and (key := _unreadable_list(row)):
@@ -165,16 +166,19 @@ def read_recorded(
             advice = nearest(case, cases) if len(problems) < 20 else ""
             problems.append(Problem(where(row), f"the suite has no case {case!r}. {advice}"))
         else:
-            reply = {key: as_json(value, exact=False) for key, value in row.items() if key != "case"}
-            if isinstance(row.get("answer"), str):
-                reply["answer"] = str(row["answer"])
-            for key in lists:
-                if isinstance(row[key], str) and isinstance(listed := parse_literal(row[key]), list):
-                    reply[key] = as_json(listed, exact=False)
-                    if isinstance(metadata := reply.get("metadata") or {}, dict):
-                        reply["metadata"] = {key: str(row[key])} | metadata
-            reply |= {key: _amount(row, key, problems) for key in ("latency", "cost") if key in reply}
-            agent.recorded.setdefault(str(case), []).append(reply)
+            agent.recorded.setdefault(str(case), []).append(recorded_line(row, problems))
+
+
+def recorded_line(row: Fields, problems: list[Problem]) -> dict[str, Json]:
+    reply = {key: as_json(value, exact=False) for key, value in row.items() if key != "case"}
+    if isinstance(row.get("answer"), str):
+        reply["answer"] = str(row["answer"])
+    for key in _LISTS:
+        if isinstance(row.get(key), str) and isinstance(listed := parse_literal(row[key]), list):
+            reply[key] = as_json(listed, exact=False)
+            if isinstance(metadata := reply.get("metadata") or {}, dict):
+                reply["metadata"] = {key: str(row[key])} | metadata
+    return reply | {key: _amount(row, key, problems) for key in ("latency", "cost") if key in reply}
 
 
 def _unreadable_list(row: Fields) -> str | None:

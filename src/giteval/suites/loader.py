@@ -22,6 +22,7 @@ from giteval.runtime.messages.attached import without_data
 from giteval.runtime.usercode.fingerprints import code_version
 from giteval.runtime.usercode.loading import CodeError
 from giteval.suites.agents import DeclaredAgent, declare_agent, read_recorded, shared_text
+from giteval.suites.cases.agent_columns import unchecked_tools_notices
 from giteval.suites.cases.attachments import AttachmentReader
 from giteval.suites.cases.case_files import read_cases
 from giteval.suites.cases.freezing import CaseBuilder
@@ -182,6 +183,7 @@ def load_suite(
     for row in rows:
         builder.add_case(row)
     notices += builder.repeat_notices() + attachments.notices()
+    notices += unchecked_tools_notices(builder.cases.values(), builder.criteria)
     details = detail_masker(document, path.parent, lambda: without_data(rows), with_names=bool(spec.mask_names))
     if not spec.keep_personal:
         masker.mask_details(details)
@@ -330,9 +332,7 @@ def _load_collection(loaded: LoadedSuite, named: str | OutsideIndex | None) -> N
         return
     loaded.snapshot = taken
     collection = taken.record
-    if failed := collection.failed():
-        listed = "; ".join(f"{name} ({reason})" for name, reason in list(failed.items())[:5])
-        loaded.notices.append(f"{len(failed)} documents of the collection have no blocks: {listed}.")
+    loaded.notices += taken.notices
     for case in loaded.written.values():
         for source in case.sources:
             if not collection.holds(source):

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -43,27 +43,31 @@ def detail_masker(document: Fields, base: Path, cases: Callable[[], Json], *, wi
     """`cases` gives the suite's cases, wherever they were read from."""
 
     def read_own(lines: str) -> str:
-        named = document.get("collection")
-        collection = _documents(base / named) if isinstance(named, str) else ()
-        return "\0".join([*leaves([document, cases()], with_keys=True), *collection, _tracked(base, lines)])
+        written = leaves([document, cases()], with_keys=True)
+        return "\0".join([*written, collection_text(document, base), _tracked(base, lines)])
 
-    return DetailMasker(read_own, _name_finder(_keys(document).mask_names, base) if with_names else None)
+    return DetailMasker(read_own, name_finder(document, base) if with_names else None)
 
 
-def _name_finder(names: bool | str, base: Path) -> Callable[[str], list[Detail]]:
+def masks_names(document: Fields) -> bool:
+    return bool(_keys(document).mask_names)
+
+
+def name_finder(document: Fields, base: Path) -> Callable[[str], list[Detail]]:
     """The model is loaded by the first call, since most commands that read a suite mask no answer."""
     from giteval.runtime.masking.personal.names import DEFAULT_MODEL, load_name_finder
 
-    model = names if isinstance(names, str) else DEFAULT_MODEL
+    model = names if isinstance(names := _keys(document).mask_names, str) else DEFAULT_MODEL
     folder = base / os.path.expanduser(model)
     source = str(folder) if os.path.isdir(folder) else model
     return lambda text: load_name_finder(source).find(text)
 
 
-def _documents(collection: Path) -> Iterator[str]:
+def collection_text(document: Fields, base: Path) -> str:
     """What cannot be read holds nothing, so its values are masked."""
     with suppress(GitevalError):
-        yield from texts_in(collection)
+        return "\0".join(texts_in(base / named)) if isinstance(named := document.get("collection"), str) else ""
+    return ""
 
 
 def _tracked(base: Path, lines: str) -> str:

@@ -181,4 +181,4 @@ def test_collections_have_addressable_blocks_and_keep_their_failures(project):
     project.suite([{"id": "a", "input": "q", "expected": expected, "sources": ["b.txt#2", "c.pdf"]}], collection="docs")
     assert "c.pdf" in project.run(code=0)["notices"][0]
     [collection] = project.records("collection")
-    assert collection["documents"]["c.pdf"]["error"] == "it is not UTF-8 text"
+    assert collection["documents"]["c.pdf"]["error"].startswith("it is damaged, or is not a PDF")

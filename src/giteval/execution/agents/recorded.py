@@ -31,7 +31,7 @@ def _split_into_turns(messages: list[Json]) -> list[_Line]:
     return turns[:-1] if turns and not turns[-1]["messages"] else turns
 
 
-def _replies(line: _Line) -> list[_Line]:
+def replies_in(line: _Line) -> list[_Line]:
     """One for each turn. A line that has neither `turns` nor `messages` is a single turn."""
     if isinstance(turns := line.get("turns"), list):
         return [dict(turn) if isinstance(turn, dict) else {"answer": turn} for turn in turns]
@@ -55,6 +55,8 @@ def _replay(session: Session, line: _Line) -> CallResult:
     if error := reply.pop("error", None):
         failure = Failure(type="RecordedError", message=as_text(error))
         return failed(session, FailedCallError(failure, infrastructure=False), latency)
+    if reply.pop("calls_unknown", False):
+        recording_of(session).note_gap("The recorded line does not know the tool calls of one of its turns.")
     if recording_of(session).task.may_interrupt and _interrupts(reply) is not None:
         recording_of(session).observed["interrupts"] = reply.pop("interrupts")
         reply.setdefault("answer", "")
@@ -63,7 +65,7 @@ def _replay(session: Session, line: _Line) -> CallResult:
 
 def _replay_conversation(session: Session, line: _Line) -> CallResult:
     recording = recording_of(session)
-    replies = _replies(line)
+    replies = replies_in(line)
     if line.get("error"):
         # It ends the last turn of the case, if no earlier turn lacks a reply.
         replies[min(len(replies), len(recording.task.turns or [*replies, None]) - 1) :] = [{"error": line["error"]}]
@@ -106,7 +108,7 @@ class RecordedAgent(Adapter):
             raise AgentError("a recorded line has only `turns`, and the case has none. Give the line `answer`.")
         for number, line in enumerate(self._lines.get(case, ()) if task.is_conversation else (), 1):
             try:
-                replies = _replies(line)
+                replies = replies_in(line)
             except ValueError as error:
                 raise AgentError(f"the `messages` of its recorded line {number} cannot be read: {error}.") from None
             has_failed = any(reply.get("error") for reply in (line, *replies))

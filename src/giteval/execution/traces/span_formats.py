@@ -1,8 +1,11 @@
 """Reads spans as they are exported: by OTLP, Tempo and Jaeger, or as the Python SDK prints them."""
 
+import re
+from base64 import b64decode
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 import orjson
 
@@ -11,6 +14,9 @@ from giteval.records.runs import StepKind
 from giteval.runtime.json_paths import first_given, items_of, value_at
 
 _HOLDERS = ("batches", "resourceSpans", "scopeSpans", "instrumentationLibrarySpans", "data", "spans")
+# As Tempo's API has ids: of 16 or 8 bytes.
+_BASE64_ID = re.compile(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=")
+_NUMBERED = re.compile(r"(.+?)\.\d+(?:\.|$)")
 _KINDS: dict[str, StepKind] = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "llm", "completion"), "model"),
     **dict.fromkeys(("execute_tool", "tool", "ai.toolcall"), "tool"),
@@ -21,6 +27,7 @@ _KINDS: dict[str, StepKind] = {
     **dict.fromkeys(("embedding", "embeddings", "reranker", "rerank", "guardrail", "evaluator", "prompt"), "note"),
     **dict.fromkeys(("create_agent", "ai.embed", "ai.embed.doembed", "ai.embedmany", "ai.embedmany.doembed"), "note"),
 }
+_MAY_BE_IN_EVENTS = ("gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.prompt", "gen_ai.completion")
 _OPERATIONS = ("openinference.span.kind", "gen_ai.operation.name", "ai.operationId", "traceloop.span.kind")
 
 
@@ -40,7 +47,12 @@ class Span:
     error: str | None
     lost_attributes: bool
 
-    @property
+    @cached_property
+    def list_names(self) -> set[str]:
+        """Of the lists that were flattened into numbered attributes, such as `llm.input_messages.0.message.role`."""
+        return {found[1] for key in self.attributes if (found := _NUMBERED.match(key))}
+
+    @cached_property
     def operation(self) -> str | None:
         """What it calls itself. None for a span that follows no convention, such as a database's."""
         if self.attributes.get("traceloop.span.kind") == "tool" or "ai.toolCall.name" in self.attributes:
@@ -66,11 +78,11 @@ def _any_value(value: Json) -> Json:
     if kind == "arrayValue":
         return [_any_value(item) for item in inner.get("values", ())]
     if kind == "kvlistValue":
-        return _attributes(inner.get("values", []))
+        return attributes_in(inner.get("values", []))
     return int(inner) if kind == "intValue" else inner
 
 
-def _attributes(given: Json) -> dict[str, Json]:
+def attributes_in(given: Json) -> dict[str, Json]:
     return dict(given) if isinstance(given, dict) else {item["key"]: _any_value(item.get("value")) for item in given}
 
 
@@ -81,30 +93,43 @@ def _seconds(value: Json) -> float | None:
 
 
 def _id(value: Json) -> str | None:
+    if isinstance(value, str) and _BASE64_ID.fullmatch(value):
+        return b64decode(value).hex()
     return str(value).removeprefix("0x").lower() if value else None
 
 
-def written_spans(given: Json, scope: Json = None) -> Iterator[dict[str, Json]]:
-    """Out of whatever holds them. Each gains its `scope`."""
+def placed_spans(given: Json, around: Json = None) -> Iterator[tuple[dict[str, Json], dict[str, Json]]]:
+    """Out of whatever holds them, each with the other keys of its holders. Each gains its `scope`."""
+    around = around or {}
     if isinstance(given, str):
-        yield from written_spans(orjson.loads(given))
+        yield from placed_spans(orjson.loads(given), around)
     elif isinstance(given, list):
         for item in given:
-            yield from written_spans(item, scope)
+            yield from placed_spans(item, around)
     elif not isinstance(given, dict):
         raise ValueError("a span is a mapping")
-    elif given.keys() & {"name", "operationName", "spanId"}:
-        given.setdefault("scope", scope)
-        yield given
+    elif given.keys() & {"name", "operationName", "spanId"} and "spans" not in given:
+        given.setdefault("scope", first_given(around, "scope", "instrumentationLibrary"))
+        yield given, around
     elif inner := next((key for key in _HOLDERS if key in given), None):
-        yield from written_spans(given[inner], first_given(given, "scope", "instrumentationLibrary"))
+        yield from placed_spans(given[inner], around | {key: given[key] for key in given if key != inner})
     elif given.keys() - {"resource", "scope", "schemaUrl"}:
         raise ValueError("it holds no spans")
 
 
+def written_spans(given: Json) -> Iterator[dict[str, Json]]:
+    return (span for span, _ in placed_spans(given))
+
+
+def _in_events(given: dict[str, Json]) -> dict[str, Json]:
+    """The GenAI convention lets the messages lie in an event, and not among the span's own attributes."""
+    events = (attributes_in(event.get("attributes") or {}) for event in items_of(given.get("events")))
+    return {key: value for event in events for key, value in event.items() if key in _MAY_BE_IN_EVENTS}
+
+
 def _span(given: dict[str, Json]) -> Span:
     fields = given.get("context", {}) | given
-    attributes = _attributes(first_given(fields, "attributes", "tags") or {})
+    attributes = _in_events(given) | attributes_in(first_given(fields, "attributes", "tags") or {})
     status = given.get("status") or {}
     code = first_given(status, "status_code", "code") or attributes.get("otel.status_code")
     start = _seconds(first_given(fields, "startTimeUnixNano", "start_time"))

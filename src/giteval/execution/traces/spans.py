@@ -24,7 +24,7 @@ _ATTRIBUTES = {
         *("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion"),
         *("gen_ai.tool.call.result", "ai.toolCall.result", "ai.toolCall.output", "gcp.vertex.agent.tool_response"),
         *("tool_response", "gen_ai.retrieval.documents", "retrieval.documents", "output.value"),
-        "traceloop.entity.output",
+        *("traceloop.entity.output", "final_result"),
     ),
     "name": ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"),
     "call_id": ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id"),
@@ -96,8 +96,19 @@ def _numbered(span: Span, stem: str) -> Json:
 
 def _part(span: Span, name: str) -> Json:
     given = span.attributes
-    found = (_parsed(given[key]) if key in given else _numbered(span, key) for key in _ATTRIBUTES[name])
-    return next((value for value in found if value is not None), None)
+    for key in _ATTRIBUTES[name]:
+        value = _parsed(given[key]) if key in given else _numbered(span, key) if key in span.list_names else None
+        if value is not None:
+            return value
+    return None
+
+
+def input_of(span: Span) -> Json:
+    return _part(span, "input")
+
+
+def output_of(span: Span) -> Json:
+    return _part(span, "output")
 
 
 def _tool_arguments(span: Span) -> Json:
@@ -117,7 +128,8 @@ def _tool_step(span: Span) -> Step:
     step = Step("tool", str(name), _tool_arguments(span), _part(span, "output"), call_id=_part(span, "call_id"))
     if isinstance(step.output, dict) and step.output.keys() == {"output", "kwargs"}:
         step.output = step.output["output"]
-    if value_at(step.output, ["data", "tool_call_id"]) or value_at(step.output, ["kwargs", "tool_call_id"]):
+    is_message = value_at(step.output, ["type"]) == "tool" and value_at(step.output, ["tool_call_id"])
+    if is_message or any(value_at(step.output, [holder, "tool_call_id"]) for holder in ("data", "kwargs")):
         # LangChain's tools give a whole message.
         with suppress(ValueError):
             [result] = read_message(step.output).results

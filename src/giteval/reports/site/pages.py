@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from itertools import chain
+from typing import cast
 from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -272,6 +274,13 @@ class Renderer:
     @lazy_values.opened(is_single_file=True)
     def single_matrix(self, reading: MatrixReading) -> bytes:
         return _whole("matrix", links=Links(self._records, None), reading=reading)
+
+
+def gold_files(values: dict[str, object]) -> dict[str, bytes]:
+    """The page on which cases get their gold, and what it loads. It is made from a suite, and links to no record."""
+    return dict(
+        chain(assets(), Renderer(cast(Records, None), live=True).files([SitePage("gold.html", "gold", values)]))
+    )
 
 
 def _whole(template: str, **values: object) -> bytes:

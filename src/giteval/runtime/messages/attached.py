@@ -42,7 +42,7 @@ _SEEN_OR_HEARD = ("image", "audio", "video")
 
 def media_type_of(head: bytes) -> str | None:
     """None unless these bytes begin a file that can be attached."""
-    import filetype  # type: ignore[import-untyped]
+    import filetype
 
     found = filetype.guess_mime(head[:HEAD_BYTES]) if head else None
     return usual if (usual := _USUAL_TYPES.get(found or "", found)) in ENDINGS else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from giteval.errors import GitevalError, Problem, invalid_plan
-from giteval.records.definitions import Collection, Document
+from giteval.records.definitions import Collection, Document, is_lock_file
 from giteval.records.encoding.codec import digest, hash_bytes
 from giteval.records.encoding.file_names import recorded_name
 from giteval.records.runs import Context
@@ -21,8 +21,6 @@ from giteval.suites.files.places import where
 from giteval.suites.files.text import explaining_read_errors, read_text, shown
 from giteval.wording import counted, listed
 
-# Office keeps such a file beside each one that is open, and Windows hides it.
-_LOCK_FILE = "~$"
 _OTHER_WORD_FILES = (".doc", ".docm", ".dot", ".dotx", ".odt", ".pages")
 _NAMED_REASONS = 10
 _NAMED_DOCUMENTS = 20
@@ -97,7 +95,7 @@ def texts_in(path: Path) -> Iterator[str]:
 
 
 def _documents_in(folder: Path) -> list[Path]:
-    return [file for file in files_in(folder) if not file.name.startswith(_LOCK_FILE)]
+    return [file for file in files_in(folder) if not is_lock_file(file.name)]
 
 
 def _parsed(files: list[Path]) -> tuple[dict[Path, str], dict[Path, DocumentContents]]:

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 from giteval.runtime.masking.personal.detail import Detail
-from giteval.runtime.masking.personal.finding import find_details
-from giteval.runtime.masking.personal.labels import is_label
+from giteval.runtime.masking.personal.finding import details_in
 from giteval.runtime.masking.personal.own_text import OwnText, ReadOwn
 from giteval.runtime.masking.personal.plain_text import ESCAPE, plain
 from giteval.runtime.masking.secret_shapes import disguise
@@ -26,15 +25,13 @@ class Cover:
         return text
 
     def _mask_once(self, text: str, label: str, find_names: FindNames | None) -> str:
-        lead = f"{label}: " if label and is_label(label) else ""
         searched = plain(text)
-        found = [(kind, start - len(lead), end - len(lead)) for kind, start, end in find_details(lead + searched)]
-        found += find_names(searched) if find_names else []
+        found = details_in(searched, label) + (find_names(searched) if find_names else [])
         masked: list[str] = []
         kept_to = 0
         # The longest first, since the digits inside an IBAN that is the project's own are so too.
         for kind, start, end in sorted(found, key=lambda detail: (detail[1], -detail[2])):
-            if start < 0 or end <= kept_to or (mask := disguise(text[start:end], keep_prefix=False)) == text[start:end]:
+            if end <= kept_to or (mask := disguise(text[start:end], keep_prefix=False)) == text[start:end]:
                 continue
             if self._own and self._own.holds(kind, searched[start:end]):
                 kept_to = end

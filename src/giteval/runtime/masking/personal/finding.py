@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator
 
 from giteval.runtime.masking.personal.detail import SIX_DIGITS, Detail
-from giteval.runtime.masking.personal.labels import Surroundings
+from giteval.runtime.masking.personal.labels import Surroundings, is_label
 from giteval.runtime.masking.personal.national_ids import is_national_id
 from giteval.runtime.masking.personal.numbers import find_numbers
 
@@ -31,6 +31,13 @@ def find_details(text: str) -> list[Detail]:
     emails = _emails(text) if "@" in text or "%40" in text else ()
     numbers = (*_ibans(text), *_lettered_ids(text), *find_numbers(text)) if SIX_DIGITS.search(text) else ()
     return [*emails, *numbers]
+
+
+def details_in(text: str, label: str) -> list[Detail]:
+    """`label` is the name of the field that holds the text."""
+    lead = f"{label}: " if label and is_label(label) else ""
+    found = find_details(lead + text)
+    return [Detail(kind, start - len(lead), end - len(lead)) for kind, start, end in found if start >= len(lead)]
 
 
 def _emails(text: str) -> Iterator[Detail]:

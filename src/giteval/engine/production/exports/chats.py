@@ -1,0 +1,126 @@
+"""Logs of chats. A row is a conversation, a request with its reply, or one message."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from giteval.engine.production.exports.entries import Entry, as_messages, decoded, seconds
+from giteval.errors import invalid_plan
+from giteval.records.base import Json
+from giteval.records.encoding.codec import as_text
+from giteval.runtime.json_paths import first_given, path_keys, value_at
+from giteval.suites.importers.columns import NAMES
+
+NAME = "a log of chats"
+# Each field that `--column` takes, with the names under which it is found unasked.
+COLUMNS = {
+    "id": ("trace_id", "id", "request_id", "uuid"),
+    "conversation": ("conversation_id", "thread_id", "session_id", "chat_id", "ticket_id", "session", "thread"),
+    "turns": (
+        "messages",
+        "conversation",
+        "conversations",
+        "transcript",
+        "turns",
+        "dialog",
+        "dialogue",
+        "chat",
+        "history",
+    ),
+    "input": (*NAMES["input"], "user_message", "user_query", "request", "inputs", "message", "user"),
+    "answer": (
+        *NAMES["answer"],
+        "answer",
+        "reply",
+        "completion",
+        "assistant",
+        "assistant_message",
+        "bot_response",
+        "bot",
+    ),
+    "contexts": NAMES["contexts"],
+    "tools": NAMES["tools"],
+    "role": ("role", "from", "sender", "speaker", "author"),
+    "text": ("content", "text", "value", "message", "body"),
+    "time": ("timestamp", "created_at", "start_time", "time", "ts", "created", "date"),
+}
+_ROLES = {
+    **dict.fromkeys(("customer", "client", "visitor", "caller", "end_user", "end-user"), "user"),
+    **dict.fromkeys(("bot", "gpt", "agent"), "assistant"),
+}
+
+
+@lru_cache(maxsize=4096)
+def _squeezed(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def header_score(cells: list[str]) -> int:
+    return len(set(map(_squeezed, cells)) & {_squeezed(name) for names in COLUMNS.values() for name in names})
+
+
+@dataclass
+class ChatLog:
+    mapped: Mapping[str, str]
+
+    def _values(self, row: dict[str, Json], field: str) -> Iterator[Json]:
+        """Best first."""
+        columns = {_squeezed(column): value for column, value in row.items() if value not in (None, "")}
+        named = self.mapped.get(field)
+        if named and _squeezed(named) not in columns and (keys := path_keys(named)):
+            columns[_squeezed(named)] = value_at(decoded(columns.get(_squeezed(keys[0]))), keys[1:])
+        names = map(_squeezed, [named] if named else COLUMNS[field])
+        return (columns[name] for name in names if columns.get(name) is not None)
+
+    def _value(self, row: dict[str, Json], field: str) -> Json:
+        return next(self._values(row, field), None)
+
+    def _message(self, given: Json) -> Json:
+        """In a form that the reader of messages knows."""
+        if not isinstance(given, dict) or not isinstance(role := self._value(given, "role"), str):
+            return given
+        role = role.strip().lower()
+        own = {key: decoded(value) for key, value in given.items() if key == "tool_calls" and value}
+        content = {} if given.keys() & {"content", "parts"} else {"content": self._value(given, "text")}
+        return given | own | content | {"role": _ROLES.get(role, role)}
+
+    def entry(self, row: Json, place: str) -> Entry:
+        row = {"messages": row} if isinstance(row, list) else row
+        if not isinstance(row, dict):
+            raise invalid_plan(place, "a row of a log is a mapping, or a list of messages.")
+        name, conversation = (
+            as_text(v) if (v := self._value(row, f)) is not None else None for f in ("id", "conversation")
+        )
+        start = seconds(self._value(row, "time"))
+        listed = next((v for v in map(decoded, self._values(row, "turns")) if isinstance(v, list) and v), [])
+        answer = self._value(row, "answer")
+        if not listed and answer is None and isinstance(self._value(row, "role"), str):
+            if conversation is None:
+                fix = "Name its column with `--column conversation=HEADER`."
+                raise invalid_plan(place, f"this is one message, and nothing says of which conversation. {fix}")
+            return Entry(conversation, row, "message", self._message(row), start, conversation)
+        # Beside messages, `user` is who wrote them.
+        asked = self._value({k: v for k, v in row.items() if k != "user" or not listed}, "input")
+        content = {
+            "id": name or conversation,
+            "messages": [self._message(m) for one in listed for m in self._pair(one)],
+            "input": decoded(asked) if as_text(asked).startswith(("{", "[")) else asked,
+            "answer": said if isinstance(said := decoded(answer), dict | list) and _holds_messages(said) else answer,
+            "contexts": decoded(self._value(row, "contexts")),
+            "tool_calls": decoded(self._value(row, "tools")),
+            "error": row.get("error"),
+        }
+        return Entry(None, row, "chat", content, start, conversation)
+
+    def _pair(self, turn: Json) -> list[Json]:
+        """A turn may hold both sides, as `{user: …, bot: …}` does."""
+        if not isinstance(turn, dict) or self._value(turn, "role") or "type" in turn:
+            return [turn]
+        unmapped = ChatLog({})
+        asked, answer = unmapped._value(turn, "input"), unmapped._value(turn, "answer")
+        return [*(as_messages(asked, "user") or ()), *(as_messages(answer, "assistant") or ())] or [turn]
+
+
+def _holds_messages(value: Json) -> bool:
+    first = value[0] if isinstance(value, list) and value else value
+    return isinstance(first, dict) and first_given(first, "role", "choices", "candidates", "messages") is not None

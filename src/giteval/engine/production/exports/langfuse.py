@@ -1,0 +1,85 @@
+"""Langfuse's traces, observations and scores, as its pages, its API and its blob storage export give them."""
+
+from collections.abc import Iterator
+
+from giteval.engine.production.exports.entries import Entry, decoded, span_entry
+from giteval.records.base import Json
+from giteval.runtime.json_paths import first_given, items_of
+
+NAME = "Langfuse"
+_KINDS = {"GENERATION": "llm", "SPAN": "chain", "EVENT": "prompt"}
+_TYPES = {*_KINDS, "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"}
+_OF_A_TRACE = {"observations", "htmlPath", "html_path", "bookmarked", "projectId", "project_id"}
+
+
+def _trace_of(item: dict[str, Json]) -> Json:
+    return first_given(item, "traceId", "trace_id")
+
+
+def _is_observation(item: dict[str, Json]) -> bool:
+    return str(item.get("type")) in _TYPES and "id" in item and bool(item.keys() & {"startTime", "start_time"})
+
+
+def _is_score(item: dict[str, Json]) -> bool:
+    return {"name", "value"} <= item.keys() and bool(item.keys() & {"dataType", "data_type", "traceId", "trace_id"})
+
+
+def recognises(item: dict[str, Json]) -> bool:
+    is_trace = {"id", "timestamp"} <= item.keys() and (
+        item.keys() & _OF_A_TRACE or {"sessionId", "userId"} <= item.keys()
+    )
+    return bool(is_trace) or isinstance(item.get("observations"), list) or _is_observation(item) or _is_score(item)
+
+
+def _scores(given: Json) -> Json:
+    """By name. The list of traces has only their ids, and a table's export has them by name already."""
+    if not isinstance(given, list):
+        return given
+    scores = (score for score in given if isinstance(score, dict))
+    return [{s["name"]: first_given(s, "stringValue", "string_value") or s.get("value")} for s in scores]
+
+
+def _fields(item: dict[str, Json]) -> dict[str, Json]:
+    fields = {key: decoded(value) for key, value in item.items() if value != "" and key != "observations"}
+    return fields | {"scores": _scores(fields.get("scores"))}
+
+
+def _observation(item: dict[str, Json], trace: Json) -> Entry:
+    fields = _fields(item)
+    trace = _trace_of(fields) or trace
+    usage = first_given(fields, "usageDetails", "usage_details", "usage") or {}
+
+    def tokens(side: str) -> Json:
+        # Each kind of token, such as `input_cache_read`, is counted apart.
+        return (
+            sum(int(count or 0) for key, count in usage.items() if key.startswith(side) and "Cost" not in key) or None
+        )
+
+    attributes = {
+        "input.value": fields.get("input"),
+        "output.value": fields.get("output"),
+        "llm.model_name": first_given(fields, "model", "providedModelName", "provided_model_name"),
+        "llm.token_count.prompt": tokens("input"),
+        "llm.token_count.completion": tokens("output"),
+        "llm.cost.total": first_given(fields, "totalCost", "total_cost", "calculatedTotalCost") or None,
+    }
+    parent = first_given(fields, "parentObservationId", "parent_observation_id") or f"trace {trace}"
+    error = fields.get("level") == "ERROR" and (first_given(fields, "statusMessage", "status_message") or "error")
+    kind = _KINDS.get(fields["type"], fields["type"].lower())
+    return span_entry(fields, (trace, fields["id"], parent), kind, error, attributes)
+
+
+def entries(item: dict[str, Json]) -> Iterator[Entry]:
+    if _is_observation(item):
+        yield _observation(item, None)
+    elif _is_score(item):
+        yield Entry(str(_trace_of(item)), {"scores": _scores([item])}, "score")
+    else:
+        # A page's download has the trace beside its observations, and the API has them inside it.
+        own = item.get("trace") or item
+        observations = [one for one in items_of(decoded(item.get("observations"))) if isinstance(one, dict)]
+        fields = _fields({"scores": item.get("scores")} | own)
+        trace = fields.get("id") or next(map(_trace_of, observations), None)
+        said = {"input.value": fields.get("input"), "output.value": fields.get("output")}
+        yield span_entry(fields | {"trace_id": trace}, (trace, f"trace {trace}", None), "chain", None, said)
+        yield from (_observation(one, trace) for one in observations)

@@ -1,0 +1,65 @@
+"""Tells whether a suite has a case already, so that `--into` adds only what is new."""
+
+from giteval.analysis.text import question_in
+from giteval.engine.production.choosing import wording_of
+from giteval.records.base import Json
+from giteval.records.definitions import Case
+from giteval.records.encoding.codec import as_text, digest
+from giteval.runtime.json_paths import items_of
+from giteval.runtime.messages.attached import without_data
+from giteval.suites.editing.row_files import RowFile
+from giteval.suites.files.places import as_json
+from giteval.suites.importers.base import Imported
+from giteval.suites.loader import LoadedSuite
+
+# A shorter id may be a row's number, which the next log uses again.
+_SHORTEST_TRACE_ID = 16
+
+
+def _said_in(case: Case) -> list[str]:
+    if not isinstance(case.input, list):
+        return [question_in(case.input)]
+    return [as_text(message.get("content") or "") for message in case.input if message.get("role") == "user"]
+
+
+def _asked(row: dict[str, Json]) -> str:
+    """What the agent meets, letter for letter."""
+    turns = [turn.get("user") if isinstance(turn, dict) else turn for turn in items_of(row.get("turns"))]
+    goal = items_of(row.get("simulated_user"))
+    asked = [row.get("input"), turns, [user.get("goal") for user in goal], row.get("setup")]
+    return digest(without_data(as_json(asked, exact=True)))
+
+
+class KnownCases:
+    def __init__(self, suite: LoadedSuite | None) -> None:
+        cases = suite.written if suite else {}
+        self._ids = set(cases)
+        self._dropped = RowFile.of_cases(suite).dropped() if suite else set()
+        self._wordings = {wording_of(_said_in(case)) for case in cases.values()}
+        self._asked = {_asked(row) for row in suite.case_rows.values()} if suite else set()
+        kept = (items_of(case.metadata.get(key)) for case in cases.values() for key in ("trace_id", "later_trace_ids"))
+        self._traces = {str(name) for names in kept for name in names if len(str(name)) >= _SHORTEST_TRACE_ID}
+        self.met = 0
+
+    def has_conversation(self, name: str, texts: list[str], traces: list[str]) -> bool:
+        """By its id, by a trace that it has, or as a near-duplicate. One that was dropped stays so."""
+        is_known = name in self._ids or name in self._dropped or not self._traces.isdisjoint(traces)
+        is_known = is_known or wording_of(texts) in self._wordings
+        self.met += is_known
+        return is_known
+
+    def take_out_of(self, imported: Imported) -> None:
+        """Another tool's cases may differ by one number on purpose, and its ids may be those of other cases here."""
+        names = {}
+        taken = self._ids | {case["id"] for case in imported.cases}
+        for case in imported.cases:
+            if _asked(case) in self._asked or case["id"] in self._dropped:
+                self.met += 1
+                continue
+            name, number = case["id"], 1
+            while name in self._ids or (number > 1 and name in taken):
+                name = f"{case['id']}-{(number := number + 1)}"
+            names[case["id"]] = name
+            taken.add(name)
+        imported.cases = [case | {"id": names[case["id"]]} for case in imported.cases if case["id"] in names]
+        imported.answers = [line | {"case": names[line["case"]]} for line in imported.answers if line["case"] in names]
