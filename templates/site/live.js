@@ -262,5 +262,7 @@ takeToken();
 localStorage.setItem("giteval-folder", location.pathname.split("/")[1]);
 restoreDrafts();
 if (queue) setUpQueue();
+// A reload shows the next case, which is read from its start.
+if (document.querySelector(".gold")) history.scrollRestoration = "manual";
 celebrate(sessionStorage.getItem("giteval-status") ?? "");
 sessionStorage.removeItem("giteval-status");

@@ -31,7 +31,10 @@ _FROM_ATTEMPT = (
     *("latency", "cost", "usage", "timings", "counters", "metadata"),
 )
 # Stored digests lack these, so each counts only when it is set, and `**kwargs` does not ask for them.
-NAMED_ONLY = ("expected_tools", "setup", "tool_calls", "unconfirmed_calls", "turns", "interrupts", "world")
+NAMED_ONLY = (
+    *("expected_tools", "setup", "tool_calls", "unconfirmed_calls"),
+    *("turns", "interrupts", "world", "source_names"),
+)
 FIELDS = tuple(name for name in (*FROM_CASE, *_FROM_ATTEMPT) if name not in NAMED_ONLY)
 # Why a grader that needs one of these is pending without it.
 UNKNOWN = {

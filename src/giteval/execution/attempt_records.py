@@ -1,5 +1,6 @@
 """Turns a result into the records that are stored: masked first, then cut to size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import orjson
@@ -52,10 +53,18 @@ class RecordMaker:
     masker: Masker
     policy: Policy
     keeps_traffic: bool = True
+    # Gives the collection's name for a path, or the path itself.
+    name_document: Callable[[str], str] = str
 
     def records(self, call: Call, result: CallResult, source: SourceAttempt | Obstacle | None = None) -> AttemptRecords:
         """`source` is given in a run that replays."""
         masker = self.masker
+        reported = [
+            *(one.get("source") for one in result.fields.get("contexts", ())),
+            *result.fields.get("citations", ()),
+        ]
+        if names := {path: own for path in reported if path and (own := self.name_document(path)) != path}:
+            result.fields["source_names"] = names
         fields = dict[str, Json](masked_fields(masker, result.fields))
         masked = [name for name, value in result.fields.items() if value != fields[name]]
         if error := fields.get("error"):

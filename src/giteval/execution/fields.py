@@ -13,6 +13,7 @@ class AttemptFields(TypedDict, total=False):
     contexts: list[dict[str, Json]]
     fused_context: str
     citations: list[str]
+    source_names: dict[str, str]
     entities: list[str]
     tools: list[str]
     tool_calls: list[dict[str, Json]]

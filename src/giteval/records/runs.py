@@ -216,6 +216,8 @@ class Attempt(Record):
     contexts: list[Context] | None = None
     fused_context: str | None = None
     citations: list[str] | None = None
+    # The collection's name for each source or citation that the agent gave by another path to the same file.
+    source_names: dict[str, str] | None = None
     entities: list[str] | None = None
     tools: list[str] | None = None
     tool_calls: list[ToolCall] | None = None
@@ -256,6 +258,20 @@ class Attempt(Record):
     is_masking_noted: bool = Field(True, exclude=True, repr=False)
     # False where a reasoning block may be in the answer without the suite having asked for that. It is set likewise.
     is_thinking_handled: bool = Field(True, exclude=True, repr=False)
+
+    def own_name(self, reference: str) -> str:
+        return (self.source_names or {}).get(reference, reference)
+
+    def addresses_of(self, context: Context) -> set[str]:
+        """As the agent gave them, and as the collection has them."""
+        if own := (self.source_names or {}).get(context.source or ""):
+            return context.addresses | context.model_copy(update={"source": own}).addresses
+        return context.addresses
+
+    @property
+    def cited(self) -> list[str]:
+        """Each citation, under both of its names."""
+        return list(dict.fromkeys(name for one in self.citations or () for name in (one, self.own_name(one))))
 
     @property
     def valid(self) -> bool:

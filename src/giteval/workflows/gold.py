@@ -10,7 +10,7 @@ from giteval.errors import GitevalError, refusal
 from giteval.judging.checks.base import BUILT_IN, CheckError
 from giteval.model_names import SMALL_MODEL
 from giteval.records.base import Json
-from giteval.records.definitions import Criterion, ToolMatch
+from giteval.records.definitions import ToolMatch
 from giteval.reports.site.pages import gold_files
 from giteval.runtime.messages.tool_calls import with_moments
 from giteval.suites.editing.changes import SuiteChange, load_for_editing
@@ -142,9 +142,7 @@ def _fields(suite: LoadedSuite, found: OpenCase, given: GivenGold) -> dict[str, 
     added: list[dict[str, Json]] = []
     if answer or given.keeps_answer:
         fields["expected"] = answer or found.answer
-    elif found.case.expected and not found.criteria and not (rubric or given.calls is not None):
-        fields["expected"] = as_json(suite.case_rows[given.case]["expected"], exact=True)
-    if "expected" in fields and "expected" not in found.reads:
+    if (fields or found.case.expected) and "expected" not in found.reads:
         by = {"metric": "answer_correctness"} if given.held_to == "meaning" else {"check": given.held_to}
         added.append({"id": "right-answer", **by})
     if given.calls is not None:
@@ -186,7 +184,6 @@ def _unusable(found: OpenCase, fields: dict[str, Json]) -> str | None:
     if not isinstance(fields.get("expected"), str):
         return None
     case = found.case.model_copy(update={"expected": [fields["expected"]]})
-    criterion: Criterion
     for criterion in (one for one in found.criteria if one.check and gold_read_by(one) == "expected"):
         try:
             BUILT_IN[criterion.check or ""](criterion, case)

@@ -124,7 +124,7 @@ class Facts:
         return [(number, Context(text=raw_text(step.output))) for number, step in self.steps("tool") if not step.error]
 
     def is_from_source(self, context: Context) -> bool:
-        return bool(context.addresses.intersection(self.sources))
+        return bool(self.attempt.addresses_of(context).intersection(self.sources))
 
     @cached_property
     def target_rank(self) -> int | None:

@@ -193,8 +193,8 @@ def citation(facts: Facts) -> Iterator[Finding]:
     if not facts.citation_failures:
         return
     manifest = facts.evaluation.collection
-    citations = facts.attempt.citations or []
-    retrieved = {address for _, context in facts.results for address in context.addresses}
+    citations = list(map(facts.attempt.own_name, facts.attempt.citations or ()))
+    retrieved = {address for _, context in facts.results for address in facts.attempt.addresses_of(context)}
     judgments = [facts.judgment_hash(criterion) for criterion, _ in facts.citation_failures]
     if not citations:
         yield Finding(layer="citation", text="The answer cites nothing.", judgments=judgments)

@@ -55,7 +55,9 @@ def _compare_with_documents(facts: Facts, names: list[str]) -> Iterator[Finding]
         partial = f" The snapshot is partial: {listed(failed)} failed to load." if failed else ""
         text = f"The gold text {quoted(facts.gold[0])} is in no block of {listed(names) or 'the collection'}.{partial}"
         yield Finding(layer="collection", text=text, blocks=names)
-    for number, context in facts.results if own else ():
+    # No two parsers give quite the same text of these.
+    is_parsed = any(name.lower().endswith((".pdf", ".docx")) for name in names)
+    for number, context in facts.results if own and not is_parsed else ():
         if facts.is_from_source(context) and flat(context.text).strip() not in " ".join(" ".join(own).split()):
             text = f"What was retrieved as {context.reference} is not in that document, so the index may be stale."
             yield Finding(

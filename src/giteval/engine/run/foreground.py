@@ -14,6 +14,7 @@ from giteval.engine.gate.rechecking import MemoryKeeper
 from giteval.engine.revision.scoring import ScoringOptions, backends_for
 from giteval.engine.run.preflight import Plan, task_of
 from giteval.engine.run.recordings import recording_of_attempt
+from giteval.engine.run.source_naming import document_namer
 from giteval.execution.agents.isolated import IsolatedAgent
 from giteval.execution.attempt_records import Call, RecordMaker
 from giteval.execution.replay.marking import SourceAttempt
@@ -58,7 +59,8 @@ def run_again(
         adapter.prepare_for(task)
         result = copy_context().run(adapter.perform, session)
         suite.masker.refresh()
-        records = RecordMaker(_NO_RUN, suite.masker, suite.policy).records(call, result, source)
+        maker = RecordMaker(_NO_RUN, suite.masker, suite.policy, name_document=document_namer(suite))
+        records = maker.records(call, result, source)
         judged = _judged(plan, run, records.attempt, asks_judge=asks_judge)
     return Rerun(was, judged, records.trace, notices=list(records.attempt.notes or ()))
 

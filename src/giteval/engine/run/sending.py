@@ -9,6 +9,7 @@ from giteval.engine.revision.scoring import DraftScorer
 from giteval.engine.run.ledger import RunLedger
 from giteval.engine.run.preflight import Plan, task_of
 from giteval.engine.run.recordings import StoredRecordings
+from giteval.engine.run.source_naming import document_namer
 from giteval.errors import refusal
 from giteval.execution.attempt_records import AttemptRecords, Call, RecordMaker
 from giteval.execution.dispatch import dispatch
@@ -132,7 +133,8 @@ class Sender:
         earlier = self._attempts.values()
         # Recordings of the failures alone would make a replay fail more often than the agent does.
         keeps_traffic = suite.policy.keep_traces == "all" or bool(suite.replay or self._recordings)
-        maker = RecordMaker(self._ledger.run, suite.masker, suite.policy, keeps_traffic and self._plan.agent.is_heard)
+        keeps_traffic &= self._plan.agent.is_heard
+        maker = RecordMaker(self._ledger.run, suite.masker, suite.policy, keeps_traffic, document_namer(suite))
         driver = Driver(maker, adapter, tasks, self._ledger, earlier, self._recordings)
         adapter.prepare()
         self._driver = driver

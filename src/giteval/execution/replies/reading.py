@@ -52,6 +52,15 @@ def _each(value: Json) -> list[Json]:
     return value
 
 
+def _page(fields: dict[str, Json]) -> str | None:
+    """Of a PDF, as a block. LangChain's loaders count `page` from 0, and others count `page_number` from 1."""
+    if not str(fields.get("source")).lower().endswith(".pdf"):
+        return None
+    if type(page := fields.get("page")) is int and "page_content" in fields:
+        return f"page-{page + 1}"
+    return f"page-{number}" if type(number := fields.get("page_number")) is int else None
+
+
 def read_context(value: Json) -> dict[str, Json]:
     """Text, `{text, source, block}`, or a LangChain document."""
     if isinstance(value, str):
@@ -63,7 +72,7 @@ def read_context(value: Json) -> dict[str, Json]:
     source = first_given(fields, "source", "id")
     if text is None and source is None:
         raise ValueError("a context needs `text` or `source`")
-    context = Context(text=_text(text) or "", source=_text(source), block=_text(fields.get("block")))
+    context = Context(text=_text(text) or "", source=_text(source), block=_text(fields.get("block")) or _page(fields))
     return context.model_dump(exclude_none=True)
 
 

@@ -12,7 +12,7 @@ from giteval.wording import beside, listed
 
 class Cites(Check):
     name = "cites"
-    reads = ("answer", "citations")
+    reads = ("answer", "citations", "source_names")
 
     def configure(self, case: Case) -> None:
         self._sources = self.needles([name for name, grade in case.sources.items() if grade], "sources")
@@ -20,7 +20,7 @@ class Cites(Check):
     def check(self, sample: Sample) -> Grade:
         citations = sample.attempt.citations
         for source in self._sources:
-            if any(names_source(c, source) for c in citations or ()) or (
+            if any(names_source(c, source) for c in sample.attempt.cited) or (
                 citations is None and contains_name(sample.answer, source)
             ):
                 return Decided(f"cites {source}", passed=True)

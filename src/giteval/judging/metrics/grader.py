@@ -36,12 +36,16 @@ _RETRIEVAL_READS = ("contexts", "fused_context", "entities", "expected", "expect
 def built_in_reads(name: str) -> tuple[str, ...]:
     """The fields that a built-in or rubric metric can depend on."""
     special = {
-        "source_grounded": ("answer", "citations", "sources"),
+        "source_grounded": ("answer", "citations", "sources", "source_names"),
+        "citation_f1": (*JUDGE_READS, "source_names"),
         "token_efficiency": ("answer", "expected"),
         "end_to_end_norm": ("latency",),
         "multi_hop_accuracy": (*JUDGE_READS, "multi_hop"),
     }
-    by_dimension = {"A": _RETRIEVAL_READS, "D": ("timings", "counters", "step_totals", "trace_status")}
+    by_dimension = {
+        "A": (*_RETRIEVAL_READS, "source_names"),
+        "D": ("timings", "counters", "step_totals", "trace_status"),
+    }
     return special.get(name) or by_dimension.get(METRICS[name].dimension if name in METRICS else "", JUDGE_READS)
 
 

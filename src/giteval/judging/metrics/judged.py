@@ -119,7 +119,11 @@ def _citation_f1(subject: Subject) -> Asking | Measure:
         if given is None or not subject.sample.answer.strip():
             raise NotApplicableError("the agent gave no citations" if given is None else "the answer is empty")
         return Measure(0, "the answer cites nothing")
-    addresses = {address for chunk in chunks for address in chunk.addresses} | {str(n + 1) for n in range(len(chunks))}
+    attempt = subject.sample.attempt
+    addresses = {name for chunk in chunks for name in attempt.addresses_of(chunk)} | {
+        str(n + 1) for n in range(len(chunks))
+    }
+    addresses |= {citation for citation in citations if attempt.own_name(citation) in addresses}
     # Chunks that do not say where they are from leave the question of existence to the judge.
     existing = addresses if subject.sources_are_known else addresses | {c for c in citations if not c.isdigit()}
     read = partial(readings.read_citations, citations, existing)

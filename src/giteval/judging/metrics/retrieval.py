@@ -64,7 +64,7 @@ def _relevance(subject: Subject) -> list[bool]:
     if not _by_source(subject):
         return subject.chunks_with_entity
     gold = subject.gold_sources.keys()
-    return [bool(gold & chunk.addresses) for chunk in subject.chunks]
+    return [bool(gold & subject.sample.attempt.addresses_of(chunk)) for chunk in subject.chunks]
 
 
 def context_precision(subject: Subject) -> Measure:
@@ -115,7 +115,11 @@ def ndcg(subject: Subject) -> Measure:
         ideal = list(subject.gold_sources.values())
         unearned = subject.gold_sources
         for chunk in subject.chunks[:k]:
-            earned = max(unearned.keys() & chunk.addresses, key=lambda s: (unearned[s], s), default=None)
+            earned = max(
+                unearned.keys() & subject.sample.attempt.addresses_of(chunk),
+                key=lambda s: (unearned[s], s),
+                default=None,
+            )
             gains.append(unearned.pop(earned) if earned else 0)
     else:
         # With no gold sources, the ideal is the relevant chunks that came back, and one more if an entity did not.
@@ -148,7 +152,9 @@ def _need_known_sources(subject: Subject) -> None:
 
 def cross_doc_coverage(subject: Subject) -> Measure:
     _need_known_sources(subject)
-    count = len({chunk.source.partition("#")[0] for chunk in subject.chunks if chunk.source})
+    count = len(
+        {subject.sample.attempt.own_name(chunk.source).partition("#")[0] for chunk in subject.chunks if chunk.source}
+    )
     return Measure(
         min(1, count / _DISTINCT_DOCUMENTS), f"{count} distinct documents, of {_DISTINCT_DOCUMENTS} for full marks"
     )
@@ -179,7 +185,10 @@ def paper_hit(subject: Subject) -> Measure:
     targets = _targets(subject)
     chunks = subject.sample.attempt.contexts or []
     inside = [chunk for chunk in chunks if chunk.text in fused]
-    hit = next((target for target in targets if any(target in chunk.addresses for chunk in inside)), None)
+    hit = next(
+        (target for target in targets if any(target in subject.sample.attempt.addresses_of(chunk) for chunk in inside)),
+        None,
+    )
     # Where chunks say what they are, another document that merely shares or mentions a title is no hit.
     if hit is None and not (
         chunks and all(chunk.source for chunk in chunks) and subject.sample.attempt.fused_context is None
@@ -192,11 +201,15 @@ def paper_recall_at_k(subject: Subject) -> Measure:
     top = subject.chunks[: subject.scorecard.top_k]
     targets = set(_targets(subject))
     _need_known_sources(subject)
-    return share(sum(bool(targets & chunk.addresses) for chunk in top), len(top), "chunks come from a target document")
+    return share(
+        sum(bool(targets & subject.sample.attempt.addresses_of(chunk)) for chunk in top),
+        len(top),
+        "chunks come from a target document",
+    )
 
 
 def source_grounded(subject: Subject) -> Measure:
-    citations = subject.sample.attempt.citations or []
+    citations = subject.sample.attempt.cited
     answer = subject.sample.answer
     cited = next((t for t in _targets(subject) if any(names_source(citation, t) for citation in citations)), None)
     if cited := cited or _named_in(subject, "\n".join([answer, *citations])):

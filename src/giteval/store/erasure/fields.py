@@ -19,6 +19,7 @@ _SAID = {"input", "expected", "expected_tools", "user", "resume", "goal", "setup
 _SAID |= {"answer", "text", "fused_context", "citations", "entities", "args", "result", "state", "interrupts", "notes"}
 _SAID |= {"error", "message", "traceback", "output", "details", "value", "messages", "reply", "reason"}
 _SAID |= {"other_answer", "evidence", "warnings", "fields", "parts", "what", "diff", "headers", "attachments", "data"}
+_SAID |= {"source_names"}
 # They go too. With all else known, a record's name would tell whether a guess at the text is right.
 _SAID |= {"session_id", "request", "digest"}
 # giteval's own words, and what its pages calculate with.

@@ -45,7 +45,8 @@ class TableRows:
             reader = csv.reader(lines, delimiter=self._delimiter)
             start = 0
             for cells in reader:
-                self._rows[start + 1] = cells, "".join(lines[start : (start := reader.line_num)])
+                self._rows[start + 1] = cells, "".join(lines[start : reader.line_num])
+                start = reader.line_num
             named = (at for at, (cells, _) in self._rows.items() if [c.strip() for c in cells if c.strip()] == header)
             if top := next(named, 0):
                 self._top = top
