@@ -142,7 +142,7 @@ def _write(imported: Imported, out: Path, source: str, *, is_traffic: bool) -> l
     remarks = [
         f"Imported from {source} ({imported.tool}). {imported.description}".strip(),
         *imported.notices,
-        *(f"Not translated: {u}" for u in imported.untranslated),
+        *(f"Not translated: {u}" for u in imported.untranslated if not is_traffic),
     ]
     text = ("".join(f"# {one_line(remark)}\n" for remark in remarks) + as_yaml(suite)).encode()
     if len(text) > MAX_YAML_BYTES:

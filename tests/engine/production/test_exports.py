@@ -314,3 +314,12 @@ def test_an_export_past_a_limit_is_refused(bare, monkeypatch):
     monkeypatch.setattr(streams, "MAX_PIECE_BYTES", 100)
     save(bare, "t.jsonl", [chat("long " * 50)])
     assert "one item is over the limit" in bare.refused("import", "t.jsonl", "--from", "production", "--out", "s.yaml")
+
+
+def test_a_log_says_where_it_cannot_tell_who_spoke_or_when(bare):
+    table = "chat_id,time,role,text\n1,04/03/2026,user,Open?\n1,04/03/2026,bot,Yes.\n2,,user,Hi\n2,,Jane Doe,Hello\n"
+    made = logged(bare, table.encode(), name="a.csv")
+    assert made.asked == ["Open?"]
+    assert "neither the user's nor the agent's" in made.result["untranslated"][0]
+    assert "jane" not in made.text.lower()
+    assert "the file's order" in made.result["notices"][0]

@@ -63,7 +63,7 @@ class TrafficReader:
             raise refusal("usage", "--column", f"a log has no field {name!r}. {nearest(name, chats.COLUMNS)}")
         if choice.columns and not choice.is_log:
             raise refusal("usage", "--column", "an export of traces has no columns to name. Remove it.")
-        self._exports = Exports(files, choice.encoding, choice.columns if choice.is_log else None)
+        self._exports = Exports(files, choice.encoding, chats.ChatLog(choice.columns) if choice.is_log else None)
         self._choice, self._privacy, self._known = choice, privacy, known
         self._filter = Filter(list(choice.where))
         self._name = listed(map(shown, files), 2)
@@ -91,6 +91,8 @@ class TrafficReader:
         if not (found := self._gathering.conversations()):
             message = f"none of {counted(self.tally.traces, 'trace')} meets every condition."
             raise refusal("usage", "--where", f"{message} {self._filter.values_seen()}")
+        if time := self._exports.log and self._exports.log.odd_time:
+            self.imported.note(f"{time} is not in ISO 8601, so turns are in the file's order. Sort it oldest first.")
         if self._gathering.crowded:
             self.imported.note("Over 1,000 traces share one conversation's id, so each of them is taken alone.")
         return found
@@ -121,7 +123,9 @@ class TrafficReader:
         try:
             read = LoggedConversation.of(traces, self._gathering)
         except (ValueError, AttributeError, KeyError, TypeError) as error:
-            self.imported.leave_out(traces[0].place, f"a conversation that cannot be read ({str(error)[:80]})")
+            self.imported.leave_out(
+                traces[0].place, f"a conversation that cannot be read ({str(error)[:90]})", "unread"
+            )
             return None
         if not read.turns:
             self.imported.leave_out(traces[0].place, f"a trace with {_NOTHING_ASKED}")

@@ -19,6 +19,7 @@ from giteval.runtime.messages.chat import read_messages
 from giteval.runtime.messages.tool_calls import read_calls
 
 _NO_RUN = RunConfig(Path(), {}, {}, None, (), timeout=0, max_steps=None)
+_ROLES = ("user", "assistant", "tool", "system", "developer")
 _TRACED = ("tool_calls", "contexts", "usage", "cost")
 
 
@@ -31,15 +32,22 @@ def turns_of(entries: list[Entry]) -> list[LoggedTurn]:
     else:
         messages = [e for e in entries if e.kind == "message"]
         in_order = messages if None in (e.start for e in messages) else sorted(messages, key=lambda e: e.start or 0)
-        turns = turns_in(read_messages(jsonable([entry.content for entry in in_order])))
+        turns = _logged(jsonable([entry.content for entry in in_order]))
     name = entries[0].trace or entries[0].content["id"]
     for turn in (turn for turn in turns if turn.reply and name and not turn.is_history):
         turn.reply = {**(turn.reply or {}), "trace_id": jsonable(name)}
     return turns
 
 
+def _logged(written: list[Json]) -> list[LoggedTurn]:
+    messages = read_messages(written)
+    for message in (m for m in messages if m.text.strip() and m.role not in _ROLES):
+        raise ValueError(f"the role {message.role[:30]!r} is neither the user's nor the agent's")
+    return turns_in(messages)
+
+
 def _of_row(row: dict[str, Json]) -> list[LoggedTurn]:
-    turns = turns_in(read_messages(row["messages"]))
+    turns = _logged(row["messages"])
     asked = asked_in(row["input"])
     if asked and asked[-1].text not in (turn.text for turn in turns):
         turns = [*(turn.as_history() for turn in turns), *asked]

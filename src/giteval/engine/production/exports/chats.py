@@ -10,6 +10,7 @@ from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import first_given, path_keys, value_at
 from giteval.suites.importers.columns import NAMES
+from giteval.wording import quoted
 
 NAME = "a log of chats"
 # Each field that `--column` takes, with the names under which it is found unasked.
@@ -62,6 +63,8 @@ def header_score(cells: list[str]) -> int:
 @dataclass
 class ChatLog:
     mapped: Mapping[str, str]
+    # The first time that could not be read, with its place.
+    odd_time: str | None = None
 
     def _values(self, row: dict[str, Json], field: str) -> Iterator[Json]:
         """Best first."""
@@ -91,7 +94,9 @@ class ChatLog:
         name, conversation = (
             as_text(v) if (v := self._value(row, f)) is not None else None for f in ("id", "conversation")
         )
-        start = seconds(self._value(row, "time"))
+        start = seconds(time := self._value(row, "time"))
+        if conversation and time is not None and start is None:
+            self.odd_time = self.odd_time or f"{place}: the time {quoted(as_text(time), 40)}"
         listed = next((v for v in map(decoded, self._values(row, "turns")) if isinstance(v, list) and v), [])
         answer = self._value(row, "answer")
         if not listed and answer is None and isinstance(self._value(row, "role"), str):

@@ -1,6 +1,6 @@
 """Tells an export by its shape, and gives its entries one by one."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -73,7 +73,7 @@ class Exports:
     files: Sequence[Path]
     encoding: str | None
     # None unless the files may be logs of chats.
-    columns: Mapping[str, str] | None
+    log: chats.ChatLog | None
     # The names of the forms that were met.
     forms: dict[str, None] = field(default_factory=dict)
 
@@ -98,13 +98,13 @@ class Exports:
 
     def _entries_of(self, item: Json, place: str) -> list[Entry]:
         form = next((form for form in _FORMS if isinstance(item, dict) and form.recognises(item)), None)
-        if form is None and self.columns is None:
+        if form is None and self.log is None:
             fix = "If the file is a log of chats, add `--from production`."
             raise invalid_plan(place, f"this is no trace, span or run of a form that giteval knows. {fix}")
         name = (form or chats).NAME
         self.forms[name] = None
         try:
-            return list(form.entries(item)) if form else [chats.ChatLog(self.columns or {}).entry(item, place)]
+            return list(form.entries(item)) if form else [self.log.entry(item, place)] if self.log else []
         except (ValueError, AttributeError, KeyError, TypeError) as error:
             why = f"{type(error).__name__}: {str(error)[:80]}"
             raise invalid_plan(place, f"this cannot be read as {name} has it ({why}). Mend or remove it.") from None

@@ -36,7 +36,7 @@ _INTRODUCED = re.compile(
 # These are followed by other things as often, so the first word must be a known first name.
 _ADDRESSED = re.compile(
     r"(?i)\b(?:i['’]?m|i am|this is|it['’]s|hi|hello|hey|dear|thanks|thank you|regards|cheers|best|sincerely|sorry"
-    rf"|welcome(?: back)?|name is|name:|named|called)[,.!]?\s{{1,3}}{_NAME}"
+    rf"|welcome(?: back)?|name is|name:)[,.!]?\s{{1,3}}{_NAME}"
 )
 _IN_LOWER_CASE = re.compile(
     r"(?i)\bmy name(?: is|['’]s) (?-i:(?P<value>[a-z]+(?: (?!and\b|i\b|but\b|from\b)[a-z]+)?))\b"

@@ -35,6 +35,7 @@ class MadeUpValues:
     def __init__(self) -> None:
         self._made: dict[tuple[str, str], str] = {}
         self._taken: set[str] = set()
+        self._drawn: Counter[str] = Counter()
         self.counts: Counter[ClueKind] = Counter()
 
     def for_value(self, kind: ClueKind, real: str, seed: str, *, is_first_word: bool = False) -> str:
@@ -43,7 +44,8 @@ class MadeUpValues:
         if key not in self._made:
             self._taken.add(real.casefold())
             faker = _faker(next((name for script, name in _LOCALES.items() if re.search(script, real)), "en_US"))
-            faker.seed_instance(seed)
+            faker.seed_instance(f"{seed} {self._drawn[seed]}")
+            self._drawn[seed] += 1
             tries = (_draw(kind, real, faker, number, is_first_word) for number in range(4 * _TRIES))
             fits = _passes_its_check(real)
             self._made[key] = next(

@@ -44,6 +44,10 @@ def _squeezed(kind: ClueKind, value: str) -> str:
     return re.sub(r"[\W_]", "", value).upper() if kind in _NUMBERS else value
 
 
+def _bare(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.replace("%40", "").replace("İ", "I")).lower()
+
+
 def _laid_out_as(written: str, made: str) -> str:
     chars = iter(made)
     return re.sub(r"[^\W_]", lambda _: next(chars), written)
@@ -57,7 +61,8 @@ class FoundDetails:
     def __init__(self, value: Json, find_names: FindNames | None = None, own: OwnText | None = None) -> None:
         """A way to reach the firm, which `own` holds, is left alone."""
         self._find_names = find_names
-        self._values: dict[Clue, None] = {}
+        # Each with what a text must hold to be worth searching for it.
+        self._values: dict[Clue, str] = {}
         # Each word of a name, in lower case, with whether it comes first, and the ways in which it was written.
         self._words: dict[str, tuple[bool, set[str]]] = {}
         for kind, found in self._clues(value, "", ()):
@@ -67,10 +72,11 @@ class FoundDetails:
                 words = [word for word in _WORD.findall(found) if word.casefold() not in _PARTICLES]
                 for at, word in enumerate(words):
                     is_first = at == 0 and (len(words) > 1 or word.casefold() in first_names())
-                    _, forms = self._words.setdefault(word.replace("İ", "I").lower(), (is_first, set()))
+                    _, forms = self._words.setdefault(_bare(word), (is_first, set()))
                     forms.update([word, word.title(), word.upper()])
             else:
-                self._values[kind, _squeezed(kind, found)] = None
+                real = _squeezed(kind, found)
+                self._values[kind, real] = "" if kind == "birth" else _bare(real[-4:] if kind in _NUMBERS else real)
 
     def _clues(self, value: Json, path: str, siblings: tuple[str, ...]) -> Iterator[Clue]:
         if isinstance(value, dict):
@@ -135,11 +141,13 @@ class FoundDetails:
 
     def _text(self, text: str, make: Maker, label: str, *, with_names: bool = True) -> str:
         searched = plain(text)
-        edits = [edit for clue in self._values for edit in _edits(clue, searched, make, label)]
+        bare = _bare(searched)
+        clues = (clue for clue, needle in self._values.items() if needle in bare)
+        edits = [edit for clue in clues for edit in _edits(clue, searched, make, label)]
         for start, end, _ in edits:
             # The name in an address goes with it.
             searched = searched[:start] + "\0" * (end - start) + searched[end:]
-        edits += self._name_edits(searched, make) if with_names else ()
+        edits += self._name_edits(searched, [word for word in self._words if word in bare], make) if with_names else ()
         pieces, done = [], 0
         for start, end, made in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
             if start >= done:
@@ -147,16 +155,17 @@ class FoundDetails:
                 done = end
         return "".join([*pieces, text[done:]])
 
-    def _name_edits(self, text: str, make: Maker) -> Iterator[_Edit]:
+    def _name_edits(self, text: str, held: list[str], make: Maker) -> Iterator[_Edit]:
         """A name may be a common word too, so in lower case it counts only beside another, as in `jane_doe_7`."""
-        if not self._words:
+        if not held:
             return
-        keys = sorted(self._words, key=len, reverse=True)
+        keys = sorted(held, key=len, reverse=True)
+        any_key = re.compile("(?i)" + "|".join(f"({re.escape(key)})" for key in keys))
         words = "|".join(map(re.escape, keys))
         for run in re.finditer(
             rf"(?i)(?<!{_LETTER})(?:{words})(?:[ _.,'’+-]{{0,2}}(?:{words})){{0,4}}(?!{_LETTER})", text
         ):
-            parts = list(re.finditer("(?i)" + "|".join(f"({re.escape(key)})" for key in keys), run[0]))
+            parts = list(any_key.finditer(run[0]))
             for part in parts:
                 is_first, forms = self._words[key := keys[(part.lastindex or 0) - 1]]
                 if parts[1:] or part[0] in forms or run[0] == text:
@@ -175,9 +184,9 @@ def _edits(clue: Clue, text: str, make: Maker, label: str) -> Iterator[_Edit]:
             yield *found.span(), made.replace("@", "%40") if "%40" in found[0] else made
     else:
         # A country's and an area's codes may stand right before a phone's last digits.
-        start = "" if kind == "phone" else r"(?<!\d)"
-        between = " ?-?" if kind == "postcode" else r"[ ()./-]{0,3}"
-        for found in re.finditer(rf"(?i){start}{between.join(real)}(?!\d)", text):
+        start = {"phone": "", "postcode": r"(?<![\w$€£.-])"}.get(kind, r"(?<!\d)")
+        between, end = (" ?-?", r"(?!\w)") if kind == "postcode" else (r"[ ()./-]{0,3}", r"(?!\d)")
+        for found in re.finditer(f"(?i){start}{between.join(real)}{end}", text):
             yield *found.span(), _laid_out_as(found[0], make(kind, real))
         for found in re.finditer(rf"(?<!\d){real[-4:]}(?!\d)", text) if kind != "postcode" else ():
             if _BEFORE_LAST_FOUR.search(f"{label} {text[max(0, found.start() - 24) : found.start()]}"):
