@@ -12,9 +12,11 @@ from pathlib import Path
 
 from giteval.runtime.masking.personal.finding import find_details
 from giteval.runtime.masking.personal.labels import is_label
+from giteval.runtime.masking.personal.made_up import MadeUpValues
 from giteval.runtime.masking.personal.masking import DetailMasker
 from giteval.runtime.masking.personal.names import DEFAULT_MODEL, load_name_finder
 from giteval.runtime.masking.personal.plain_text import plain
+from giteval.runtime.masking.personal.replacing import FoundDetails
 from giteval.runtime.masking.secret_shapes import disguise
 from giteval.runtime.masking.secrets import Masker
 
@@ -39,6 +41,16 @@ def measure(rows, masker):
         if any(text[at] != masked[at] and at not in labelled for at in range(len(text))):
             overdone.append(text)
     return found, total, overdone
+
+
+def replaced_by_import(rows):
+    """By kind, the spans that no longer stand in the text as they were."""
+    gone, values = Counter(), MadeUpValues()
+    for row in rows:
+        text = row["text"]
+        cleaned = FoundDetails(text).made_up(text, values, row["id"])
+        gone.update(span["kind"] for span in row["spans"] if text[span["start"] : span["end"]] not in cleaned)
+    return gone
 
 
 def values_in(value, label=""):

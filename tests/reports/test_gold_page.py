@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from giteval.suites.files.tables import ReadOptions, read_rows
 from support.browser import serious_violations
 from support.reviewing import serving
-from support.traffic import imported, otlp, trace
+from support.traffic import chat, imported, otlp, save, trace
 
 HOSTILE = "</textarea><script>alert(1)</script> <b>3<4"
 
@@ -113,6 +113,12 @@ def test_it_writes_the_files_own_column_and_adds_no_criterion_that_the_suite_has
         assert desk.form() == {}
     rows = read_rows(bare.folder / name, ReadOptions(), len)
     assert [list(row.values()) for row in rows] == [["first", "1"], ["second", "2"]]
+    save(bare, "log.jsonl", [chat("Unlike the others", "Yes.")])
+    adding = "import", "log.jsonl", "--from", "production", "--into", "suite.yaml"
+    assert bare.json(*adding)["cases"] == 1
+    with serving(bare, suite) as site:
+        assert Desk(site).send(Desk(site).form(), choice="drop").status_code == 200
+    assert bare.json(*adding)["cases"] == 0
 
 
 def test_a_form_is_refused_once_its_case_has_changed_or_without_the_token(bare):

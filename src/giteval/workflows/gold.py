@@ -14,7 +14,7 @@ from giteval.records.definitions import ToolMatch
 from giteval.reports.site.pages import gold_files
 from giteval.runtime.messages.tool_calls import with_moments
 from giteval.suites.editing.changes import SuiteChange, load_for_editing
-from giteval.suites.editing.row_files import RowFile
+from giteval.suites.editing.row_files import RowFile, dropped_from, noting_drop
 from giteval.suites.files.places import as_json
 from giteval.suites.files.text import read_text, shown
 from giteval.suites.loader import LoadedSuite
@@ -117,6 +117,8 @@ class GoldDesk:
         file, answers, change = RowFile.of_cases(suite), RowFile.of_answers(suite), SuiteChange(suite)
         with change.checked({}, dropped=[case]):
             change.make(file.dropping(suite.case_rows[case], list(suite.case_rows.values()), case))
+            if case not in dropped_from(suite):
+                change.make(noting_drop(suite, case))
             while lines := recorded_rows(suite, case, rows := answers.read()):
                 change.make(answers.dropping(lines[0], rows, case))
         self._done.append((f"dropping {case}", change))

@@ -69,7 +69,7 @@ def import_cases(
         )
         raise refusal("usage", shown(files[0]), f"{what} If it is a log of chats, add `--from production`.")
     else:
-        imported = _of_peer(files[0], choice, known)
+        imported = _of_peer(files[0], choice, known, privacy)
     has_shared = suite is not None and bool(suite.document.get("criteria"))
     undecided = [case["id"] for case in imported.cases if not criteria_in(case) and not has_shared]
     if suite:
@@ -91,12 +91,15 @@ def _privacy(suite: LoadedSuite | None, keep_personal: bool, mask_names: bool) -
     )
 
 
-def _of_peer(file: Path, choice: TrafficChoice, known: KnownCases) -> Imported:
+def _of_peer(file: Path, choice: TrafficChoice, known: KnownCases, privacy: Privacy) -> Imported:
     imported = read_peer_file(file, choice.encoding, choice.columns)
     if not imported.cases:
         reasons = "".join(f" Not translated: {entry}." for entry in imported.untranslated[:3])
         raise invalid_plan(shown(file), f"this file holds no cases that can be imported.{reasons}")
     if imported.answers and not any(map(criteria_in, imported.cases)):
+        if privacy.details_of([imported.cases, imported.answers], {}).has_numbers_or_emails:
+            fix = "Add `--from production` to have them replaced, or `--keep-personal` to take the file as it is."
+            raise invalid_plan(shown(file), f"this has answers and no gold, as a log does, and people's details. {fix}")
         imported.note("If this is a log from production, use `--from production`, which replaces people's details.")
     known.take_out_of(imported)
     return imported

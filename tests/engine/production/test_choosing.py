@@ -94,3 +94,12 @@ def test_a_sample_is_varied_and_does_not_depend_on_the_order_of_the_export(bare)
     assert imported(bare, otlp(*traces), "--sample", "6", suite="again.yaml").cases == first.cases
     assert imported(bare, None, "--sample", "6").result["cases"] == 0
     assert imported(bare, None, "--sample", "9").cases[:6] == first.cases
+
+
+def test_the_conversation_that_went_wrong_stands_for_its_duplicates_and_a_date_is_a_time(bare):
+    rows = [
+        chat("Open?", said, feedback=vote, ts=ts) for said, vote, ts in [("Yes.", "up", 1.7e9), ("Eh?", "down", 1.8e9)]
+    ]
+    assert [line["answer"] for line in logged(bare, rows).lines] == ["Eh?"]
+    early = logged(bare, None, "--where", "ts<2026-05-01", "--where", "input~open", suite="early.yaml")
+    assert [line["answer"] for line in early.lines] == ["Yes."]

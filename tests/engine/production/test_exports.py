@@ -323,3 +323,26 @@ def test_a_log_says_where_it_cannot_tell_who_spoke_or_when(bare):
     assert "neither the user's nor the agent's" in made.result["untranslated"][0]
     assert "jane" not in made.text.lower()
     assert "the file's order" in made.result["notices"][0]
+
+
+def test_a_log_with_peoples_details_is_not_taken_whole_by_mistake(bare):
+    save(bare, "log.jsonl", [chat("I am ann@corp.example", "Hello.")])
+    assert "--from production" in bare.refused("import", "log.jsonl", "--out", "s.yaml")
+    assert bare.json("import", "log.jsonl", "--out", "s.yaml", "--keep-personal")["cases"] == 1
+
+
+def test_a_log_may_spell_no_session_as_null_and_hold_a_turn_in_several_requests(bare):
+    call = {
+        "role": "assistant",
+        "tool_calls": [{"id": "1", "function": {"name": "refund", "arguments": '{"order": 7}'}}],
+    }
+    asked = chat("Refund it")["messages"]
+    again = [*asked, call, {"role": "tool", "tool_call_id": "1", "content": "ok"}]
+    rows = [
+        {"session_id": "s", "request": {"messages": asked}, "response": {"choices": [{"message": call}]}},
+        {"session_id": "s", "request": {"messages": again}, "response": "Done."},
+        *({"session_id": "NULL", "transcript": f"Customer: {text}\nAgent: Yes."} for text in ("Open?", "Closed?")),
+    ]
+    made = logged(bare, rows)
+    assert sorted(made.asked) == ["Closed?", "Open?", "Refund it"]
+    assert [line["tool_calls"] for line in made.lines if line["answer"] == "Done."] == [REFUNDED]

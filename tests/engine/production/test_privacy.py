@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+from datetime import datetime
 
 import pytest
 from stdnum import iban, luhn
@@ -54,6 +55,11 @@ def test_a_detail_gets_one_value_of_its_shape_in_the_input_the_calls_and_the_res
     [
         ("My name is Priya Raghunathan.", "Thanks. Ms RAGHUNATHAN, you are priya_raghunathan_7.", "(?i)priya|raghu"),
         ("My user ID is omar_haddad_77.", "Found it.", "omar|haddad"),
+        ("My name is Sean O'Brien-Walsh", "Dear Mr. O'Brien-Walsh", "Sean|Brien|Walsh"),
+        ("my name is priya raman and I am late", "Thanks Priya", "(?i)priya|raman"),
+        ("Who?", "Customer(first_name='Siobhan') <last_name>Kowalczyk</last_name>", "Siobhan|Kowal"),
+        ("Post first_name=Greta&card=4242+4242+4242+4242&phone=%2B14158675309", "Ok.", "Greta|4242.4242|8675309"),
+        ("12 rue de la Paix, 75002 or 742 Evergreen Terrace", "Evergreen Terrace.", "Paix|75002|Evergreen"),
         ("where is it", "Hi Omar, it is late.", "Omar"),
         ("Send it to 221B Baker Street, London NW1 6XE", "To 221b baker street, NW16XE.", "(?i)baker|NW1"),
         ("I was born on 1987-11-23.", "So, November 23, 1987.", "11-23|November 23"),
@@ -121,3 +127,17 @@ def test_an_attachment_stays_whole_and_two_are_not_folded(bare):
     made = logged(bare, [chat(content, "A dot.") for content in parts])
     assert sorted(json.dumps(asked[0]["content"]) for asked in made.asked) == sorted(map(json.dumps, parts))
     assert "nor inside attachments" in " ".join(made.result["notices"])
+
+
+def test_a_name_that_is_a_word_too_and_a_day_in_several_forms_leave_the_case_working(bare):
+    asked = "My name is Will Green, born on March 4, 1985. Will you send 2 Hard Drive bays in green?"
+    made = imported(
+        bare, otlp(trace(1, asked, "Hi Will.", [("order", {"color": "green", "dob": "1985-03-04T00:00:00Z"}, "ok")]))
+    )
+    said = re.fullmatch(
+        r"My name is (\w+) (\w+), born on (.+, 1985)\. Will you send 2 Hard Drive bays in green\?", made.asked[0]
+    )
+    assert {said[1], said[2], said[3]}.isdisjoint({"Will", "Green", "March 4, 1985"})
+    assert made.lines[0]["answer"] == f"Hi {said[1]}."
+    day = datetime.strptime(said[3], "%B %d, %Y")
+    assert made.lines[0]["tool_calls"][0]["args"] == {"color": "green", "dob": f"{day.isoformat()}Z"}

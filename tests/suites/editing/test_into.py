@@ -119,3 +119,11 @@ def test_any_text_is_read_back_as_it_was_written(tmp_path_factory, value, text):
     file.write_bytes(text.encode())
     expected = {"cases": [{"a": value, "f": [value]}, {"e": value}], "z": 1}
     assert json.dumps(as_json(read_yaml(file), exact=False)) == json.dumps(expected)
+
+
+def test_a_conversation_that_went_on_is_not_new(bare):
+    logged(bare, [chat("Open?", "Yes.", id="a")])
+    assert (
+        logged(bare, [chat("Open?", "Yes.", "When?", "Now.", id="a"), chat("Other", "No.", id="a")]).result["cases"]
+        == 1
+    )

@@ -1,5 +1,6 @@
 """Makes a case and its recorded answer of one conversation. What the agent said is never taken for gold."""
 
+import re
 from dataclasses import dataclass, field
 
 from giteval.engine.production.filters import is_feedback
@@ -10,6 +11,8 @@ from giteval.records.base import Json
 from giteval.records.encoding.codec import digest
 from giteval.runtime.jsonable import jsonable
 from giteval.suites.schema import MAX_TURNS
+
+_DISPLEASED = re.compile(r"down|negative|dislike|^(?:bad|false|-1|0)(?:\.0)?$|👎")
 
 
 def _told(turns: list[LoggedTurn]) -> str:
@@ -53,6 +56,11 @@ class LoggedConversation:
         return " ".join(sorted(names) + ["(failed)"] * any("error" in reply for reply in replies))
 
     @property
+    def went_wrong(self) -> bool:
+        said = (str(value).lower() for path, value in self.fields.items() if is_feedback(path))
+        return any(map(_DISPLEASED.search, said)) or any("error" in (turn.reply or {}) for turn in self.turns)
+
+    @property
     def shows_calls(self) -> bool:
         return any((turn.reply or {}).get("tool_calls") for turn in self.turns)
 
@@ -73,7 +81,7 @@ class LoggedConversation:
         is_whole = all("answer" in (turn.reply or {}) for turn in earlier) and len(self.turns) <= MAX_TURNS
         if not is_whole or all(turn.is_history for turn in earlier):
             return {"input": _messages(self.turns)}, last.reply
-        case = {"turns": [{"user": turn.said} for turn in self.turns]}
+        case = {"turns": [{"resume": turn.user} if turn.is_resume else {"user": turn.said} for turn in self.turns]}
         if last.reply is None:
             return case, None
         replies = [turn.reply or {} for turn in self.turns]
@@ -90,6 +98,7 @@ class LoggedConversation:
             "trace_id": next(iter(self.trace_ids), None),
             "later_trace_ids": self.trace_ids[1:],
             "times_seen": count,
+            "answer_is_a_guess": any(turn.is_guess for turn in self.turns),
             "logged": dict(list(feedback.items())[:10]),
         }
         return {key: value for key, value in found.items() if value}

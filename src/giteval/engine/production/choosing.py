@@ -57,7 +57,7 @@ class Candidate:
     words: int
     traces: list[TraceIndex]
     # Of those that are alike, the one with the lowest stands for all.
-    rank: tuple[bool, float, str]
+    rank: tuple[bool, bool, float, str]
     count: int = 1
 
     def take_in(self, other: "Candidate") -> None:

@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from giteval.engine.production.exports.entries import decoded
+from giteval.engine.production.exports.entries import decoded, seconds
 from giteval.errors import nearest, refusal
 from giteval.records.base import Json
 from giteval.runtime.masking.secrets import Masker
 from giteval.wording import listed, quoted
 
 _CONDITION = re.compile(r"(?s)\s*([^=!<>~]+?)\s*(!=|<=|>=|==?|<|>|~)\s*(.+)")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # An id in one of these belongs to what was said, such as a tool's argument.
 _SAID = {"input", "inputs", "output", "outputs", "messages", "events", "content"}
@@ -68,6 +69,8 @@ def _text(value: Json) -> str:
 
 
 def _comparable(value: Json, wanted: str) -> tuple[Json, Json]:
+    if _DATE.match(wanted) and None not in (times := (seconds(value), seconds(wanted.upper()))):
+        return times
     with suppress(ValueError, OverflowError):
         return float(value), float({"true": 1, "false": 0}.get(wanted, wanted))
     return _text(value), wanted

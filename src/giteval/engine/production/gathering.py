@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
-from giteval.engine.production.exports.entries import Entry
+from giteval.engine.production.exports.entries import Entry, as_id
 from giteval.engine.production.filters import Filter, conversation_rank, facts, is_feedback
 from giteval.errors import invalid_plan
 from giteval.records.base import Json
@@ -54,7 +54,8 @@ class Gathering:
         trace.marks |= self._filter.marks(found)
         start = math.inf if entry.start is None else entry.start
         trace.start = min(trace.start, start)
-        ids = [(rank, start, str(value)) for path, value in found if (rank := conversation_rank(path)) is not None]
+        ranked = ((conversation_rank(path), value) for path, value in found)
+        ids = [(rank, start, name) for rank, value in ranked if rank is not None and (name := as_id(value))]
         ids += [(-1, start, entry.conversation)] if entry.conversation else []
         trace.conversation = min(filter(None, [trace.conversation, *ids]), default=None)
         # Of the other fields, only these are needed again.

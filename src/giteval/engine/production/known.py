@@ -7,13 +7,17 @@ from giteval.records.definitions import Case
 from giteval.records.encoding.codec import as_text, digest
 from giteval.runtime.json_paths import items_of
 from giteval.runtime.messages.attached import without_data
-from giteval.suites.editing.row_files import RowFile
+from giteval.suites.editing.row_files import dropped_from
 from giteval.suites.files.places import as_json
 from giteval.suites.importers.base import Imported
 from giteval.suites.loader import LoadedSuite
 
-# A shorter id may be a row's number, which the next log uses again.
-_SHORTEST_TRACE_ID = 16
+_SHORTEST_UNIQUE_ID = 16
+
+
+def _trace_key(name: str, said: list[str]) -> tuple[str, str]:
+    """A short id may be a row's number, which the next log uses again, so it counts only with the opening words."""
+    return name, wording_of(said[:1]) if len(name) < _SHORTEST_UNIQUE_ID else ""
 
 
 def _said_in(case: Case) -> list[str]:
@@ -34,16 +38,22 @@ class KnownCases:
     def __init__(self, suite: LoadedSuite | None) -> None:
         cases = suite.written if suite else {}
         self._ids = set(cases)
-        self._dropped = RowFile.of_cases(suite).dropped() if suite else set()
+        self._dropped = dropped_from(suite) if suite else set()
         self._wordings = {wording_of(_said_in(case)) for case in cases.values()}
         self._asked = {_asked(row) for row in suite.case_rows.values()} if suite else set()
-        kept = (items_of(case.metadata.get(key)) for case in cases.values() for key in ("trace_id", "later_trace_ids"))
-        self._traces = {str(name) for names in kept for name in names if len(str(name)) >= _SHORTEST_TRACE_ID}
+        self._traces = {
+            _trace_key(str(name), _said_in(case))
+            for case in cases.values()
+            for key in ("trace_id", "later_trace_ids")
+            for name in items_of(case.metadata.get(key))
+        }
         self.met = 0
 
     def has_conversation(self, name: str, texts: list[str], traces: list[str]) -> bool:
         """By its id, by a trace that it has, or as a near-duplicate. One that was dropped stays so."""
-        is_known = name in self._ids or name in self._dropped or not self._traces.isdisjoint(traces)
+        is_known = (
+            name in self._ids or name in self._dropped or any(_trace_key(t, texts) in self._traces for t in traces)
+        )
         is_known = is_known or wording_of(texts) in self._wordings
         self.met += is_known
         return is_known

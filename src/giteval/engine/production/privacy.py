@@ -19,7 +19,7 @@ _NOUNS: dict[ClueKind, tuple[str, str]] = {
     "card": ("card number", "card numbers"),
     "iban": ("IBAN", "IBANs"),
     "id": ("national id", "national ids"),
-    "address": ("street address", "street addresses"),
+    "address": ("street", "streets"),
     "postcode": ("postcode", "postcodes"),
     "birth": ("date of birth", "dates of birth"),
 }
@@ -27,7 +27,7 @@ _BY_RULE = (
     "It could not look for a name or an address that no field, greeting or usual form marks as one; "
     "`--mask-names` does, with a model."
 )
-_NEVER = "your own ids for customers, or what people say about their health, money or family"
+_NEVER = "your own ids for customers, a card's expiry or code, or what people say about their health, money or family"
 
 
 @dataclass

@@ -109,7 +109,7 @@ class TrafficReader:
                 self._shows_calls |= read.shows_calls
                 continued.add(read.history)
                 texts, conduct = read.texts, sys.intern(read.conduct)
-                rank = (read.turns[-1].reply is None, traces[0].start, read.whole)
+                rank = (read.turns[-1].reply is None, not read.went_wrong, traces[0].start, read.whole)
                 one = Candidate(likeness_of(texts, conduct), conduct, word_bits(" ".join(texts)), traces, rank)
                 if (first := alike.setdefault(one.likeness, one)) is not one:
                     first.take_in(one)
@@ -117,7 +117,7 @@ class TrafficReader:
             reasons = " ".join(f"{entry}." for entry in self.imported.untranslated[:2])
             raise invalid_plan(self._name, f"no case can be made. {reasons} {_FIX[chats.NAME in self._exports.forms]}")
         # A service that keeps no state logs each turn apart, and the last of them holds them all.
-        return without_slips([one for one in alike.values() if one.count > 1 or one.rank[2] not in continued])
+        return without_slips([one for one in alike.values() if one.count > 1 or one.rank[-1] not in continued])
 
     def _read(self, traces: list[TraceIndex]) -> LoggedConversation | None:
         try:
@@ -138,7 +138,7 @@ class TrafficReader:
         if len(candidates) > MAX_CASES:
             message = f"this would make {counted(len(candidates), 'case')}, and the limit is {MAX_CASES:,}."
             raise invalid_plan(self._name, f"{message} Take fewer with `--sample 40` or `--where`.")
-        return sorted(candidates, key=lambda one: (-one.count, one.rank, one.likeness))
+        return sorted(candidates, key=lambda one: (-one.count, one.traces[0].start, one.likeness))
 
     def _write(self, chosen: Iterable[Candidate]) -> None:
         """The sample is the same whatever the suite has, so that importing a file again adds nothing."""
@@ -162,6 +162,11 @@ class TrafficReader:
             if len(metadata) == self._choice.sample:
                 break
         self.tally.taken = len(metadata)
+        if guessed := [case["id"] for case in self.imported.cases if "answer_is_a_guess" in case["metadata"]]:
+            fix = "Check those, or record the output on each trace's top span."
+            self.imported.note(
+                f"No span says which step gave the answer, so it is a guess in {listed(guessed, 3)}. {fix}"
+            )
 
     def _add(self, name: str, whole: dict[str, Json]) -> None:
         self.imported.cases.append({"id": name, **whole["case"]})

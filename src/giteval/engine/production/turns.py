@@ -15,15 +15,8 @@ from giteval.suites.importers.columns import NAMES
 
 _ASKED = (*NAMES["input"], "message", "user_message", "new_message", "user_query", "text", "task")
 _ANSWERED = (
-    "answer",
-    "final_answer",
-    "final_output",
-    *NAMES["answer"],
-    "reply",
-    "result",
-    "content",
-    "text",
-    "outputs",
+    *("answer", "final_answer", "final_output", *NAMES["answer"]),
+    *("reply", "result", "generation", "content", "text", "outputs"),
 )
 # Beside the question, these say who asked and how, and not what.
 _ABOUT_THE_CALL = {"kwargs", "config", "tags", "metadata", "stream", "chat_history", "history"}
@@ -39,6 +32,10 @@ class LoggedTurn:
     reply: dict[str, Json] | None = None
     # It is known only from the prompt of a later turn.
     is_history: bool = False
+    # `user` is the value with which a graph was resumed.
+    is_resume: bool = False
+    # Nothing in its trace says what the application answered, and more than one thing could be it.
+    is_guess: bool = False
 
     @property
     def said(self) -> Json:
@@ -86,6 +83,12 @@ def reply_in(messages: list[ChatMessage]) -> dict[str, Json] | None:
     return {"answer": answer} | ({} if calls is None else {"tool_calls": calls})
 
 
+def failure(error: Json) -> dict[str, Json]:
+    """Without its traceback, whose paths and lines of code are no part of a case."""
+    before, _, traceback = as_text(error).partition("Traceback (most recent call last)")
+    return {"error": before.strip() or traceback.strip().rpartition("\n")[2]}
+
+
 def turns_in(messages: list[ChatMessage]) -> list[LoggedTurn]:
     """A system prompt and a greeting belong to the agent. Several messages in a row from the user are one turn."""
     parts: list[tuple[list[ChatMessage], list[ChatMessage]]] = []
@@ -106,14 +109,22 @@ def turns_in(messages: list[ChatMessage]) -> list[LoggedTurn]:
 def asked_in(value: Json) -> list[LoggedTurn]:
     """Of an application's or a model's input: the turn that it asks, after any that it repeats."""
     if turns := turns_in(messages_in(value, "user")):
-        return [*(turn.as_history() for turn in turns[:-1]), replace(turns[-1], reply=None)]
+        return [*(turn.as_history() for turn in turns[:-1]), turns[-1]]
     if isinstance(value, list):
         return asked_in(value[0]) if len(value) == 1 else []
     if not isinstance(value, dict):
         return [LoggedTurn(text, text)] if value is not None and (text := as_text(value)).strip() else []
     if value.keys() == {"args", "kwargs"}:
-        # A decorated function's first argument, or else those that it got by name.
-        return asked_in(value["args"][:1] or value["kwargs"])
+        # Of a decorated function. Among several arguments, an id has no spaces and is short.
+        if len(value["args"]) < 2:
+            return asked_in(value["args"] or value["kwargs"])
+        return [
+            LoggedTurn(
+                {"args": value["args"]}, max(leaves(value["args"]), key=lambda t: (" " in t, len(t)), default="")
+            )
+        ]
+    if {"resume", "goto"} <= value.keys():
+        return [LoggedTurn(value["resume"], as_text(value["resume"]), is_resume=True)]
     history = turns_in(messages_in(first_given(value, "chat_history", "history"), "user"))
     history = [turn.as_history() for turn in history if turn.reply]
     own = {key: item for key, item in value.items() if key not in _ABOUT_THE_CALL and item not in (None, "", [], {})}
@@ -121,11 +132,13 @@ def asked_in(value: Json) -> list[LoggedTurn]:
         asked = asked_in(*own.values())
         return asked and history + asked
     text = as_text(first_given(own, *_ASKED) or " ".join(leaves(own)))
-    return [*history, LoggedTurn(own, text)] if own and "messages" not in own else []
+    return [*history, LoggedTurn(own, text)] if own and own.keys().isdisjoint(("messages", "role")) else []
 
 
 def answered_in(value: Json) -> dict[str, Json] | None:
     """Of an application's or a model's output. Messages may repeat the conversation before it."""
+    if isinstance(value, dict) and value.get("structured_response") is not None:
+        return {"answer": as_text(value["structured_response"])}
     if messages := messages_in(value, "assistant"):
         after_user = list(takewhile(lambda message: not message.is_from_user, reversed(messages)))
         return reply_in(after_user[::-1])
@@ -136,6 +149,13 @@ def answered_in(value: Json) -> dict[str, Json] | None:
 
 def joined(known: list[LoggedTurn], later: list[LoggedTurn]) -> list[LoggedTurn]:
     """A later trace may repeat the conversation so far, also turns whose own traces the export lacks."""
+    if later[-1].is_resume:
+        if not known:
+            return []
+        # Some tracers take the interrupt for an error.
+        said = {key: value for key, value in (known[-1].reply or {}).items() if key != "error"}
+        stopped = {"answer": "", **said, "interrupts": ["What it asked is not in the trace."]}
+        return [*known[:-1], replace(known[-1], reply=stopped), later[-1]]
     ours, theirs = ([turn.text for turn in turns] for turns in (known, later))
     if len(later) > len(known) and theirs[: len(known)] == ours:
         return [mine if mine.reply else other for mine, other in zip(known, later, strict=False)] + later[len(known) :]

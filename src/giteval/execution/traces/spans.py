@@ -104,7 +104,8 @@ def _part(span: Span, name: str) -> Json:
 
 
 def input_of(span: Span) -> Json:
-    return _part(span, "input")
+    """Of a chain, whose numbered messages OpenInference may leave without their content."""
+    return _parsed(span.attributes.get("input.value")) or _part(span, "input")
 
 
 def output_of(span: Span) -> Json:

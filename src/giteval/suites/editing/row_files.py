@@ -98,11 +98,6 @@ class RowFile:
         """With the fields under giteval's own names."""
         return [] if self.is_empty else read_table(self.path, self.layout, self.reading).rows
 
-    def dropped(self) -> set[str]:
-        """The ids of the cases that a person dropped, where the file can hold a comment."""
-        is_yaml = self.inline is not None or self.path.suffix.lower() in (".yaml", ".yml")
-        return set(_DROPPED.findall(read_bytes(self.path).decode(errors="replace"))) if is_yaml else set()
-
     def _column(self, field: str, present: list[str]) -> str:
         """The file's own name for a field."""
         if self.inline is not None:
@@ -167,8 +162,26 @@ class RowFile:
         return self._edit(lambda editor, renamed: editor.with_fields(self._address(row, among), renamed(fields)))
 
     def dropping(self, row: Fields, among: list[Fields], name: str) -> FileEdit:
-        remark = f"Dropped: {' '.join(name.split())}"
-        return self._edit(lambda editor, _: editor.without(self._address(row, among), remark))
+        return self._edit(lambda editor, _: editor.without(self._address(row, among), _remark(name)))
+
+
+def dropped_from(suite: LoadedSuite) -> set[str]:
+    """The ids of the cases that a person dropped."""
+    files = (file for file in suite.gold_files if file == suite.path or file.suffix.lower() in (".yaml", ".yml"))
+    return {name for file in files for name in _DROPPED.findall(read_bytes(file).decode(errors="replace"))}
+
+
+def noting_drop(suite: LoadedSuite, name: str) -> FileEdit:
+    """At the suite file's end, for a case whose own place can hold no comment."""
+    before = read_bytes(suite.path)
+    newline = b"\r\n" if b"\r\n" in before else b"\n"
+    return FileEdit(
+        suite.path, before, before + newline * (not before.endswith(b"\n")) + f"# {_remark(name)}".encode() + newline
+    )
+
+
+def _remark(name: str) -> str:
+    return f"Dropped: {' '.join(name.split())}"
 
 
 def answers_beside(suite: Path) -> Path:

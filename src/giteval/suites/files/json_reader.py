@@ -46,7 +46,9 @@ def _decode(text: str, start: int, file: str, line: int) -> tuple[Any, int]:
     except json.JSONDecodeError as error:
         line += text.count("\n", start, error.pos)
         fix = "JSON has no comments, trailing commas or single quotes."
-        raise invalid_plan(f"{file}:{line}", f"this is not JSON: {error.msg} at column {error.colno}. {fix}") from None
+        raise invalid_plan(
+            f"{file}:{line}", f"this is not JSON: {error.msg.removesuffix(' at')} at column {error.colno}. {fix}"
+        ) from None
     except RecursionError:
         raise invalid_plan(f"{file}:{line}", TOO_DEEP) from None
     except ValueError as error:

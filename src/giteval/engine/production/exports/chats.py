@@ -1,14 +1,16 @@
 """Logs of chats. A row is a conversation, a request with its reply, or one message."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from giteval.engine.production.exports.entries import Entry, as_messages, decoded, seconds
+from giteval.engine.production.exports.entries import Entry, as_id, as_messages, decoded, seconds
 from giteval.errors import invalid_plan
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text
 from giteval.runtime.json_paths import first_given, path_keys, value_at
+from giteval.runtime.messages.blocks import ARGUMENT_KEYS
 from giteval.suites.importers.columns import NAMES
 from giteval.wording import quoted
 
@@ -47,8 +49,11 @@ COLUMNS = {
 }
 _ROLES = {
     **dict.fromkeys(("customer", "client", "visitor", "caller", "end_user", "end-user"), "user"),
-    **dict.fromkeys(("bot", "gpt", "agent"), "assistant"),
+    **dict.fromkeys(("bot", "gpt", "agent", "function_call"), "assistant"),
+    "observation": "tool",
 }
+
+_SPEAKER = re.compile(rf"(?im)^({'|'.join(['user', 'human', 'assistant', 'ai', 'system', *_ROLES])}):")
 
 
 @lru_cache(maxsize=4096)
@@ -85,19 +90,20 @@ class ChatLog:
         role = role.strip().lower()
         own = {key: decoded(value) for key, value in given.items() if key == "tool_calls" and value}
         content = {} if given.keys() & {"content", "parts"} else {"content": self._value(given, "text")}
+        if role == "function_call":
+            # ShareGPT's.
+            content = {"content": None, "tool_calls": [decoded(self._value(given, "text"))]}
         return given | own | content | {"role": _ROLES.get(role, role)}
 
     def entry(self, row: Json, place: str) -> Entry:
         row = {"messages": row} if isinstance(row, list) else row
         if not isinstance(row, dict):
             raise invalid_plan(place, "a row of a log is a mapping, or a list of messages.")
-        name, conversation = (
-            as_text(v) if (v := self._value(row, f)) is not None else None for f in ("id", "conversation")
-        )
+        name, conversation = as_id(self._value(row, "id")), as_id(self._value(row, "conversation"))
         start = seconds(time := self._value(row, "time"))
         if conversation and time is not None and start is None:
             self.odd_time = self.odd_time or f"{place}: the time {quoted(as_text(time), 40)}"
-        listed = next((v for v in map(decoded, self._values(row, "turns")) if isinstance(v, list) and v), [])
+        listed = next((v for v in map(_listed, self._values(row, "turns")) if isinstance(v, list) and v), [])
         answer = self._value(row, "answer")
         if not listed and answer is None and isinstance(self._value(row, "role"), str):
             if conversation is None:
@@ -112,10 +118,15 @@ class ChatLog:
             "input": decoded(asked) if as_text(asked).startswith(("{", "[")) else asked,
             "answer": said if isinstance(said := decoded(answer), dict | list) and _holds_messages(said) else answer,
             "contexts": decoded(self._value(row, "contexts")),
-            "tool_calls": decoded(self._value(row, "tools")),
+            "tool_calls": next(map(decoded, self._values(row, "tools")), _if_calls(decoded(row.get("tools")))),
             "error": row.get("error"),
         }
-        return Entry(None, row, "chat", content, start, conversation)
+        said_by = {
+            role: [m.get("content") for m in content["messages"] if value_at(m, ["role"]) == role]
+            for role in ("user", "assistant")
+        }
+        sides = {"input": [asked, *said_by["user"]], "output": [answer, *said_by["assistant"]]}
+        return Entry(None, sides | row, "chat", content, start, conversation)
 
     def _pair(self, turn: Json) -> list[Json]:
         """A turn may hold both sides, as `{user: …, bot: …}` does."""
@@ -124,6 +135,24 @@ class ChatLog:
         unmapped = ChatLog({})
         asked, answer = unmapped._value(turn, "input"), unmapped._value(turn, "answer")
         return [*(as_messages(asked, "user") or ()), *(as_messages(answer, "assistant") or ())] or [turn]
+
+
+def _listed(value: Json) -> Json:
+    """A transcript may be one text, in which each message starts a line with who said it."""
+    if not isinstance(value := decoded(value), str):
+        return value
+    _, *parts = _SPEAKER.split(value)
+    return [{"role": role, "content": text.strip()} for role, text in zip(parts[::2], parts[1::2], strict=True)]
+
+
+def _if_calls(tools: Json) -> Json:
+    """A request's `tools` are those on offer, which have no arguments."""
+    are_calls = (
+        isinstance(tools, list)
+        and tools
+        and all(isinstance(one, dict) and one.keys() & set(ARGUMENT_KEYS) for one in tools)
+    )
+    return tools if are_calls else None
 
 
 def _holds_messages(value: Json) -> bool:

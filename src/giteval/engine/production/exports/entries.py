@@ -10,6 +10,10 @@ from giteval.runtime.json_paths import first_given, json_in
 from giteval.suites.files.literals import parse_literal
 from giteval.suites.files.places import as_json
 
+# The id of the span that stands for a trace itself, where a service has a record for that.
+WHOLE_TRACE = "trace"
+_NULLS = {"null", "none", "nan", "n/a", "\\n", "undefined", "unknown", "-"}
+
 
 @dataclass
 class Entry:
@@ -32,6 +36,11 @@ def decoded(value: Json) -> Json:
             break
         value = inner
     return value
+
+
+def as_id(value: Json) -> str | None:
+    """None also for the ways in which databases and scripts spell that."""
+    return None if value is None or str(value).strip().lower() in _NULLS else str(value)
 
 
 def seconds(value: Json) -> float | None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from giteval.engine.production.exports.entries import Entry, decoded, span_entry
+from giteval.engine.production.exports.entries import WHOLE_TRACE, Entry, decoded, span_entry
+from giteval.execution.traces.span_formats import Span
 from giteval.records.base import Json
 from giteval.runtime.json_paths import first_given, items_of
 
@@ -59,14 +60,27 @@ def _observation(item: dict[str, Json], trace: Json) -> Entry:
         "input.value": fields.get("input"),
         "output.value": fields.get("output"),
         "llm.model_name": first_given(fields, "model", "providedModelName", "provided_model_name"),
-        "llm.token_count.prompt": tokens("input"),
-        "llm.token_count.completion": tokens("output"),
+        "llm.token_count.prompt": tokens("input") or usage.get("prompt_tokens"),
+        "llm.token_count.completion": tokens("output") or usage.get("completion_tokens"),
         "llm.cost.total": first_given(fields, "totalCost", "total_cost", "calculatedTotalCost") or None,
     }
-    parent = first_given(fields, "parentObservationId", "parent_observation_id") or f"trace {trace}"
+    parent = first_given(fields, "parentObservationId", "parent_observation_id") or WHOLE_TRACE
     error = fields.get("level") == "ERROR" and (first_given(fields, "statusMessage", "status_message") or "error")
     kind = _KINDS.get(fields["type"], fields["type"].lower())
     return span_entry(fields, (trace, fields["id"], parent), kind, error, attributes)
+
+
+def as_observation(span: Span) -> Entry | None:
+    """For a span that Langfuse's own SDK made, as it is before the service takes it in."""
+    own = {key.split(".", 2)[-1]: v for key, v in span.attributes.items() if key.startswith("langfuse.observation.")}
+    if span.operation or str(own.get("type")).upper() not in _TYPES:
+        return None
+    ids = {"id": span.id, "traceId": span.trace, "parentObservationId": span.parent, "name": span.name}
+    times = {"startTime": span.start, "endTime": span.end}
+    failure = {"level": "ERROR", "statusMessage": span.error} if span.error else {}
+    return _observation(
+        own | ids | times | failure | {"type": own["type"].upper(), "model": own.get("model.name")}, None
+    )
 
 
 def entries(item: dict[str, Json]) -> Iterator[Entry]:
@@ -81,5 +95,5 @@ def entries(item: dict[str, Json]) -> Iterator[Entry]:
         fields = _fields({"scores": item.get("scores")} | own)
         trace = fields.get("id") or next(map(_trace_of, observations), None)
         said = {"input.value": fields.get("input"), "output.value": fields.get("output")}
-        yield span_entry(fields | {"trace_id": trace}, (trace, f"trace {trace}", None), "chain", None, said)
+        yield span_entry(fields | {"trace_id": trace}, (trace, WHOLE_TRACE, None), "chain", None, said)
         yield from (_observation(one, trace) for one in observations)

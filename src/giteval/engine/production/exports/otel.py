@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from giteval.engine.production.exports.entries import Entry
+from giteval.engine.production.exports.langfuse import as_observation
 from giteval.execution.traces.span_formats import attributes_in, placed_spans, read_spans
 from giteval.records.base import Json
 from giteval.runtime.json_paths import first_given, items_of, value_at
@@ -35,4 +36,5 @@ def entries(item: dict[str, Json]) -> Iterator[Entry]:
         fields |= span.attributes | {"trace_id": span.trace} | ({"error": [True, span.error]} if span.error else {})
         if span.kind == "tool":
             fields["tool"] = span.name.removeprefix("execute_tool ")
-        yield Entry(span.trace, fields, "span", written, span.start)
+        own = as_observation(span)
+        yield Entry(span.trace, fields, "span", own.content if own else written, span.start)

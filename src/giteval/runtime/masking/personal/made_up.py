@@ -93,7 +93,7 @@ def _draw(kind: ClueKind, real: str, faker: "Faker", number: int, is_first_word:
     if kind == "email":
         return f"{faker.user_name()}{number if number > 20 else ''}@example.com"
     if kind == "address":
-        return f"{faker.random_int(10, 999)} {faker.street_name()}"
+        return faker.street_name()
     if kind == "phone" and number < _TRIES:
         return faker.numerify("555####")
     if kind == "birth":

@@ -5,11 +5,20 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
+from urllib.parse import unquote_plus
 
 from giteval.records.base import Json
 from giteval.records.encoding.attachments import LABEL
 from giteval.runtime.json_paths import json_in
-from giteval.runtime.masking.personal.clues import Clue, ClueKind, first_names, in_account, in_field, in_prose
+from giteval.runtime.masking.personal.clues import (
+    Clue,
+    ClueKind,
+    common_words,
+    first_names,
+    in_account,
+    in_field,
+    in_prose,
+)
 from giteval.runtime.masking.personal.covering import FindNames
 from giteval.runtime.masking.personal.finding import details_in
 from giteval.runtime.masking.personal.made_up import MadeUpValues
@@ -21,11 +30,23 @@ _NUMBERS = ("phone", "card", "iban", "id", "postcode")
 _BLANKS = {"email": "someone@example.com"}
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _PARTICLES = {"van", "von", "de", "der", "da", "del", "bin", "al", "mr", "mrs", "ms", "dr", "jr"}
+_IN_A_QUERY = re.compile(r"\b(\w{2,24})=([^&\s'\"]{1,200})")
+_BEFORE_A_NAME = re.compile(
+    r"(?i)\b(?:hi|hello|hey|dear|thanks|you|mrs?|ms|miss|dr|name(?: is)?|am|i'm)[\s,.:>='\"]{1,4}\Z"
+)
 _LETTER = r"[A-Za-z\u00c0-\u052f]"
 _BEFORE_LAST_FOUR = re.compile(
     r"(?i)(?:end(?:s|ing)(?: in| with)?|last[ _]?(?:4|four)(?:[ _]digits)?|[*x•]{2}|…)\W{0,4}\Z"
 )
-_SPELT_DATES = ("{d:%B} {d.day}, {d.year}", "{d.day} {d:%B} {d.year}", "{d:%m/%d/%Y}", "{d:%d/%m/%Y}", "{d:%d.%m.%Y}")
+_SPELT_DATES = (
+    "{d:%b} {d.day}, {d.year}",
+    "{d.day} {d:%b} {d.year}",
+    "{d:%B} {d.day}, {d.year}",
+    "{d.day} {d:%B} {d.year}",
+    "{d:%m/%d/%Y}",
+    "{d:%d/%m/%Y}",
+    "{d:%d.%m.%Y}",
+)
 # Whatever they hold is giteval's own word, or a tool's name.
 _STRUCTURE = {"role", "type"}
 
@@ -78,6 +99,16 @@ class FoundDetails:
                 real = _squeezed(kind, found)
                 self._values[kind, real] = "" if kind == "birth" else _bare(real[-4:] if kind in _NUMBERS else real)
 
+        # A day that is known in ISO's form is replaced in its other forms by the same made-up day.
+        for kind, real in [clue for clue in self._values if clue[0] == "birth"]:
+            for written in _spellings(real).keys() - {real}:
+                self._values.pop((kind, written), None)
+
+    @property
+    def has_numbers_or_emails(self) -> bool:
+        """Those details that leave little doubt."""
+        return any(kind in ("email", "phone", "card", "iban", "id") for kind, _ in self._values)
+
     def _clues(self, value: Json, path: str, siblings: tuple[str, ...]) -> Iterator[Clue]:
         if isinstance(value, dict):
             for key, item in value.items():
@@ -93,6 +124,9 @@ class FoundDetails:
             yield from in_field(path, text, siblings)
             yield from self._in_text(text, path.rpartition(".")[2])
             yield from in_prose(text)
+            for key, encoded in _IN_A_QUERY.findall(text):
+                yield from in_field(key, unquote_plus(encoded))
+                yield from self._in_text(unquote_plus(encoded), key)
             if self._find_names and " " in text:
                 yield from ((kind, text[start:end]) for kind, start, end in self._find_names(text))
 
@@ -147,7 +181,11 @@ class FoundDetails:
         for start, end, _ in edits:
             # The name in an address goes with it.
             searched = searched[:start] + "\0" * (end - start) + searched[end:]
-        edits += self._name_edits(searched, [word for word in self._words if word in bare], make) if with_names else ()
+        edits += (
+            self._name_edits(searched, [word for word in self._words if word in bare], make, label)
+            if with_names
+            else ()
+        )
         pieces, done = [], 0
         for start, end, made in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
             if start >= done:
@@ -155,8 +193,8 @@ class FoundDetails:
                 done = end
         return "".join([*pieces, text[done:]])
 
-    def _name_edits(self, text: str, held: list[str], make: Maker) -> Iterator[_Edit]:
-        """A name may be a common word too, so in lower case it counts only beside another, as in `jane_doe_7`."""
+    def _name_edits(self, text: str, held: list[str], make: Maker, label: str) -> Iterator[_Edit]:
+        """A name may be a word too. So in lower case, or if it is a common one, it needs more to show what it is."""
         if not held:
             return
         keys = sorted(held, key=len, reverse=True)
@@ -168,7 +206,9 @@ class FoundDetails:
             parts = list(any_key.finditer(run[0]))
             for part in parts:
                 is_first, forms = self._words[key := keys[(part.lastindex or 0) - 1]]
-                if parts[1:] or part[0] in forms or run[0] == text:
+                is_named = run[0] == text and "name" in label.lower()
+                is_addressed = _BEFORE_A_NAME.search(text[max(0, run.start() - 16) : run.start()])
+                if parts[1:] or is_named or (part[0] in forms and (key not in common_words() or is_addressed)):
                     made = _cased_as(part[0], make("name", key, is_first_word=is_first))
                     yield run.start() + part.start(), run.start() + part.end(), made
 
@@ -178,14 +218,14 @@ def _edits(clue: Clue, text: str, make: Maker, label: str) -> Iterator[_Edit]:
     if kind == "birth":
         yield from _birth_edits(real, text, make)
     elif kind in ("email", "address"):
-        pattern = r"\s+".join(map(re.escape, real.split())).replace("@", "(?:@|%40)")
+        pattern = r"(?:[\s+]|%20)+".join(map(re.escape, real.split())).replace("@", "(?:@|%40)")
         for found in re.finditer(rf"(?i)(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])", text):
             made = make(kind, real)
             yield *found.span(), made.replace("@", "%40") if "%40" in found[0] else made
     else:
         # A country's and an area's codes may stand right before a phone's last digits.
         start = {"phone": "", "postcode": r"(?<![\w$€£.-])"}.get(kind, r"(?<!\d)")
-        between, end = (" ?-?", r"(?!\w)") if kind == "postcode" else (r"[ ()./-]{0,3}", r"(?!\d)")
+        between, end = (" ?-?", r"(?!\w)") if kind == "postcode" else (r"[ ()./+-]{0,3}", r"(?!\d)")
         for found in re.finditer(f"(?i){start}{between.join(real)}{end}", text):
             yield *found.span(), _laid_out_as(found[0], make(kind, real))
         for found in re.finditer(rf"(?<!\d){real[-4:]}(?!\d)", text) if kind != "postcode" else ():
@@ -193,11 +233,15 @@ def _edits(clue: Clue, text: str, make: Maker, label: str) -> Iterator[_Edit]:
                 yield *found.span(), make(kind, real)[-4:]
 
 
-def _birth_edits(real: str, text: str, make: Maker) -> Iterator[_Edit]:
-    forms = {real: "{made}"}
+def _spellings(day: str) -> dict[str, str]:
+    """Each way to write it, with its format."""
     with suppress(ValueError):
-        forms |= {form.format(d=date.fromisoformat(real)): form for form in _SPELT_DATES}
-    for written, form in forms.items():
+        return {day: "{made}"} | {form.format(d=date.fromisoformat(day)): form for form in _SPELT_DATES}
+    return {day: "{made}"}
+
+
+def _birth_edits(real: str, text: str, make: Maker) -> Iterator[_Edit]:
+    for written, form in _spellings(real).items():
         for found in re.finditer(rf"(?<!\d){re.escape(written)}(?!\d)", text):
             made = make("birth", real)
             with suppress(ValueError):
