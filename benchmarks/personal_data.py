@@ -102,8 +102,9 @@ def main():
     began = time.perf_counter()
     found, total, overdone = measure(rows, Masker(details=details))
     print(f"{(time.perf_counter() - began) / len(rows) * 1000:.2f} ms a text")
+    replaced = replaced_by_import(rows)
     for kind in (*BY_RULE, *BY_MODEL):
-        print(f"{kind:20} {found[kind]:4} of {total[kind]}")
+        print(f"{kind:20} {found[kind]:4} of {total[kind]}; `import` changes {replaced[kind]}")
     print(f"{'By rule, in all':20} {sum(found[kind] for kind in BY_RULE):4} of {sum(total[kind] for kind in BY_RULE)}")
     print(f"Something unlabelled was masked in {len(overdone)} of {len(rows)} texts.")
     print("Masked by rule in the other sets:")

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 from giteval.engine.production.exports.entries import WHOLE_TRACE, decoded
 from giteval.engine.production.turns import LoggedTurn, answered_in, asked_in, failure, joined
 from giteval.execution.session import Recording, RunConfig
 from giteval.execution.task import Task
 from giteval.execution.traces.assembly import assemble
-from giteval.execution.traces.span_formats import Span, read_spans
+from giteval.execution.traces.span_formats import Span
 from giteval.execution.traces.spans import input_of, output_of
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text, leaves
@@ -20,8 +21,14 @@ _WORK = ("model", "tool", "retrieval")
 _Reply = dict[str, Json]
 
 
-def turns_of_spans(written: list[Json]) -> list[LoggedTurn]:
-    trace = _SpanTrace(written)
+class _ModelCall(NamedTuple):
+    step: dict[str, Json]
+    asked: list[LoggedTurn]
+    said: _Reply | None
+
+
+def turns_of_spans(spans: list[Span]) -> list[LoggedTurn]:
+    trace = _SpanTrace(spans)
     runs = [] if trace.given else [_SpanTrace(one) for one in trace.agent_runs()]
     lengths = [
         len(run.prompts[0]) for run in runs if run.prompts and run.prompts[0][0].text == trace.prompts[0][0].text
@@ -33,20 +40,20 @@ def turns_of_spans(written: list[Json]) -> list[LoggedTurn]:
 
 
 class _SpanTrace:
-    def __init__(self, written: list[Json]) -> None:
-        self._written = written
-        self._spans = read_spans(written)
+    def __init__(self, spans: list[Span]) -> None:
+        self._spans = spans
         self._by_id = {span.id: span for span in self._spans if span.id}
         recording = Recording(_NO_RUN, Task(""))
-        recording.spans = written
+        recording.spans = spans
         # Whatever else happened beside a step whose parent is missing is missing too.
         known = {None, WHOLE_TRACE, *self._by_id}
         recording.has_gaps = any(span.kind in _WORK and span.parent not in known for span in self._spans)
-        self._traced = assemble(recording)
+        self._traced = assemble(recording, read=list)
         self._around = self._enclosing()
         self._outer = [span for span in self._around if span.kind in (None, "node")]
-        self._models = [step for step in self._traced.steps if step["kind"] == "model" and not self._is_aside(step)]
-        self.prompts = list(filter(None, (asked_in(step["input"]) for step in self._models)))
+        own = (step for step in self._traced.steps if step["kind"] == "model" and not self._is_aside(step))
+        self._models = [_ModelCall(step, asked_in(step["input"]), answered_in(step["output"])) for step in own]
+        self.prompts = [call.asked for call in self._models if call.asked]
         self.given = next(filter(None, (asked_in(jsonable(decoded(input_of(span)))) for span in self._outer)), [])
 
     def _line_of(self, span: Span) -> list[str | None]:
@@ -63,15 +70,15 @@ class _SpanTrace:
             return sorted(self._spans, key=lambda span: (len(self._line_of(span)), span.start or 0))
         return [self._by_id[ids[0] or ""] for ids in zip(*lines, strict=False) if len(set(ids)) == 1]
 
-    def agent_runs(self) -> list[list[Json]]:
+    def agent_runs(self) -> list[list[Span]]:
         """The spans under each of the parts side by side that holds an agent, in the order of time."""
         depth = len(self._around)
-        parts: dict[str | None, list[tuple[Span, Json]]] = {}
-        for span, written in sorted(zip(self._spans, self._written, strict=True), key=lambda pair: pair[0].start or 0):
+        parts: dict[str | None, list[Span]] = {}
+        for span in sorted(self._spans, key=lambda span: span.start or 0):
             for top in self._line_of(span)[depth : depth + 1]:
-                parts.setdefault(top, []).append((span, written))
-        runs = [part for part in parts.values() if any(span.operation in ("agent", "invoke_agent") for span, _ in part)]
-        return [[written for _, written in run] for run in runs] if len(runs) > 1 else []
+                parts.setdefault(top, []).append(span)
+        runs = [part for part in parts.values() if any(span.operation in ("agent", "invoke_agent") for span in part)]
+        return runs if len(runs) > 1 else []
 
     def _is_aside(self, step: dict[str, Json]) -> bool:
         """Whether it is inside a tool, a search or a guardrail."""
@@ -101,7 +108,7 @@ class _SpanTrace:
 
     def _own_reply(self) -> _Reply | None:
         """Of the outermost span that has one. Those inside it may hold only a graph's updates."""
-        said_by_models = [reply["answer"] for step in self._models if (reply := answered_in(step["output"]))]
+        said_by_models = [call.said["answer"] for call in self._models if call.said]
         for span in self._outer:
             said = jsonable(output_of(span))
             reply = answered_in(said)
@@ -119,17 +126,18 @@ class _SpanTrace:
     def _models_reply(self, turn: LoggedTurn) -> _Reply | None:
         """Of the last call that was shown the question, or what an earlier call made of it."""
         threads = [turn.text]
-        related: list[dict[str, Json]] = []
-        for step in self._models:
-            shown = " ".join(leaves(step["input"]))
-            if any(text in shown for text in threads) or not related:
-                related.append(step)
-                threads += filter(None, [(answered_in(step["output"]) or {}).get("answer")])
-        if not related or related[-1]["error"]:
-            return failure(related[-1]["error"]) if related else None
-        said = answered_in(related[-1]["output"])
-        asked = [one.text for one in asked_in(related[-1]["input"])]
-        turn.is_guess = related[-1] is not self._models[-1] or (len(related) > 1 and turn.text not in asked)
+        related: list[_ModelCall] = []
+        for call in self._models:
+            if not related or any(map(" ".join(leaves(call.step["input"])).__contains__, threads)):
+                related.append(call)
+                threads += [call.said["answer"]] if call.said and call.said["answer"] else []
+        if not related:
+            return None
+        step, asked, said = related[-1]
+        if step["error"]:
+            return failure(step["error"])
+        is_asked_anew = len(related) > 1 and turn.text not in (one.text for one in asked)
+        turn.is_guess = is_asked_anew or related[-1] is not self._models[-1]
         if said and said["answer"] and not said.get("tool_calls"):
             return {"answer": said["answer"]}
         # An agent may stop at a tool, and answer with its result.

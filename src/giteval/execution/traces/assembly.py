@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ from giteval.execution.fields import AttemptFields
 from giteval.execution.replies.reading import unknown_calls
 from giteval.execution.session import MAX_STEPS, Recording, Step, Witness
 from giteval.execution.traces.model_calls import counted_once
-from giteval.execution.traces.span_formats import read_spans
+from giteval.execution.traces.span_formats import Span, read_spans
 from giteval.execution.traces.spans import span_steps
 from giteval.execution.traces.step_facts import fields_from_steps, jsonable_steps
 from giteval.execution.traces.traced_calls import traced_calls
@@ -44,7 +45,8 @@ def _as_data(steps: list[Step], recording: Recording) -> list[Step]:
     return list(copies.values())
 
 
-def assemble(recording: Recording) -> AssembledTrace:
+def assemble(recording: Recording, read: Callable[[Json], list[Span]] = read_spans) -> AssembledTrace:
+    """`read` gives the spans in what the recording holds."""
     fields: AttemptFields = {}
     steps = list(recording.steps)
     if not (steps or recording.spans or recording.heard or recording.open_asks):
@@ -52,7 +54,7 @@ def assemble(recording: Recording) -> AssembledTrace:
     if recording.spans:
         recording.has_gaps |= bool(recording.open_spans)
         try:
-            spans = read_spans(list(recording.spans))
+            spans = read(list(recording.spans))
             steps += span_steps(spans, recording)
             fields["trace_id"] = next((span.trace for span in spans if span.trace), None)
         except ValueError:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+from giteval.execution.traces.span_formats import Span
 from giteval.records.base import Json
 from giteval.runtime.json_paths import first_given, json_in
 from giteval.suites.files.literals import parse_literal
@@ -81,13 +82,9 @@ def span_entry(
     if kind == "llm":
         sides = {"input.value": "user", "output.value": "assistant"}
         attributes = attributes | {key: as_messages(attributes[key], role) for key, role in sides.items()}
-    span = {
-        **dict(zip(("trace_id", "span_id", "parent_id"), ids, strict=True)),
-        "name": fields.get("name") or kind,
-        "start_time": start and int(start * 1e9),
-        "end_time": end and int(end * 1e9),
-        "status": {"code": "ERROR", "message": str(error)} if error else None,
-        "attributes": {"openinference.span.kind": kind} | {k: v for k, v in attributes.items() if v not in (None, "")},
-    }
-    facts = fields | ({"error": [True, error]} if error else {}) | ({"tool": span["name"]} if kind == "tool" else {})
-    return Entry(str(ids[0]), facts, "span", span, start)
+    trace, own, parent = (None if name is None else str(name) for name in ids)
+    attributes = {"openinference.span.kind": kind} | {k: v for k, v in attributes.items() if v not in (None, "")}
+    name, failure = str(fields.get("name") or kind), str(error) if error else None
+    span = Span(own, parent, trace, name, None, False, start, end, attributes, failure, lost_attributes=False)
+    facts = fields | ({"error": [True, error]} if error else {}) | ({"tool": name} if kind == "tool" else {})
+    return Entry(trace, facts, "span", span, start)

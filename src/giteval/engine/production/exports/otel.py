@@ -37,4 +37,4 @@ def entries(item: dict[str, Json]) -> Iterator[Entry]:
         if span.kind == "tool":
             fields["tool"] = span.name.removeprefix("execute_tool ")
         own = as_observation(span)
-        yield Entry(span.trace, fields, "span", own.content if own else written, span.start)
+        yield Entry(span.trace, fields, "span", own.content if own else span, span.start)
