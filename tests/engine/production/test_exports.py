@@ -346,3 +346,8 @@ def test_a_log_may_spell_no_session_as_null_and_hold_a_turn_in_several_requests(
     made = logged(bare, rows)
     assert sorted(made.asked) == ["Closed?", "Open?", "Refund it"]
     assert [line["tool_calls"] for line in made.lines if line["answer"] == "Done."] == [REFUNDED]
+
+
+def test_a_data_set_is_not_taken_for_traces_by_the_names_of_its_columns(bare):
+    rows = [{"question": "Who?", "spans": [{"start": 0, "end": 3}], "observations": ["calm"], "trace_id": "t"}]
+    assert imported(bare, rows, name="set.jsonl").result["traffic"] is None

@@ -97,7 +97,10 @@ class Exports:
             before += file.stat().st_size
 
     def _entries_of(self, item: Json, place: str) -> list[Entry]:
-        form = next((form for form in _FORMS if isinstance(item, dict) and form.recognises(item)), None)
+        is_mapped = self.log is not None and self.log.mapped
+        form = next(
+            (form for form in _FORMS if isinstance(item, dict) and not is_mapped and form.recognises(item)), None
+        )
         if form is None and self.log is None:
             fix = "If the file is a log of chats, add `--from production`."
             raise invalid_plan(place, f"this is no trace, span or run of a form that giteval knows. {fix}")

@@ -26,10 +26,11 @@ def _is_score(item: dict[str, Json]) -> bool:
 
 
 def recognises(item: dict[str, Json]) -> bool:
-    is_trace = {"id", "timestamp"} <= item.keys() and (
-        item.keys() & _OF_A_TRACE or {"sessionId", "userId"} <= item.keys()
-    )
-    return bool(is_trace) or isinstance(item.get("observations"), list) or _is_observation(item) or _is_score(item)
+    own = item["trace"] if isinstance(item.get("trace"), dict) and "observations" in item else item
+    has_marks = own.keys() & _OF_A_TRACE or {"sessionId", "userId"} <= own.keys()
+    is_trace = has_marks and {"id", "timestamp"} <= own.keys() and own.keys() & {"input", "output", "observations"}
+    first = next(iter(items_of(item.get("observations"))), None)
+    return bool(is_trace) or _is_observation(first if isinstance(first, dict) else item) or _is_score(item)
 
 
 def _scores(given: Json) -> Json:

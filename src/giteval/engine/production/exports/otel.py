@@ -9,7 +9,7 @@ from giteval.records.base import Json
 from giteval.runtime.json_paths import first_given, items_of, value_at
 
 NAME = "OpenTelemetry"
-_HOLDERS = {"resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", "spans"}
+_HOLDERS = {"resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans"}
 _IDS = {"spanId", "span_id", "spanID"}
 _READ_APART = {"attributes", "tags", "events", "logs", "resource", "processes"}
 
@@ -17,7 +17,9 @@ _READ_APART = {"attributes", "tags", "events", "logs", "resource", "processes"}
 def recognises(item: dict[str, Json]) -> bool:
     context = item["context"] if isinstance(item.get("context"), dict) else {}
     is_span = (item.keys() | context.keys()) & _IDS and item.keys() & {"attributes", "operationName", "traceId"}
-    return bool(is_span) or any(isinstance(item.get(key), list) for key in _HOLDERS)
+    # A data set's `spans` may be stretches of its text.
+    holds_spans = isinstance(first := value_at(item, ["spans", "0"]), dict) and recognises(first)
+    return bool(is_span) or holds_spans or any(isinstance(item.get(key), list) for key in _HOLDERS)
 
 
 def entries(item: dict[str, Json]) -> Iterator[Entry]:
