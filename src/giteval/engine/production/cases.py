@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from giteval.analysis.text import question_in
 from giteval.engine.production.filters import is_feedback
 from giteval.engine.production.gathering import Gathering, TraceIndex
 from giteval.engine.production.traces import turns_of
@@ -25,6 +26,8 @@ class LoggedConversation:
     # By path, the fields of its traces that hold feedback or tell of a person.
     fields: dict[str, Json] = field(default_factory=dict)
     trace_ids: list[str] = field(default_factory=list)
+    # The places of its traces in which a model or a tool worked, and which no turn holds.
+    unplaced: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, traces: list[TraceIndex], gathering: Gathering) -> "LoggedConversation":
@@ -33,10 +36,14 @@ class LoggedConversation:
             entries = gathering.entries_of(trace)
             said = [entry for entry in entries if entry.kind != "score"]
             read.fields |= jsonable({path: value for entry in entries for path, value in entry.fields.items()})
-            if turns := turns_of(said):
-                read.turns = joined(read.turns, turns)
+            if (turns := turns_of(said)) and (so_far := joined(read.turns, turns)):
+                read.turns = so_far
                 name = trace.name or said[0].content["id"]
                 read.trace_ids += [jsonable(name)] if name and name not in read.trace_ids else []
+            elif any(entry.kind == "span" and entry.content.kind in ("model", "tool") for entry in said):
+                read.unplaced.append(trace.place)
+        for reply in (turn.reply for turn in read.turns if turn.reply and read.unplaced):
+            reply.pop("tool_calls", None)
         # A user's last words often get no reply.
         if len(read.turns) > 1 and read.turns[-1].reply is None and not read.turns[-2].is_history:
             read.turns.pop()
@@ -45,9 +52,7 @@ class LoggedConversation:
     @property
     def texts(self) -> list[str]:
         """What the user said. An attachment counts by its content."""
-        return [
-            f"{turn.text} {_in_letters(turn.user)}" if isinstance(turn.user, list) else turn.text for turn in self.turns
-        ]
+        return list(map(_words, self.turns))
 
     @property
     def conduct(self) -> str:
@@ -102,6 +107,12 @@ class LoggedConversation:
             "logged": dict(list(feedback.items())[:10]),
         }
         return {key: value for key, value in found.items() if value}
+
+
+def _words(turn: LoggedTurn) -> str:
+    if isinstance(turn.user, dict):
+        return question_in(turn.user)
+    return f"{turn.text} {_in_letters(turn.user)}" if isinstance(turn.user, list) else turn.text
 
 
 def _in_letters(parts: Json) -> str:

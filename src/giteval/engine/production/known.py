@@ -5,7 +5,7 @@ from giteval.engine.production.choosing import wording_of
 from giteval.records.base import Json
 from giteval.records.definitions import Case
 from giteval.records.encoding.codec import as_text, digest
-from giteval.runtime.json_paths import items_of
+from giteval.runtime.json_paths import first_given, items_of
 from giteval.runtime.messages.attached import without_data
 from giteval.suites.editing.row_files import dropped_from
 from giteval.suites.files.places import as_json
@@ -28,9 +28,9 @@ def _said_in(case: Case) -> list[str]:
 
 def _asked(row: dict[str, Json]) -> str:
     """What the agent meets, letter for letter."""
-    turns = [turn.get("user") if isinstance(turn, dict) else turn for turn in items_of(row.get("turns"))]
+    turns = [first_given(one, "user", "resume") if isinstance(one, dict) else one for one in items_of(row.get("turns"))]
     goal = items_of(row.get("simulated_user"))
-    asked = [row.get("input"), turns, [user.get("goal") for user in goal], row.get("setup")]
+    asked = [row.get("input"), turns, [user.get("goal") for user in goal], row.get("setup"), row.get("context")]
     return digest(without_data(as_json(asked, exact=True)))
 
 

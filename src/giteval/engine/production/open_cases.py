@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from giteval.errors import invalid_plan
-from giteval.execution.agents.recorded import replies_in
+from giteval.execution.agents.recorded import replies_to
 from giteval.execution.replies.reading import BadReplyError, read_reply
 from giteval.execution.replies.thinking import with_thinking_apart
 from giteval.judging.registry import is_built_in_check
@@ -85,15 +85,17 @@ def _replies(suite: LoadedSuite, case: Case) -> list[dict[str, Json]]:
     for row in recorded_rows(suite, case.id, RowFile.of_answers(suite).read())[:1]:
         line = recorded_line(row, [])
         try:
-            return [
-                {"error": reply["error"]}
-                if reply.get("error")
-                else dict(with_thinking_apart(read_reply(reply, case.input)))
-                for reply in (replies_in(line) if case.is_conversation else [line])
-            ]
+            return [_read(reply, case) for reply in (replies_to(case.turns, line) if case.is_conversation else [line])]
         except (ValueError, BadReplyError) as error:
             raise invalid_plan(where(row), f"this recorded line cannot be read: {error}. Mend it.") from None
     return []
+
+
+def _read(reply: dict[str, Json], case: Case) -> dict[str, Json]:
+    if reply.get("error"):
+        return {"error": reply["error"]}
+    read = dict[str, Json](with_thinking_apart(read_reply(reply, case.input)))
+    return read | ({"unconfirmed_calls": []} if reply.get("calls_unknown") else {})
 
 
 def _said_by_agent(reply: dict[str, Json]) -> Speech:

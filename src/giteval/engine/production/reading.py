@@ -27,7 +27,6 @@ from giteval.wording import counted, listed
 
 MAX_CASES = 10_000
 _MAX_WRITTEN_BYTES = 64 * 2**20
-_NOTHING_ASKED = "no message from a user"
 _FIX = {
     True: "Name its columns, as in `--column input=HEADER --column answer=HEADER` or `--column turns=HEADER`.",
     False: "Have the tracer record the content of messages, and export the inputs and outputs too.",
@@ -127,8 +126,8 @@ class TrafficReader:
                 traces[0].place, f"a conversation that cannot be read ({str(error)[:90]})", "unread"
             )
             return None
-        if not read.turns:
-            self.imported.leave_out(traces[0].place, f"a trace with {_NOTHING_ASKED}")
+        for place in read.unplaced if read.turns else [traces[0].place]:
+            self.imported.leave_out(place, "a trace with no message from a user")
         return read if read.turns else None
 
     def _chosen(self, candidates: list[Candidate]) -> Iterable[Candidate]:

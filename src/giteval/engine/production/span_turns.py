@@ -1,6 +1,5 @@
 """Finds in a trace's spans what the user asked and what the application answered."""
 
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
@@ -47,7 +46,8 @@ class _SpanTrace:
         recording.spans = spans
         # Whatever else happened beside a step whose parent is missing is missing too.
         known = {None, WHOLE_TRACE, *self._by_id}
-        recording.has_gaps = any(span.kind in _WORK and span.parent not in known for span in self._spans)
+        self._lacks_spans = any(span.kind in _WORK and span.parent not in known for span in self._spans)
+        recording.has_gaps = self._lacks_spans
         self._traced = assemble(recording, read=list)
         self._around = self._enclosing()
         self._outer = [span for span in self._around if span.kind in (None, "node")]
@@ -101,9 +101,9 @@ class _SpanTrace:
         last.reply = self._own_reply() or self._models_reply(last)
         if last.reply and "answer" in last.reply:
             self._add_what_was_traced(last.reply)
-        with suppress(ValueError):
-            ends, starts = ([time for span in self._spans if (time := getattr(span, at))] for at in ("end", "start"))
-            last.reply = last.reply and last.reply | {"latency": round(max(ends) - min(starts), 3)}
+        ends, starts = ([time for span in self._spans if (time := getattr(span, at))] for at in ("end", "start"))
+        if last.reply and ends and starts and not self._lacks_spans:
+            last.reply["latency"] = round(max(ends) - min(starts), 3)
         return turns
 
     def _own_reply(self) -> _Reply | None:
@@ -147,6 +147,9 @@ class _SpanTrace:
 
     def _add_what_was_traced(self, reply: _Reply) -> None:
         known = dict[str, Json](self._traced.fields)
+        if self._lacks_spans:
+            # A recorded line cannot say that these are only of a part.
+            known = {key: value for key, value in known.items() if key not in ("contexts", "usage", "cost")}
         if "unconfirmed_calls" in known:
             known.pop("tool_calls", None)
         # Messages tell of the calls that they hold, and say nothing of there being none.

@@ -38,6 +38,14 @@ def replies_in(line: _Line) -> list[_Line]:
     return _split_into_turns(line["messages"]) if isinstance(line.get("messages"), list) else [dict(line)]
 
 
+def replies_to(turns: list[Turn] | None, line: _Line) -> list[_Line]:
+    """The line's own error ends the last turn of the case, if no earlier turn lacks a reply."""
+    replies = replies_in(line)
+    if line.get("error"):
+        replies[min(len(replies), len(turns or [*replies, None]) - 1) :] = [{"error": line["error"]}]
+    return replies
+
+
 def _turns(task: Task, replies: list[_Line]) -> list[Turn]:
     """The case's written turns, followed by the simulated user's turns that the line records."""
     scripted = task.turns or []
@@ -65,10 +73,7 @@ def _replay(session: Session, line: _Line) -> CallResult:
 
 def _replay_conversation(session: Session, line: _Line) -> CallResult:
     recording = recording_of(session)
-    replies = replies_in(line)
-    if line.get("error"):
-        # It ends the last turn of the case, if no earlier turn lacks a reply.
-        replies[min(len(replies), len(recording.task.turns or [*replies, None]) - 1) :] = [{"error": line["error"]}]
+    replies = replies_to(recording.task.turns, line)
     recording.task = replace(recording.task, turns=_turns(recording.task, replies), simulated_user=None)
     waiting = ({key: value for key, value in reply.items() if key not in ("user", "resume")} for reply in replies)
     result = converse(session, lambda _: _replay(session, next(waiting)))

@@ -65,6 +65,13 @@ def header_score(cells: list[str]) -> int:
     return len(set(map(_squeezed, cells)) & {_squeezed(name) for names in COLUMNS.values() for name in names})
 
 
+def is_row(piece: dict[str, Json], *, holds_items: bool) -> bool:
+    """Of a mapping with a list under a name that envelopes use too, such as `results`."""
+    names = set(map(_squeezed, piece))
+    asks, answers = (not names.isdisjoint(map(_squeezed, COLUMNS[side])) for side in ("input", "answer"))
+    return header_score(list(piece)) > 2 or (asks and (answers or not holds_items))
+
+
 @dataclass
 class ChatLog:
     mapped: Mapping[str, str]

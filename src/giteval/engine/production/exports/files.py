@@ -32,24 +32,26 @@ def _is_message(item: Json) -> bool:
     return isinstance(item, dict) and not item.keys().isdisjoint(chats.COLUMNS["role"])
 
 
-def _items(piece: Json, *, is_line: bool) -> Iterator[Json]:
+def _items(piece: Json, place: str, *, is_line: bool) -> Iterator[Json]:
     """Out of the lists and the envelopes that hold them."""
     if isinstance(piece, list) and not (is_line and piece and _is_message(piece[0])):
         for item in piece:
-            yield from _items(item, is_line=True)
+            yield from _items(item, place, is_line=True)
         return
     is_envelope = isinstance(piece, dict) and not any(form.recognises(piece) for form in _FORMS)
-    held = [piece[key] for key in piece if key in HOLDERS] if is_envelope else []
-    inner = next(
-        (one for one in held if _is_list_of_items(one) or (isinstance(one, dict) and otel.recognises(one))), None
-    )
-    if inner is None or (is_line and chats.header_score(list(piece)) > 2):
+    held = {key: one for key, one in piece.items() if key in HOLDERS and _holds_items(one)} if is_envelope else {}
+    filled = [key for key in held if held[key]]
+    if not held or (is_line and chats.is_row(piece, holds_items=bool(filled))):
         yield piece
-    else:
-        yield from _items(inner, is_line=False)
+    elif filled[1:]:
+        raise invalid_plan(place, f"both `{filled[0]}` and `{filled[1]}` hold items. Give each list a file of its own.")
+    elif filled:
+        yield from _items(held[filled[0]], place, is_line=False)
 
 
-def _is_list_of_items(value: Json) -> bool:
+def _holds_items(value: Json) -> bool:
+    if isinstance(value, dict):
+        return otel.recognises(value)
     return isinstance(value, list) and (not value or (isinstance(value[0], dict) and not _is_message(value[0])))
 
 
@@ -61,8 +63,8 @@ def _has_gold(row: dict[str, Json]) -> bool:
 
 def is_trace_export(file: Path, encoding: str | None) -> bool:
     with suppress(GitevalError, RecursionError):
-        for _, piece in Stream(file, encoding, chats.header_score) if ending_of(file) in STREAMED else ():
-            for item in _items(piece, is_line=False):
+        for place, piece in Stream(file, encoding, chats.header_score) if ending_of(file) in STREAMED else ():
+            for item in _items(piece, place, is_line=False):
                 is_case = not isinstance(item, dict) or _has_gold(item) or ("spans" in item and "input" in item)
                 return not is_case and any(form.recognises(item) for form in _FORMS)
     return False
@@ -86,7 +88,7 @@ class Exports:
             count = 0
             for place, piece in stream:
                 try:
-                    for item in _items(piece, is_line=not is_document):
+                    for item in _items(piece, place, is_line=not is_document):
                         count += 1
                         here = f"{shown(file)}, item {count}" if is_document else place
                         for entry in self._entries_of(item, here):

@@ -47,8 +47,8 @@ _SPELT_DATES = (
     "{d:%d/%m/%Y}",
     "{d:%d.%m.%Y}",
 )
-# Whatever they hold is giteval's own word, or a tool's name.
-_STRUCTURE = {"role", "type"}
+# Under `role` or `type`, such a word is part of a message's form. A tool's argument may have the same key.
+_KEYWORD = re.compile(r"[a-z_]{1,30}")
 
 _Edit = tuple[int, int, str]
 # Gives the value that stands for a real one.
@@ -154,8 +154,8 @@ class FoundDetails:
 
     def _replaced(self, value: Json, make: Maker, label: str = "") -> Json:
         if isinstance(value, dict):
-            is_call = "name" in value and label == "tool_calls"
-            kept = _STRUCTURE | ({"name"} if is_call else set())
+            kept = {key for key in ("role", "type") if _KEYWORD.fullmatch(str(value.get(key)))}
+            kept |= {"name"} if label == "tool_calls" else set()
             return {
                 self._text(key, make, "", with_names=" " in key): (
                     item if key in kept and isinstance(item, str) else self._replaced(item, make, key)
