@@ -156,7 +156,7 @@ def listen(
     if store:
         build_live_page(store, site, "index.html", last=last)
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
-    memo = (find_store(store).home if store else user_cache_path("giteval")) / "serve-port"
+    memo = (find_store(store).home if store else user_cache_path("giteval", appauthor=False)) / "serve-port"
     with _bind(port, memo) as listener:
         port = listener.getsockname()[1]
         server = make_server(HOST, port, application, threaded=True, fd=listener.fileno())

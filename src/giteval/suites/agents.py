@@ -141,6 +141,11 @@ def _own_files(spec: AgentSpec, base: Path) -> list[Path]:
     return program + [path for index, path in paths if index > 0][:1]
 
 
+def recorded_file(agent: DeclaredAgent, base: Path, encoding: str | None) -> tuple[Path, ReadOptions]:
+    spec = FileSpec(**agent.record.settings["recorded"])
+    return base / spec.file, ReadOptions(spec.encoding or encoding, spec.sheet, spec.columns)
+
+
 def read_recorded(
     agent: DeclaredAgent,
     base: Path,
@@ -150,10 +155,9 @@ def read_recorded(
     problems: list[Problem],
 ) -> None:
     """`cases` is None when the suite's own cases could not all be read."""
-    spec = FileSpec(**agent.record.settings["recorded"])
-    reading = ReadOptions(spec.encoding or encoding, spec.sheet, spec.columns)
+    file, reading = recorded_file(agent, base, encoding)
     known = set(cases or ())
-    for row in read_table(base / spec.file, RECORDED, reading).rows:
+    for row in read_table(file, RECORDED, reading).rows:
         case = row.get("case")
         if isinstance(case, str) and case not in known:
             case = former_ids.get(case, case)

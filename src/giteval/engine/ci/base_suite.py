@@ -11,6 +11,7 @@ from giteval.errors import GitevalError
 from giteval.records.definitions import Definitions
 from giteval.records.encoding.file_names import LINK, blob_of
 from giteval.suites.env_file import document_of, load_env_file
+from giteval.suites.files.text import LFS_POINTER
 from giteval.suites.loader import LoadedSuite, load_suite
 
 _LONGEST_PATH = 1000
@@ -66,7 +67,7 @@ def _write(paths: CodePaths, files: Files, wanted: list[str], folder: Path) -> N
         if os.path.lexists(target) or (data is None and not os.path.isfile(paths.top / source)):
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
-        if data is None or data.startswith(b"version https://git-lfs."):
+        if data is None or data.startswith(LFS_POINTER):
             target.symlink_to(paths.top / source)
         else:
             target.write_bytes(data)

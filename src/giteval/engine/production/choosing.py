@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 
 from rapidfuzz.distance import OSA
 
@@ -82,7 +82,7 @@ def without_slips(candidates: list[Candidate]) -> list[Candidate]:
     for step in (1, -1):
         candidates = sorted(candidates, key=lambda one: (one.likeness[1], one.likeness[0][::step]))
         kept = candidates[:1]
-        for _, one in pairwise(candidates):
+        for one in candidates[1:]:
             if one.likeness[1] == kept[-1].likeness[1] and _is_slip(one.likeness[0], kept[-1].likeness[0]):
                 kept[-1], other = sorted((kept[-1], one), key=lambda each: (-each.count, each.rank))
                 kept[-1].take_in(other)

@@ -78,7 +78,6 @@ def _comparable(value: Json, wanted: str) -> tuple[Json, Json]:
 
 @dataclass
 class Condition:
-    written: str
     name: str
     sign: str
     wanted: list[str]
@@ -90,7 +89,7 @@ class Condition:
         if not (parts := _CONDITION.fullmatch(written)):
             fix = "Write it as FIELD=VALUE, or with !=, ~, <, <=, > or >=."
             raise refusal("usage", "--where", f"{quoted(written)} is no condition. {fix}")
-        return cls(written, parts[1], parts[2], list(map(_text, parts[3].split("|"))))
+        return cls(parts[1], parts[2], list(map(_text, parts[3].split("|"))))
 
     def is_met_by(self, path: str, value: Json) -> bool:
         """For `!=`, whether it has the value that it must not have."""

@@ -39,13 +39,14 @@ class KnownCases:
         cases = suite.written if suite else {}
         self._ids = set(cases)
         self._dropped = dropped_from(suite) if suite else set()
-        self._wordings = {wording_of(_said_in(case)) for case in cases.values()}
+        said = {name: _said_in(case) for name, case in cases.items()}
+        self._wordings = set(map(wording_of, said.values()))
         self._asked = {_asked(row) for row in suite.case_rows.values()} if suite else set()
         self._traces = {
-            _trace_key(str(name), _said_in(case))
-            for case in cases.values()
+            _trace_key(str(trace), said[name])
+            for name, case in cases.items()
             for key in ("trace_id", "later_trace_ids")
-            for name in items_of(case.metadata.get(key))
+            for trace in items_of(case.metadata.get(key))
         }
         self.met = 0
 

@@ -9,7 +9,7 @@ from giteval.execution.replies.reading import calls_in
 from giteval.records.base import Json
 from giteval.records.encoding.codec import as_text, leaves
 from giteval.runtime.json_paths import first_given
-from giteval.runtime.messages.chat import ChatMessage, last_assistant_text, read_messages
+from giteval.runtime.messages.chat import ChatMessage, after_last_user, last_assistant_text, read_messages
 from giteval.runtime.messages.transcripts import transcript_of
 from giteval.suites.importers.columns import NAMES
 
@@ -140,8 +140,7 @@ def answered_in(value: Json) -> dict[str, Json] | None:
     if isinstance(value, dict) and value.get("structured_response") is not None:
         return {"answer": as_text(value["structured_response"])}
     if messages := messages_in(value, "assistant"):
-        after_user = list(takewhile(lambda message: not message.is_from_user, reversed(messages)))
-        return reply_in(after_user[::-1])
+        return reply_in(after_last_user(messages))
     if isinstance(value, dict) and (inner := first_given(value, *_ANSWERED)) is not None:
         return answered_in(inner)
     return None if value in (None, {}, []) else {"answer": as_text(value)}

@@ -170,7 +170,7 @@ class LlmBackend:
         judge = self._judge
         model = health.model
         media = frozenset(record.medium for record in attachments.values())
-        if lack := known_lack(model.name, model.params, sorted(media)):
+        if media and (lack := known_lack(model.name, model.params, sorted(media))):
             return f"{lack}. {_OTHER_JUDGE}", 0
         *messages, last = map(dict, question.messages)
         sent = [*messages, followed_by(last, attachments)]

@@ -12,6 +12,7 @@ from giteval.records.encoding.file_names import local_name
 from giteval.runtime.messages.attached import HEAD_BYTES, Attached, media_type_of
 from giteval.runtime.messages.blocks import kind_of
 from giteval.runtime.messages.chat import is_chat
+from giteval.suites.files.text import LFS_POINTER
 from giteval.wording import counted, preview
 
 MAX_ATTACHMENT_BYTES = 20 * 2**20
@@ -33,7 +34,7 @@ def _content(file: Path) -> bytes:
     try:
         with file.open("rb") as opened:
             head = opened.read(HEAD_BYTES)
-            if head.startswith(b"version https://git-lfs."):
+            if head.startswith(LFS_POINTER):
                 raise _UnfitError("is only a pointer of Git LFS. Run `git lfs pull`.")
             if media_type_of(head) is None:
                 raise _UnfitError(f"is not a {_TYPES} file, going by its content. Convert it, or give its text.")

@@ -12,20 +12,19 @@ from pathlib import Path
 
 from giteval.errors import GitevalError
 from giteval.suites.documents.contents import DocumentContents
-from giteval.suites.files.text import read_bytes
+from giteval.suites.files.text import LFS_POINTER, read_bytes
 
 MAX_SECONDS = 60
 MAX_MEMORY = 2 * 2**30
 # By a file's ending: the module that reads it, and the library which that needs.
 READERS = {".pdf": ("pdf_text", "pypdfium2"), ".docx": ("docx_text", "python-docx")}
-_LFS_POINTER = b"version https://git-lfs."
 
 
 def parse(file: Path) -> DocumentContents:
     data = read_bytes(file)
     if not data:
         return DocumentContents(problem="it is empty")
-    if data.startswith(_LFS_POINTER):
+    if data.startswith(LFS_POINTER):
         return DocumentContents(problem="it is a pointer of Git LFS. Run `git lfs pull`")
     contents: DocumentContents = import_module(f"{__package__}.{READERS[file.suffix.lower()][0]}").read(data)
     return contents

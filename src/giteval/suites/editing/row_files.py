@@ -10,17 +10,16 @@ from tempfile import NamedTemporaryFile
 
 from giteval.errors import invalid_plan, refusal
 from giteval.records.base import Json
+from giteval.suites.agents import recorded_file
 from giteval.suites.cases.column_names import gold_columns, plain_name
 from giteval.suites.cases.layouts import CASES, RECORDED
 from giteval.suites.editing.line_rows import JsonLineRows, TableRows
 from giteval.suites.editing.yaml_rows import YamlRows
 from giteval.suites.files.places import Fields, where
-from giteval.suites.files.tables import DOCUMENTS, Layout, ReadOptions, read_named_rows, read_table
+from giteval.suites.files.tables import DELIMITED, DOCUMENTS, Layout, ReadOptions, read_named_rows, read_table
 from giteval.suites.files.text import read_bytes, shown
 from giteval.suites.loader import LoadedSuite
-from giteval.suites.schema import FileSpec
 
-_TABLES = (".csv", ".tsv")
 _DROPPED = re.compile(r"(?m)^ *# Dropped: (.+?)\r?$")
 _Editor = YamlRows | JsonLineRows | TableRows
 
@@ -77,12 +76,8 @@ class RowFile:
     def of_answers(cls, suite: LoadedSuite) -> "RowFile":
         """The agent's own. For an agent that runs, the file beside the suite that `import` writes."""
         if suite.agent and suite.agent.record.traits.is_recorded:
-            spec = FileSpec(**suite.agent.record.settings["recorded"])
-            return cls(
-                suite.base / spec.file,
-                RECORDED,
-                ReadOptions(spec.encoding or suite.reading.encoding, spec.sheet, spec.columns),
-            )
+            file, reading = recorded_file(suite.agent, suite.base, suite.reading.encoding)
+            return cls(file, RECORDED, reading)
         return cls(answers_beside(suite.path), RECORDED, ReadOptions())
 
     @property
@@ -124,7 +119,7 @@ class RowFile:
 
         def renamed(fields: Mapping[str, Json]) -> dict[str, Json]:
             return {
-                self._column(key, present): _in_cell(key, v) if ending in _TABLES else v for key, v in fields.items()
+                self._column(key, present): _in_cell(key, v) if ending in DELIMITED else v for key, v in fields.items()
             }
 
         try:
@@ -134,7 +129,7 @@ class RowFile:
             if self.inline is not None or ending in DOCUMENTS:
                 editor = YamlRows(text, None if self.inline is None else "cases", is_json=ending == ".json")
             else:
-                editor = TableRows(text, present) if ending in _TABLES else JsonLineRows(text)
+                editor = TableRows(text, present) if ending in DELIMITED else JsonLineRows(text)
             after = whole[: len(whole) - len(text)] + change(editor, renamed)
             return FileEdit(self.path, before, after.encode(encoding))
         except UnicodeError:

@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from giteval.records.base import Json
+from giteval.suites.files.yaml_reader import LOADER
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # YAML has no place for these, or takes them for the end of a line.
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -76,7 +76,7 @@ class YamlRows:
         self._newline = "\r\n" if "\r\n" in text else "\n"
         # JSON may indent with tabs and escape half of a character, which YAML refuses.
         parsed = re.sub(r"\\u[dD]|\t", lambda found: " " * len(found[0]), text) if is_json else text
-        events = yaml.parse(parsed, Loader=_LOADER)
+        events = yaml.parse(parsed, Loader=LOADER)
         self._rows = root = _extent(next(e for e in events if isinstance(e, yaml.NodeEvent)), events, text)
         self._key: _Extent | None = None
         for name, value in () if root.is_list else root.pairs():

@@ -14,7 +14,7 @@ from giteval.errors import invalid_plan
 from giteval.records.base import Json
 from giteval.suites.files.places import as_json, where
 from giteval.suites.files.spreadsheets import HeaderScore
-from giteval.suites.files.tables import ReadOptions, read_rows
+from giteval.suites.files.tables import DELIMITED, ReadOptions, read_rows
 from giteval.suites.files.text import MAX_DEPTH, TOO_DEEP, explaining_read_errors, shown
 
 MAX_PIECE_BYTES = 32 * 2**20
@@ -26,8 +26,7 @@ _PIECE_BYTES = 2**20
 # Up to this size a table is read whole, by the reader that finds its header and its separator.
 _SMALL_TABLE_BYTES = 8 * 2**20
 _LINES = (".jsonl", ".ndjson", ".log")
-_TABLES = (".csv", ".tsv")
-STREAMED = (".json", *_LINES, *_TABLES)
+STREAMED = (".json", *_LINES, *DELIMITED)
 
 
 def ending_of(path: Path) -> str:
@@ -51,11 +50,11 @@ class Stream:
         self._file = shown(self.path)
         with explaining_read_errors(self.path), self.path.open("rb") as raw:
             is_small = not is_packed and self.path.stat().st_size <= _SMALL_TABLE_BYTES
-            if ending not in STREAMED or (ending in _TABLES and is_small):
+            if ending not in STREAMED or (ending in DELIMITED and is_small):
                 rows = read_rows(self.path, ReadOptions(self.encoding), self.score)
                 yield from ((where(row), as_json(row, exact=True)) for row in rows)
                 return
-            read = self._table if ending in _TABLES else self._lines if ending in _LINES else self._documents
+            read = self._table if ending in DELIMITED else self._lines if ending in _LINES else self._documents
             try:
                 text = io.TextIOWrapper(gzip.open(raw) if is_packed else raw, self.encoding or "utf-8-sig")  # noqa: SIM115
                 for piece in read(text):

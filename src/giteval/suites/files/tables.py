@@ -18,7 +18,8 @@ from giteval.suites.files.text import shown
 from giteval.suites.files.yaml_reader import read_yaml
 
 DOCUMENTS = (".yaml", ".yml", ".json")
-ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+DELIMITED = (".csv", ".tsv")
+ENDINGS = (*DELIMITED, ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def read_document(path: Path, encoding: str | None) -> Any:
 def read_rows(path: Path, reading: ReadOptions, score: HeaderScore) -> list[Fields]:
     """The rows under their own column names."""
     ending = path.suffix.lower()
-    if ending in (".csv", ".tsv"):
+    if ending in DELIMITED:
         return read_delimited(path, reading.encoding, score)
     if ending == ".xlsx":
         return read_workbook(path, reading.sheet, score)

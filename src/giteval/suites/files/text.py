@@ -10,6 +10,8 @@ MAX_BYTES = 256 * 2**20
 MAX_YAML_BYTES = 32 * 2**20
 MAX_DEPTH = 48
 MAX_VALUES = 5_000_000
+# How a file starts whose content Git LFS has not fetched.
+LFS_POINTER = b"version https://git-lfs."
 TOO_DEEP = f"this is nested deeper than the limit of {MAX_DEPTH} levels."
 
 

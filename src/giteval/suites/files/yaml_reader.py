@@ -13,7 +13,7 @@ from giteval.errors import GitevalError, invalid_plan
 from giteval.suites.files.places import Fields, Items, Plain
 from giteval.suites.files.text import MAX_BYTES, MAX_DEPTH, MAX_VALUES, MAX_YAML_BYTES, TOO_DEEP, read_text, shown
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _COMMON_MISTAKES = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "There is a no-break space here or on the line above; type a plain one.",
@@ -50,7 +50,7 @@ def read_yaml(path: Path, encoding: str | None = None) -> Any:
 
 class _Reader:
     def __init__(self, text: str, file: str) -> None:
-        self._events = yaml.parse(text, Loader=_LOADER)
+        self._events = yaml.parse(text, Loader=LOADER)
         self._file = file
         self._anchors: dict[str, _Node] = {}
 

@@ -83,16 +83,16 @@ class Exports:
         """Each with its place. `on_progress` is told how many bytes have been read."""
         before = 0
         for file in self.files:
-            is_document = ending_of(file) == ".json"
+            name, is_document = shown(file), ending_of(file) == ".json"
             stream = Stream(file, self.encoding, chats.header_score, lambda at, to=before: on_progress(to + at))  # type: ignore[misc]
             count = 0
             for place, piece in stream:
                 try:
                     for item in _items(piece, place, is_line=not is_document):
                         count += 1
-                        here = f"{shown(file)}, item {count}" if is_document else place
+                        here = f"{name}, item {count}" if is_document else place
                         for entry in self._entries_of(item, here):
-                            entry.trace = entry.trace or (shown(file) if entry.kind == "span" else None)
+                            entry.trace = entry.trace or (name if entry.kind == "span" else None)
                             yield here, entry
                 except RecursionError:
                     raise invalid_plan(place, TOO_DEEP) from None

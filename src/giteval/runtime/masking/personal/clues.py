@@ -138,7 +138,7 @@ def in_prose(text: str) -> Iterator[Clue]:
     yield from (("name", found["value"]) for found in _INTRODUCED.finditer(text))
     for found in _IN_LOWER_CASE.finditer(text):
         words = takewhile(
-            lambda word: not (_NO_NAME.fullmatch(word) or word in common_words() - first_names()),
+            lambda word: not (_NO_NAME.fullmatch(word) or (word in common_words() and word not in first_names())),
             found["value"].split(),
         )
         yield "name", " ".join(words)

@@ -111,9 +111,10 @@ class FoundDetails:
 
     def _clues(self, value: Json, path: str, siblings: tuple[str, ...]) -> Iterator[Clue]:
         if isinstance(value, dict):
+            keys = tuple(value)
             for key, item in value.items():
                 yield from self._in_text(key, "")
-                yield from self._clues(item, f"{path}.{key}"[-80:], tuple(value))
+                yield from self._clues(item, f"{path}.{key}"[-80:], keys)
         elif isinstance(value, list):
             for item in value:
                 yield from self._clues(item, path, siblings)
