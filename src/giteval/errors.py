@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 
@@ -10,6 +10,8 @@ from difflib import get_close_matches
 class Problem:
     where: str
     message: str
+    # What `giteval serve` says in its place, where it names flags.
+    on_page: str = field(default="", compare=False)
 
     def __str__(self) -> str:
         return f"{self.where}: {self.message}" if self.where else self.message
@@ -35,8 +37,8 @@ class InfrastructureError(Exception):
         self.retry_after = retry_after
 
 
-def refusal(code: str, where: object, message: str) -> GitevalError:
-    return GitevalError(code, [Problem(str(where), message)])
+def refusal(code: str, where: object, message: str, on_page: str = "") -> GitevalError:
+    return GitevalError(code, [Problem(str(where), message, on_page)])
 
 
 def invalid_plan(where: object, message: str) -> GitevalError:

@@ -4,9 +4,6 @@ const queue = document.getElementById("queue");
 const toast = document.getElementById("status");
 const TOKEN = "giteval-token";
 const DRAFT = "giteval-draft/";
-const PLACE = `giteval-place${location.pathname}`;
-// Keys that follow one another within this many milliseconds are someone typing.
-const TYPING_PAUSE = 700;
 // In pixels: room under a field for what is said of it.
 const CLEARANCE = 100;
 
@@ -42,7 +39,7 @@ function dodge() {
 // Drafts: what was typed and not saved outlives the page and the server.
 
 const chosenIn = (form) => form.querySelector(".chosen");
-const fieldsOf = (form) => form.querySelectorAll("label > [name]");
+const fieldsOf = (form) => form.querySelectorAll("label > [name]:not([type=radio])");
 const isField = (element) => element.matches("input, select, textarea");
 
 function choose(form, verdict) {
@@ -74,27 +71,17 @@ function note(text, label, act) {
   return paragraph;
 }
 
-// A card leaves the queue when someone else rules on it.
-function showStrayDrafts() {
-  const prefix = DRAFT + queue.dataset.drafts;
-  const shown = new Set([...queue.querySelectorAll("form")].map((form) => DRAFT + form.dataset.draft));
-  for (const key of Object.keys(localStorage).filter((key) => key.startsWith(prefix) && !shown.has(key))) {
-    const stray = note(`Not saved, and not in this queue (${key.slice(prefix.length)}): ${JSON.parse(localStorage[key]).reason}`, "Discard", () => {
-      localStorage.removeItem(key);
-      stray.remove();
-    });
-    queue.before(stray);
-  }
-}
-
 // Saving
 
-async function send(form, submitter) {
+const fieldsToSend = (form, submitter) => Object.fromEntries(new FormData(form, submitter));
+const outcomeOf = (reply) => [reply.commit ? `Committed as ${reply.commit.slice(0, 7)}.` : "Saved.", ...reply.notices].join("\n");
+
+async function send(action, fields) {
   const kept = "What you typed is kept.";
-  const response = await fetch(`/api/${form.dataset.action}`, {
+  const response = await fetch(`/api/${action}`, {
     method: "POST",
     headers: { "Content-Type": "application/json", "X-Giteval-Token": localStorage.getItem(TOKEN) ?? "" },
-    body: JSON.stringify(Object.fromEntries(new FormData(form, submitter))),
+    body: JSON.stringify(fields),
   }).catch(() => {
     throw new Error(`The server has stopped. Run \`giteval serve\` again, open the address that it prints, and come back. ${kept}`);
   });
@@ -124,18 +111,18 @@ function refused(form, submitter, error) {
 }
 
 function saved(form, reply) {
-  const outcome = [reply.commit ? `Committed as ${reply.commit.slice(0, 7)}.` : "Saved.", ...reply.notices].join("\n");
+  const outcome = outcomeOf(reply);
   localStorage.removeItem(DRAFT + form.dataset.draft);
-  if (queue?.contains(form)) {
-    removeCard(form.closest("li"));
-    celebrate(outcome);
-  } else if (isField(document.activeElement) && !form.contains(document.activeElement)) {
+  if (isField(document.activeElement) && !form.contains(document.activeElement)) {
     // A reload would take the field from under someone who has gone on typing.
     form.replaceWith(note("Saved. Reload to see it."));
     celebrate(outcome);
   } else {
     sessionStorage.setItem("giteval-status", outcome);
-    location.reload();
+    const attempt = form.closest(".attempt");
+    if (attempt) history.replaceState(null, "", `#${attempt.id}`);
+    if (reply.page) location.assign(new URL(`../${reply.page}`, siteScript));
+    else location.reload();
   }
 }
 
@@ -145,8 +132,9 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   if (form.ariaBusy) return;
   form.querySelector(".unsaved")?.remove();
+  if (queue?.contains(form)) return form.dispatchEvent(new CustomEvent("ruling", { bubbles: true, detail: submitter }));
   setBusy(form, true);
-  send(form, submitter).then(
+  send(form.dataset.action, fieldsToSend(form, submitter)).then(
     (reply) => saved(form, reply),
     (error) => {
       setBusy(form, false);
@@ -165,94 +153,26 @@ document.addEventListener("click", (event) => {
   keepDraft(button.form);
 });
 
-// The queue
+// Keys
 
-function isInView(card) {
-  const box = card.getBoundingClientRect();
-  return Math.min(box.bottom, innerHeight) - Math.max(box.top, 0) >= Math.min(box.height / 2, innerHeight / 3);
-}
+// Safari ends a composition before its last key arrives, and marks that key with 229.
+const isComposing = (event) => event.isComposing || event.keyCode === 229;
 
-function cardInView() {
-  const cards = [...queue.children];
-  const focused = document.activeElement.closest("#queue > li");
-  if (focused && isInView(focused)) return focused;
-  return cards.find(isInView) ?? cards.find((card) => card.getBoundingClientRect().bottom > 0);
-}
-
-function goTo(card) {
-  card?.focus({ preventScroll: true });
-  card?.scrollIntoView({ block: "nearest" });
-  if (card?.getBoundingClientRect().top < 0) card.scrollIntoView();
-}
-
-function removeCard(card) {
-  const focused = document.activeElement;
-  const next = card.nextElementSibling ?? card.previousElementSibling;
-  const hasLeft = focused !== document.body && !card.contains(focused);
-  const top = focused.getBoundingClientRect().top;
-  card.remove();
-  if (hasLeft) scrollBy(0, focused.getBoundingClientRect().top - top);
-  else goTo(next);
-}
-
-let typedAt = -Infinity;
-// The `p` or `f` that opened a reason, until it is let go.
-let openedBy;
-
-function onQueueKey(event) {
-  if (event.key.length > 1) return;
-  const card = cardInView();
-  const form = card?.querySelector("form");
-  const verdict = !form?.ariaBusy && { p: "pass", f: "fail" }[event.key];
-  const step = { j: "nextElementSibling", k: "previousElementSibling" }[event.key];
-  // Words that are typed beside a field, or past the end of a save, hold these letters too.
-  if (event.timeStamp - typedAt < TYPING_PAUSE || !(verdict || step || event.key === " " || event.shiftKey)) {
-    typedAt = event.timeStamp;
-  } else if (card && step && !event.shiftKey) {
-    goTo(card[step] ?? card);
-  } else if (card && verdict && !event.shiftKey && !event.repeat) {
-    event.preventDefault();
-    openedBy = event.key;
-    choose(form, verdict);
-    keepDraft(form);
-    form.elements.reason.focus();
-  }
-}
-
-function onReasonKey(event, form) {
-  if (event.key === "Escape") form.closest("#queue > li")?.focus({ preventScroll: true });
-  if (event.key !== "Enter" || event.shiftKey) return;
-  event.preventDefault();
+function save(form) {
   if (chosenIn(form)) form.requestSubmit(chosenIn(form));
   else say("Choose Pass or Fail.", 4);
 }
 
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
-  // Safari ends a composition before its last key arrives, and marks that key with 229.
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || event.keyCode === 229) return;
-  if (event.repeat && (key === "Enter" || key === openedBy)) return event.preventDefault();
+  if (event.ctrlKey || event.metaKey || event.altKey || isComposing(event)) return;
   if (key === "Escape") say("");
-  if (target.name === "reason" && target.form.elements.verdict) onReasonKey(event, target.form);
-  if (queue && (!isField(target) || target.readOnly)) onQueueKey(event);
+  const isReason = target.name === "reason" && target.form.elements.verdict;
+  if (key !== "Enter" || !(event.repeat || isReason)) return;
+  event.preventDefault();
+  if (!event.repeat && !event.shiftKey) save(target.form);
 });
 
-function setUpQueue() {
-  const placeOf = (card) => card.querySelector("form").dataset.draft;
-  queue.addEventListener("focusin", (event) => sessionStorage.setItem(PLACE, placeOf(event.target.closest("#queue > li"))));
-  addEventListener("scroll", () => {
-    const focused = document.activeElement;
-    if (focused === document.body || focused.parentElement === queue) cardInView()?.focus({ preventScroll: true });
-  });
-  // The browser would scroll back to where a card was, and others may have left the queue since.
-  history.scrollRestoration = "manual";
-  showStrayDrafts();
-  const card = [...queue.children].find((card) => placeOf(card) === sessionStorage.getItem(PLACE));
-  if (card?.previousElementSibling) card.scrollIntoView();
-  (card ?? queue.firstElementChild)?.focus({ preventScroll: true });
-}
-
-document.addEventListener("keyup", () => (openedBy = undefined));
 document.addEventListener("input", (event) => keepDraft(event.target.form));
 for (const moved of ["focusin", "scroll", "resize"]) addEventListener(moved, dodge);
 addEventListener("hashchange", takeToken);
@@ -261,8 +181,7 @@ takeToken();
 // For locked.js. Storage, unlike a cookie, is kept apart by port.
 localStorage.setItem("giteval-folder", location.pathname.split("/")[1]);
 restoreDrafts();
-if (queue) setUpQueue();
-// A reload shows the next case, which is read from its start.
-if (document.querySelector(".gold")) history.scrollRestoration = "manual";
+// A reload shows the next case from its start, or the attempt that was just ruled on.
+if (document.querySelector(".gold, .attempt")) history.scrollRestoration = "manual";
 celebrate(sessionStorage.getItem("giteval-status") ?? "");
 sessionStorage.removeItem("giteval-status");

@@ -26,7 +26,10 @@ function setUpPicker(form) {
       form.parentElement.scrollIntoView({ block: "nearest" });
     }
   }
-  form.addEventListener("input", update);
+  form.addEventListener("input", () => {
+    history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
+    update();
+  });
   // Going back restores the fields, with no input event.
   addEventListener("pageshow", update);
   form.hidden = false;

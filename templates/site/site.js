@@ -93,7 +93,8 @@ function setUpGrid(form, grid) {
   const orders = {
     "": (a, b) => a.position - b.position,
     id: (a, b) => a.id.localeCompare(b.id, undefined, { numeric: true }),
-    rate: (a, b) => a.rate - b.rate || a.position - b.position,
+    // A case with nothing decided has no rate, and goes last.
+    rate: (a, b) => (a.rate ?? 2) - (b.rate ?? 2) || a.position - b.position,
   };
   const status = document.getElementById("shown");
   let sortedBy = "";
@@ -133,7 +134,12 @@ function setUpGrid(form, grid) {
 
   for (const [name, value] of new URLSearchParams(location.search)) {
     const field = form.elements.namedItem(name);
+    // What the run does not have matches no case, and must not read as "any".
+    if (field?.options && name !== "sort" && ![...field.options].some((option) => option.value === value)) {
+      field.add(new Option(`${value} (not in this run)`, value));
+    }
     if (field) field.value = value;
+    if (field && value) field.parentElement.hidden = false;
   }
   form.addEventListener("input", () => {
     const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value)).toString();
@@ -184,6 +190,9 @@ async function complete() {
   const records = [...document.querySelectorAll(".copy pre")];
   if (records.length) await Promise.allSettled(records.map(completeRecord));
   else unpack(document);
+  // The address says which attempt is meant, where the page would open the first that failed.
+  const meant = document.getElementById(location.hash.slice(1))?.closest(".attempt");
+  for (const other of meant?.parentElement.querySelectorAll(":scope > .attempt") ?? []) other.open = other.querySelector("details[open] form") !== null;
   reveal();
 }
 

@@ -8,6 +8,7 @@ from typing import Literal
 from giteval.analysis.scorecard import scorecard_over
 from giteval.analysis.statistics import pass_rate, spend, undecided_share
 from giteval.analysis.verdicts import aggregate, attempt_verdict, reaches, summarise, total
+from giteval.errors import nearest, refusal
 from giteval.records.definitions import Agent, Collection, Criterion, Definitions
 from giteval.records.identity import Topic
 from giteval.records.judgments import CaseResult, CaseVerdict, Judgment, Mean, Revision, Spend, Tally
@@ -16,6 +17,7 @@ from giteval.records.runs import Attempt, Run, Seal
 from giteval.records.settings import GateSettings
 from giteval.records.source import Records
 from giteval.records.verdicts import GateVerdict, Reference
+from giteval.wording import listed
 
 State = Literal["pass", "fail", "red_line", "pending", "infrastructure", "unknown"]
 
@@ -303,6 +305,25 @@ class Evaluation:
                 judged.append(JudgedAttempt(digest, self.attempt(digest), pairs))
             self._judged[case_id] = judged
         return self._judged[case_id]
+
+    def attempt_asked_for(self, case: str, number: int | None) -> JudgedAttempt:
+        """By `--case` and `--attempt`. With no number, it is the first that did not pass."""
+        if case not in self.cases:
+            raise refusal("usage", "--case", f"run {self.short} has no case {case!r}. {nearest(case, self.cases)}")
+        # A replacement comes after the try that it replaces.
+        by_slot = {judged.attempt.slot: judged for judged in self.attempts_at(case)}
+        if not by_slot:
+            raise refusal(
+                "usage", "--case", f"run {self.short} made no attempt at {case!r}. `giteval resume` makes them."
+            )
+        if number is None:
+            return min(by_slot.values(), key=lambda judged: (judged.verdict != "fail", judged.state == "pass"))
+        if number not in by_slot:
+            known = listed(map(str, by_slot), 12)
+            raise refusal(
+                "usage", "--attempt", f"run {self.short} has no attempt {number} at {case!r}. It has {known}."
+            )
+        return by_slot[number]
 
     def __iter__(self) -> Iterator[JudgedAttempt]:
         for case_id in self.cases:

@@ -1,10 +1,11 @@
 """Why a case did not pass, in the words that every report uses."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.records.definitions import Criterion
 from giteval.records.judgments import Baseline, CaseResult
 from giteval.wording import counted, preview, when
 
@@ -20,10 +21,15 @@ _LOST = {
 class Reason:
     text: str
     example: JudgedAttempt | None = None
+    criterion: Criterion | None = None
+
+
+def plain_verdict(verdict: str) -> str:
+    return "stopped early" if verdict == "short" else verdict
 
 
 def label(case: CaseResult) -> str:
-    return "red line" if case.violations else case.verdict
+    return "red line" if case.violations else plain_verdict(case.verdict)
 
 
 def fraction(case: CaseResult) -> str:
@@ -62,10 +68,21 @@ def headline(evaluation: Evaluation) -> str:
     failed = f"{summary['fail']:,} failed" + (f" ({violated} on a red line)" if violated else "")
     others = [f"{summary[verdict]:,} {verdict}" for verdict in ("pending", "incomplete") if summary[verdict]]
     if short := summary.get("short"):
-        others.append(f"{short:,} short")
+        others.append(f"{short:,} stopped early")
     passed = [f"{summary['pass']:,} passed"] if summary["pass"] or not short else []
     parts = [*([failed] if summary["fail"] else []), *others, *passed]
     return f"{', '.join(parts)} of {counted(total, 'case')}"
+
+
+def commonest_reason(
+    attempts: list[JudgedAttempt], criterion: str, verdicts: Sequence[str]
+) -> tuple[str, JudgedAttempt, int] | None:
+    """For the first of these verdicts that it has: the reason, an attempt with it, and how many have the verdict."""
+    for verdict in verdicts:
+        if found := [(j.reason, a) for a in attempts for c, j in a.with_verdict(verdict) if c.id == criterion]:
+            reason = Counter(text for text, _ in found).most_common(1)[0][0]
+            return reason, next(attempt for text, attempt in found if text == reason), len(found)
+    return None
 
 
 def reasons(evaluation: Evaluation, case_id: str) -> Iterator[Reason]:
@@ -75,15 +92,15 @@ def reasons(evaluation: Evaluation, case_id: str) -> Iterator[Reason]:
     criteria = sorted(evaluation.definitions.criteria_of(case_id), key=lambda criterion: not criterion.red_line)
     for criterion in criteria:
         for verdict, verb in (("fail", "was violated" if criterion.red_line else "failed"), ("pending", "is pending")):
-            found = [(j.reason, a) for a in attempts for c, j in a.with_verdict(verdict) if c is criterion]
-            if found:
-                reason = Counter(text for text, _ in found).most_common(1)[0][0]
-                example = next(attempt for text, attempt in found if text == reason)
-                yield Reason(f"{criterion.id} {verb} on {len(found)} of {case.valid}: {preview(reason, 300)}", example)
+            if found := commonest_reason(attempts, criterion.id, (verdict,)):
+                reason, example, count = found
+                yield Reason(
+                    f"{criterion.id} {verb} on {count} of {case.valid}: {preview(reason, 300)}", example, criterion
+                )
     for outcome, phrase in _LOST.items():
         if errors := [str(a.attempt.error) for a in attempts if a.attempt.outcome == outcome]:
             commonest = Counter(errors).most_common(1)[0][0]
-            yield Reason(f"{phrase} on {counted(len(errors), 'call')}: {preview(commonest, 300)}")
+            yield Reason(f"{phrase} on {counted(len(errors), 'attempt')}: {preview(commonest, 300)}")
     if evaluation.revision is None and case.pending:
         yield Reason(f"{counted(case.pending, 'answer')} not judged yet")
     if count := unsent(case, attempts):
@@ -91,7 +108,9 @@ def reasons(evaluation: Evaluation, case_id: str) -> Iterator[Reason]:
         yield Reason(f"{count} of {case.n} attempts {lacking}")
 
 
-def acceptance(baseline: Baseline) -> str:
+def acceptance(baseline: Baseline, verdict: str = "") -> str:
+    """`verdict` is what the gate made of the run before anyone accepted it."""
     waived = f" Uncalibrated judges were waived for: {', '.join(baseline.waived)}." if baseline.waived else ""
     reason = baseline.reason or "no reason given."
-    return f"Accepted by {baseline.author} on {when(baseline.accepted_at)}: {reason}{waived}"
+    lead = f"{verdict.capitalize()}, accepted" if verdict else "Accepted"
+    return f"{lead} by {baseline.author} on {when(baseline.accepted_at)}: {reason}{waived}"

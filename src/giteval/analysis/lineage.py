@@ -36,6 +36,14 @@ def before_reviews(records: Records, judgment: Judgment) -> tuple[str | None, Ju
     return digest, judgment
 
 
+def deed(earlier: Judgment, ruling: Judgment) -> str:
+    """What a person's ruling did to the judgment before it."""
+    if earlier.verdict == "pending":
+        return "decided"
+    is_same = earlier.verdict == ruling.verdict and (ruling.verdict != "scored" or earlier.score == ruling.score)
+    return "confirmed" if is_same else "overruled"
+
+
 def leading_to(baselines: Mapping[str, Baseline], current: Iterable[str]) -> dict[str, Baseline]:
     """`current` and all that they superseded, which leaves out what only other branches accepted."""
     found: dict[str, Baseline] = {}

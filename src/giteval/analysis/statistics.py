@@ -204,19 +204,35 @@ def total_fall(tables: Iterable[PassCounts]) -> float:
     return min(1.0, math.fsum(chances[: max(0, reach - least + 1)]))
 
 
-def tarone_level(tables: Iterable[PassCounts]) -> float:
-    """The level for each case: Bonferroni over only those cases that could reach it at all."""
-    smallest = Counter(_null(table)[1][0] for table in tables)
+def _tarone(least_ps: Iterable[float]) -> float:
+    """The level for each test: Bonferroni over only those that could reach it at all."""
+    smallest = Counter(p for p in least_ps if p <= ALPHA)
     count = 1
-    while sum(cases for p, cases in smallest.items() if p <= ALPHA / count) > count:
+    while sum(tests for p, tests in smallest.items() if p <= ALPHA / count) > count:
         count += 1
     return ALPHA / count
+
+
+def _least_p(table: PassCounts) -> float:
+    return _null(table)[1][0]
+
+
+def tarone_level(tables: Iterable[PassCounts]) -> float:
+    return _tarone(map(_least_p, tables))
 
 
 def falls(tables: Sequence[PassCounts]) -> list[bool]:
     """For each case, whether it alone fell by more than chance."""
     level = tarone_level(tables)
     return [fisher_fall(table) <= level for table in tables]
+
+
+def total_falls(totals: Sequence[Sequence[PassCounts]]) -> list[float | None]:
+    """For each total of some cases, its p-value if it fell by more than chance, allowing for how many there are."""
+    least = [math.prod(map(_least_p, tables)) for tables in totals]
+    level = _tarone(least)
+    found = (total_fall(tables) if p <= level else 1.0 for tables, p in zip(totals, least, strict=True))
+    return [p if p <= level else None for p in found]
 
 
 def _null_deviation(tables: Sequence[PassCounts]) -> float:

@@ -36,7 +36,7 @@ def ci(output: Output, suites: tuple[Path, ...], no_push: bool, **choices: Any) 
                 notices = [*suite.notices, calls_made(suite)]
                 blocks += [
                     [results.result(gate.after, notices, brief=bool(gate.comparison))],
-                    [comparisons.gate(gate, follows_result=True)],
+                    [comparisons.gate(gate, with_result=True)],
                 ]
             else:
                 blocks.append([line(f"{suite.scope}: nothing was evaluated."), *map(line, reasons(suite))])

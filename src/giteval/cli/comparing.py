@@ -13,24 +13,30 @@ from giteval.cli.output import Output
 @command('giteval baseline set latest --reason "First version that ships"', name="set")
 @click.argument("run")
 @click.option("--reason", metavar="TEXT", help="Why you accept it. It is kept with your name.")
+@click.option("--push", is_flag=True, help="Also sync the store, commit the baseline's file and push the branch.")
 @options.allow_uncalibrated
 @options.scope
-def set_baseline(output: Output, run: str, **choices: Any) -> None:
+def set_baseline(output: Output, run: str, push: bool, **choices: Any) -> None:
     """Accept a run as its suite's baseline."""
     from giteval.analysis.explanation import acceptance, headline
     from giteval.cli import presenting
     from giteval.reports.exports import as_json
-    from giteval.workflows.baseline import set_baseline
+    from giteval.workflows.baseline import set_and_push, set_baseline
 
-    made = set_baseline(run, output.store, **choices)
+    made, problem = (
+        set_and_push(run, output.store, **choices) if push else (set_baseline(run, output.store, **choices), None)
+    )
+    again = f"Once that is mended, `giteval baseline set {made.evaluation.short} --push` shares it."
+    pushed = ["It is not shared yet.", problem, again] if problem else ["Pushed it, with the branch."]
     lines = [
         f"The baseline of {made.record.scope} is now {made.evaluation.name}: {headline(made.evaluation)}.",
         acceptance(made.record),
         *([f"Tagged {made.tag}."] if made.tag else []),
+        *(pushed if push else []),
     ]
     data = as_json.baseline(made.record) | {"baseline": made.hash, "tag": made.tag, "commit": made.commit.id}
-    data["file"] = str(made.file) if made.file else None
-    presenting.message(output, data, lines, made.notices)
+    data |= {"file": str(made.file) if made.file else None, "pushed": push and not problem, "problem": problem}
+    presenting.message(output, data, lines, made.notices, 3 if problem else 0)
 
 
 @command("giteval baseline list", name="list")
@@ -64,6 +70,7 @@ def baseline() -> None:
 @options.gate_rules
 @options.ci_files
 @options.everything
+@options.brief
 @options.scope
 def compare(
     output: Output,
@@ -75,11 +82,12 @@ def compare(
     markdown: Path | None,
     junit: Path | None,
     everything: bool,
+    brief: bool,
     scope: str | None,
     **flags: Any,
 ) -> None:
     """Show which cases got better or worse from BEFORE to AFTER, and why."""
-    from giteval.reports.exports import as_json
+    from giteval.reports.exports import as_json, brief_json
     from giteval.reports.exports.ci_files import write_ci_files
     from giteval.reports.terminal import comparisons
     from giteval.reports.terminal.layout import line, notes, paragraphs
@@ -96,7 +104,11 @@ def compare(
 
         export_comparison(result, output.store, html)
     output.finish(
-        lambda: as_json.gate(result) | {"notices": notices} | ({"html": str(html)} if html else {}),
+        lambda: (
+            brief_json.gate(result, notices)
+            if brief
+            else as_json.gate(result) | {"notices": notices} | ({"html": str(html)} if html else {})
+        ),
         lambda: paragraphs(
             [comparisons.gate(result, everything=everything)], notes(notices), [line(f"Wrote {html}.")] if html else []
         ),
@@ -108,6 +120,7 @@ def compare(
 @options.gate_rules
 @options.ci_files
 @options.everything
+@options.brief
 @options.scope
 def gate(
     output: Output,
@@ -115,6 +128,7 @@ def gate(
     markdown: Path | None,
     junit: Path | None,
     everything: bool,
+    brief: bool,
     scope: str | None,
     **flags: Any,
 ) -> None:
@@ -122,7 +136,7 @@ def gate(
 
     Unless RUN is an id, the run must match the working tree. Without RUN it takes the latest.
     """
-    from giteval.reports.exports import as_json
+    from giteval.reports.exports import as_json, brief_json
     from giteval.reports.exports.ci_files import write_ci_files
     from giteval.reports.terminal import comparisons
     from giteval.workflows.gate import gate
@@ -130,5 +144,7 @@ def gate(
     result = gate(run, output.store, scope=scope, flags=options.gate_flags(flags))
     write_ci_files(result.after, result, markdown=markdown, junit=junit)
     output.finish(
-        lambda: as_json.gate(result), lambda: comparisons.gate(result, everything=everything), result.exit_code
+        lambda: brief_json.gate(result, []) if brief else as_json.gate(result),
+        lambda: comparisons.gate(result, everything=everything),
+        result.exit_code,
     )

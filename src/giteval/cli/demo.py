@@ -6,7 +6,7 @@ from giteval.cli.output import Output
 from giteval.records.settings import GateSettings
 from giteval.reports.exports import as_json
 from giteval.reports.terminal import comparisons, results
-from giteval.reports.terminal.diagnoses import diagnosis_text
+from giteval.reports.terminal.diagnoses import suggestions
 from giteval.reports.terminal.layout import bold, dim, line, paragraphs
 from giteval.suites.files.text import shown
 from giteval.workflows import demo, report
@@ -17,32 +17,32 @@ from giteval.workflows.run import run
 
 def narrate(output: Output, folder: Path | None) -> None:
     def step(title: str, typed: str) -> None:
-        output.say(f"\n{bold(title)}\n{dim(f'$ {typed}')}\n")
+        output.say(f"\n{bold(title)}\n{dim(f'$ {typed}')}")
 
     project = demo.create(folder)
-    output.say(line(f"Wrote a help-desk agent, its documents and its suite to {shown(project.folder)}/."))
+    output.say(line(f"Wrote a help-desk agent and 10 questions for it to {shown(project.folder)}/."))
 
-    step("1. Evaluate the agent.", "giteval run suite.yaml")
+    step("1. Try the agent, 6 times on each question.", "giteval run suite.yaml")
     first = run(project.suite, project.store)
-    output.say(results.result(first.evaluation, first.notices))
+    output.say(results.headline(first.evaluation))
 
-    step("2. Accept that run as the baseline.", "giteval baseline set latest")
-    accepted = set_baseline(first.evaluation.run.id, project.store, reason="The agent as it first shipped.")
-    output.say(line(f"Tagged {accepted.tag}."))
+    step("2. Make that the baseline, which later runs are compared with.", "giteval baseline set latest")
+    set_baseline(first.evaluation.run.id, project.store, reason="The agent as it first shipped.")
 
     step(f"3. Make a change that looks harmless: {demo.BAD_CHANGE_SUBJECT.lower()}.", "git show")
     demo.make_bad_change(project)
-    output.say(paragraphs([f"- {demo.BAD_CHANGE[0]}", f"+ {demo.BAD_CHANGE[1]}"]))
+    output.say(f"- {demo.BAD_CHANGE[0]}\n+ {demo.BAD_CHANGE[1]}")
 
-    step("4. Evaluate it again, against the baseline.", "giteval run suite.yaml --gate")
+    step("4. Try it again. It got worse, so the command exits 1.", "giteval run suite.yaml --gate")
     second = run(project.suite, project.store, gate=GateSettings())
     gate = second.gate
     assert gate is not None
-    output.say(comparisons.gate(gate))
+    # The verdict and its reasons that are about passes. The scores are left to the report.
+    output.say(paragraphs(comparisons.opening(gate)[:3], comparisons.moves(gate)))
 
     step("5. Ask where the failures come from.", "giteval diagnose latest")
     diagnosis = diagnose(second.evaluation.run.id, project.store).diagnosis
-    output.say(diagnosis_text(diagnosis))
+    output.say(suggestions(diagnosis))
 
     step("6. Build the report.", "giteval report")
     site = report.build(project.store, project.folder / report.DEFAULT_FOLDER)
@@ -56,5 +56,5 @@ def narrate(output: Output, folder: Path | None) -> None:
         "changed": as_json.result(second.evaluation),
         "gate": as_json.gate(gate),
     }
-    closing = f"Every fact is committed: try `git log` and `giteval verify` in {shown(project.folder)}/."
+    closing = f"This was the short version. In {shown(project.folder)}/, `giteval gate` prints it all."
     output.finish(lambda: data, lambda: "\n" + line(closing))

@@ -27,14 +27,18 @@ LAYER = click.Choice(
 )
 
 
-def _present(output: Output, made: "Diagnosed", *, everything: bool = False) -> None:
+def _present(output: Output, made: "Diagnosed", *, everything: bool = False, brief: bool = False) -> None:
     from giteval.cli.presenting import committed
-    from giteval.reports.exports import as_json
+    from giteval.reports.exports import as_json, brief_json
     from giteval.reports.terminal.diagnoses import diagnosis_text
     from giteval.reports.terminal.layout import paragraphs
 
     output.finish(
-        lambda: as_json.diagnosis(made.diagnosis) | {"commit": made.commit.id, "notices": made.notices},
+        lambda: (
+            brief_json.diagnosis(made.diagnosis, made.notices)
+            if brief
+            else as_json.diagnosis(made.diagnosis) | {"commit": made.commit.id, "notices": made.notices}
+        ),
         lambda: paragraphs(
             [diagnosis_text(made.diagnosis, made.notices, everything=everything)], committed(made.commit)
         ),
@@ -44,12 +48,13 @@ def _present(output: Output, made: "Diagnosed", *, everything: bool = False) -> 
 @command("giteval diagnose latest")
 @click.argument("run", default="latest")
 @options.everything
+@options.brief
 @options.scope
-def diagnose(output: Output, run: str, everything: bool, scope: str | None) -> None:
-    """Suggest the layer at fault for each attempt that did not pass."""
+def diagnose(output: Output, run: str, everything: bool, brief: bool, scope: str | None) -> None:
+    """Suggest the cause, such as retrieval or the prompt, of each failure."""
     from giteval.workflows.diagnose import diagnose
 
-    _present(output, diagnose(run, output.store, scope=scope), everything=everything)
+    _present(output, diagnose(run, output.store, scope=scope), everything=everything, brief=brief)
 
 
 @command('giteval conclude latest --case returns --layer retrieval --reason "The index is stale"')

@@ -32,7 +32,11 @@ def judge(output: Output, run: str, **choices: Any) -> None:
 @click.option("--case", metavar="ID", help="The case; alone, it narrows the queue.")
 @click.option("--attempt", type=click.IntRange(1), metavar="I", help="The attempt, counted from 1.")
 @click.option("--criterion", metavar="ID", help="The criterion or metric; alone, it narrows the queue.")
-@click.option("--verdict", type=click.Choice(["pass", "fail", "pending"]), help="Your verdict on a criterion.")
+@click.option(
+    "--verdict",
+    type=click.Choice(["pass", "fail", "pending", "undo"]),
+    help="Your verdict on a criterion, or `undo` to take it back.",
+)
 @click.option("--score", type=float, help="Your score for a metric, on its scale.")
 @click.option("--reason", metavar="TEXT", help="Why. It is kept with your name.")
 @click.option("--same-answer", is_flag=True, help="Apply it to the case's other attempts with this answer.")
@@ -125,7 +129,7 @@ def review(
     metavar="[RUBRIC]",
     help="Or its choices between answers, by this or `gate.prefer`.",
 )
-@click.option("--gold", type=FILE, help="Rows of input, answer and label. Without it, the store's reviews.")
+@click.option("--gold", type=FILE, help="Rows of input, answer and label. Without it, people's labels and reviews.")
 @options.pairs("--column", "columns", "FIELD=NAME", "The column of the gold file that holds a field.")
 @click.option("--sheet", metavar="NAME", help="Of an xlsx gold file.")
 @click.option("--encoding", metavar="NAME", help="Of the gold file, if not the suite's.")

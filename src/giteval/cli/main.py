@@ -66,7 +66,7 @@ def giteval(output: Output, store: str | None) -> None:
 
 def invoke(arguments: Sequence[str], output: Output) -> int:
     """Runs one command and returns its exit code. Only here do errors become messages."""
-    output.as_json = "--json" in arguments
+    output.as_json = "--json" in arguments or "--brief" in arguments
     try:
         giteval.main(arguments, "giteval", standalone_mode=False, obj=output)
     except GitevalError as error:

@@ -28,7 +28,7 @@ def command(example: str, name: str | None = None) -> Callable[[Function], click
         def guarded(store: str | None, as_json: bool, **arguments: Any) -> None:
             output: Output = click.get_current_context().obj
             output.store = store or output.store
-            output.as_json = as_json
+            output.as_json = as_json or bool(arguments.get("brief"))
             with output.guarded():
                 function(output, **arguments)
 
@@ -93,11 +93,12 @@ prefer = click.option(
     "--prefer", metavar="RUBRIC", callback=_rubric, help="Have the judge say which answers are better by this."
 )
 replace_unknown = click.option(
-    "--replace-unknown", is_flag=True, help="Send again the calls that were in flight at a crash."
+    "--replace-unknown", is_flag=True, help="Send again the attempts that were in flight at a crash."
 )
 ray = click.option(
     "--ray", is_flag=False, flag_value="local", metavar="[ADDRESS]", help="Run attempts on a Ray cluster."
 )
+brief = click.option("--brief", is_flag=True, help="As --json, but only what matters most, in under 4 kB.")
 everything = click.option("--all", "everything", is_flag=True, help="List every case, however many.")
 allow_uncalibrated = click.option("--allow-uncalibrated", is_flag=True, help="Waive a missing calibration.")
 
@@ -113,7 +114,7 @@ gate_rules = together(
         "--accept-scene",
         multiple=True,
         type=click.Choice(["collection", "policy"]),
-        help="Compare although this part of the scene differs from the baseline's.",
+        help="Compare although the documents, or the limits on an attempt, differ from the baseline's.",
     ),
     allow_uncalibrated,
 )

@@ -29,19 +29,20 @@ def outcome(
     evaluation = made.evaluation
 
     def data() -> dict[str, Any]:
-        extra = {
+        extra: dict[str, Any] = {
             "commit": made.commit.id,
             "growth_kib": made.commit.kibibytes,
             "notices": made.notices,
             **({"gate": as_json.gate(gate)} if gate else {}),
         }
+        if evaluation.run.quick and evaluation.run.quick.scratch:
+            # No later command could show them.
+            extra["rows"] = as_json.attempts(evaluation, evaluation.cases)
         return as_json.result(evaluation) | extra
 
     def text() -> str:
         shown = results.result(evaluation, made.notices, everything=everything, brief=bool(gate and gate.comparison))
-        return paragraphs(
-            [shown], committed(made.commit), [comparisons.gate(gate, follows_result=True)] if gate else []
-        )
+        return paragraphs([comparisons.gate(gate, with_result=True)] if gate else [], [shown], committed(made.commit))
 
     output.finish(data, text, gate.exit_code if gate else evaluation.exit_code if decides else 0)
 

@@ -12,17 +12,30 @@ from giteval.cli.output import Output
 @command("giteval show latest --case returns")
 @click.argument("run", default="latest")
 @click.option("--case", metavar="ID", help="Show every attempt at this case.")
+@click.option("--attempt", type=click.IntRange(1), metavar="I", help="With --case: only this attempt, counted from 1.")
+@click.option("--trace", is_flag=True, help="With --case: the steps of --attempt, or of the first that did not pass.")
 @click.option("--flaky", is_flag=True, help="List the cases that both passed and failed with nothing changed.")
 @options.everything
 @options.scope
-def show(output: Output, run: str, case: str | None, flaky: bool, everything: bool, scope: str | None) -> None:
+def show(
+    output: Output,
+    run: str,
+    case: str | None,
+    attempt: int | None,
+    trace: bool,
+    flaky: bool,
+    everything: bool,
+    scope: str | None,
+) -> None:
     """Show one run, with what needs attention first, or a matrix."""
     from giteval.cli import presenting
     from giteval.reports.exports import as_json, choices_json
-    from giteval.reports.terminal import choosing, results
+    from giteval.reports.terminal import attempts, choosing
     from giteval.reports.terminal.flaky import flaky_list
     from giteval.workflows.show import flaky_in, matrix_named, show
 
+    if (attempt or trace) and case is None:
+        raise click.UsageError("--attempt and --trace need --case.")
     if flaky and case is not None:
         raise click.UsageError("--flaky lists cases and --case shows one. Give one of the two.")
     if reading := matrix_named(run, output.store):
@@ -41,10 +54,16 @@ def show(output: Output, run: str, case: str | None, flaky: bool, everything: bo
     elif case is None:
         presenting.outcome(output, shown, decides=False, everything=everything)
     else:
-        output.finish(
-            lambda: as_json.result(evaluation) | {"rows": as_json.attempts(evaluation, [case])},
-            lambda: results.one_case(evaluation, case),
-        )
+        only = evaluation.attempt_asked_for(case, attempt) if attempt or trace else None
+
+        def data() -> dict[str, object]:
+            rows = [
+                row for row in as_json.attempts(evaluation, [case]) if not only or row["attempt"] == only.attempt.slot
+            ]
+            steps = {"steps": as_json.steps(evaluation.records.trace(only.attempt))} if only and trace else {}
+            return {**(as_json.brief(evaluation) if only else as_json.result(evaluation)), "rows": rows, **steps}
+
+        output.finish(data, lambda: attempts.one_case(evaluation, case, only, trace=trace))
 
 
 @command("giteval log -n 5")

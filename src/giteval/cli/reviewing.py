@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import click
 
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.human.disagreements import Disagreement
 from giteval.analysis.human.review_queue import ReviewItem
 from giteval.cli.output import Output
 from giteval.engine.outcome import Outcome
 from giteval.engine.review.conflicts import ClashError
-from giteval.engine.review.rulings import Ruling
-from giteval.engine.revision.joining import Disagreement
+from giteval.engine.review.rulings import UNDO, Ruling
 from giteval.errors import GitevalError, Problem
 from giteval.records.labels import LabelVerdict
 from giteval.reports.exports import as_json, choices_json
@@ -38,6 +38,7 @@ def from_options(
     same_answer: bool,
 ) -> list[Ruling]:
     decision = verdict or score
+    reason = reason or "" if verdict == UNDO else reason
     if decision is None and attempt is None and reason is None:
         return []
     if case is None or attempt is None or criterion is None or decision is None or reason is None:

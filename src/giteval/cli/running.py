@@ -17,7 +17,7 @@ from giteval.cli.output import Output
 @options.variant()
 @options.metric_choice
 def check(output: Output, suite: Path, **choices: Any) -> None:
-    """Find every problem in a suite, and estimate its calls, dollars and time."""
+    """Find every problem in a suite, and estimate its attempts, dollars and time."""
     from dataclasses import asdict
 
     from giteval.cli import presenting
@@ -26,10 +26,8 @@ def check(output: Output, suite: Path, **choices: Any) -> None:
     from giteval.workflows.check import check
 
     checked = check(suite, output.store, **choices)
-    judging = f", and up to {counted(checked.judge_calls, 'judge call')}" if checked.judge_calls else ""
-    text = (
-        f"{checked.suite} is ready: {counted(checked.cases, 'case')}, {counted(checked.calls, 'agent call')}{judging}."
-    )
+    judging = f", and up to {counted(checked.judge_calls, 'model call')} by the judge" if checked.judge_calls else ""
+    text = f"{checked.suite} is ready: {counted(checked.cases, 'case')}, {counted(checked.calls, 'attempt')}{judging}."
     presenting.message(
         output, asdict(checked), [text, *estimate_lines(checked.estimate)], [*checked.notices, *checked.estimate.notes]
     )
@@ -40,6 +38,11 @@ def check(output: Output, suite: Path, **choices: Any) -> None:
 @options.cases
 @options.variant()
 @options.metric_choice
+@click.option("--failed", is_flag=True, help="Only the cases that did not pass last time. It cannot pass the gate.")
+@click.option(
+    "--attempts", type=click.IntRange(1, 1000), metavar="N", help="So many at each case. It cannot pass the gate."
+)
+@click.option("--scratch", is_flag=True, help="Store nothing. It cannot pass the gate.")
 @click.option("--reuse", metavar="RUN", help="Keep this run's attempts where nothing has changed.")
 @options.replay
 @click.option("--fresh", is_flag=True, help="Judge every answer, even one that the baseline has decided.")
@@ -94,7 +97,7 @@ def resume(output: Output, run: str, **choices: Any) -> None:
 @click.argument("run")
 @options.scope
 def seal(output: Output, run: str, scope: str | None) -> None:
-    """Close an open run as it is."""
+    """Close an unfinished run as it is."""
     from giteval.cli import presenting
     from giteval.workflows.resume import seal
 

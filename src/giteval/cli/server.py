@@ -10,6 +10,7 @@ import socket
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -21,7 +22,7 @@ from pydantic import ValidationError
 from werkzeug.serving import BaseWSGIServer, make_server
 from werkzeug.wrappers import Response as BaseResponse
 
-from giteval.cli.actions import submit, submit_gold
+from giteval.cli.actions import FORMS, submit, submit_gold
 from giteval.engine.review.conflicts import ClashError
 from giteval.errors import GitevalError, refusal
 from giteval.reports.exports import as_json
@@ -86,7 +87,8 @@ def _application(store: Path | None, site: Path, token: str, last: int | None, d
     @app.errorhandler(GitevalError)
     def refused(error: GitevalError) -> tuple[Response, int]:
         unseen = {"unseen": error.unseen} if isinstance(error, ClashError) and error.unseen else {}
-        return jsonify(error=error.code, problems=as_json.problems(error.problems), **unseen), 409
+        problems = (replace(problem, message=problem.on_page or problem.message) for problem in error.problems)
+        return jsonify(error=error.code, problems=as_json.problems(problems), **unseen), 409
 
     @app.errorhandler(ValidationError)
     def malformed(error: ValidationError) -> tuple[Response, int]:
@@ -128,7 +130,7 @@ def _application(store: Path | None, site: Path, token: str, last: int | None, d
             return page(f"records/{path}")
         return Response(stored_record(store or abort(404), path) or abort(404), mimetype="application/json")
 
-    @app.post("/api/<any(review, conclude, baseline, draw, label):action>")
+    @app.post(f"/api/<any({', '.join(FORMS)}):action>")
     def act(action: str) -> Response:
         with lock:
             return jsonify(submit(action, store or abort(404), request.get_json()))

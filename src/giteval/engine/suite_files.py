@@ -55,5 +55,6 @@ def suite_path(store: Store, evaluation: Evaluation) -> Path:
 def required_suite(store: Store, evaluation: Evaluation, named: Path | None) -> Path:
     """`named` is the command's `--suite`."""
     if not (path := named or suite_path(store, evaluation)).is_file():
-        raise refusal("invalid_plan", path, "the run's suite file is not here. Name it with --suite.")
+        on_page = f"The run's suite file, {path.name}, is not here. Start `giteval serve` in its checkout."
+        raise refusal("invalid_plan", path, "the run's suite file is not here. Name it with --suite.", on_page)
     return path

@@ -243,7 +243,7 @@ class Driver:
             return f"The set-up is at fault; check the key, the model's name and the address. {failure}"
         if self._first_failures == FIRST_CALLS and not self._answered_now:
             advice = "the fixture" if failure.type == "FixtureError" else "that the agent can be reached"
-            return f"The first {FIRST_CALLS} calls all failed; check {advice}. {failure}"
+            return f"The first {FIRST_CALLS} attempts all failed; check {advice}. {failure}"
         if (failure.retry_after or 0) > MAX_RETRY_AFTER:
             return f"The server asked for a wait of {failure.retry_after:.0f} s. {failure}"
         return None

@@ -96,6 +96,8 @@ class FellFromReplayed(GateFinding):
     run: str
     totals: Totals
     p: float
+    # Those that lost passes, the most first.
+    cases: list[str] = []
 
 
 class ReplayedRunUnseen(GateFinding):
@@ -254,6 +256,10 @@ class Savings(GateFinding):
 class PartOfSuite(GateFinding):
     ran: int
     whole: int
+
+
+class QuickRun(GateFinding):
+    flags: str
 
 
 class SuiteNotRun(GateFinding):

@@ -23,7 +23,8 @@ class Label(Record):
     # The criterion's id in this suite, which also has the gold answer that the person saw.
     criterion: str
     suite: Hash
-    verdict: LabelVerdict
+    # None takes back those that it supersedes.
+    verdict: LabelVerdict | None = None
     reason: str | None = None
     supersedes: list[Hash] = []
     author: str

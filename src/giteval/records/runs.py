@@ -30,6 +30,19 @@ class Job(Frozen):
     is_rerun: Literal[True] | None = None
 
 
+class Quick(Frozen):
+    """Marks a run of the quick loop, which never stands for its suite."""
+
+    # In place of each case's own.
+    attempts: int | None = None
+    failed: bool = False
+    scratch: bool = False
+
+    def __str__(self) -> str:
+        flags = {f"--attempts {self.attempts}": self.attempts, "--failed": self.failed, "--scratch": self.scratch}
+        return " ".join(flag for flag, is_given in flags.items() if is_given)
+
+
 class Run(Record):
     kind: Literal["run"] = "run"
     id: RunId
@@ -38,6 +51,7 @@ class Run(Record):
     # Relative to the store, so that it means the same in every clone.
     suite_file: str
     only_cases: list[str] | None = None
+    quick: Quick | None = None
     collection: Hash | None = None
     agent: Hash
     model_overrides: dict[str, str] = {}
@@ -70,7 +84,12 @@ class Run(Record):
     @property
     def is_as_written(self) -> bool:
         """Whether it is of the whole suite, with the agent that the file declares."""
-        return not (self.only_cases or self.overrides.label or self.matrix or self.bisect)
+        return not (self.only_cases or self.quick or self.overrides.label or self.matrix or self.bisect)
+
+    @property
+    def attempts_each(self) -> int | None:
+        """Where the command set them, and not the suite."""
+        return self.quick.attempts if self.quick else None
 
     @property
     def overrides(self) -> Variant:

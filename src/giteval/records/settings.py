@@ -46,8 +46,8 @@ class Policy(Frozen):
     timeout: float = Field(300, gt=0, le=604_800, description="Seconds that one attempt may take.")
     concurrency: int = Field(3, ge=1, le=4096, description="Attempts in flight at once.")
     replacements: int = Field(3, ge=0, description="Further tries for each case after infrastructure fails.")
-    max_cost: float | None = Field(None, gt=0, description="No call starts once the run has cost this much.")
-    max_tokens: int | None = Field(None, gt=0, description="No call starts once the run has used this many tokens.")
+    max_cost: float | None = Field(None, gt=0, description="No attempt starts once the run has cost this much.")
+    max_tokens: int | None = Field(None, gt=0, description="No attempt starts once the run has used this many tokens.")
     max_steps: int | None = Field(None, gt=0, description="Steps that one attempt may take before it fails.")
     keep_traces: Literal["all", "failures"] = Field("all", description="Which traces are committed.")
 
@@ -68,7 +68,7 @@ class GateSettings(Frozen):
     totals_only: bool = Field(False, description="Do not exit 3 when a case with few attempts flips to fail.")
     shared_cases: bool = Field(False, description="When cases have changed, compare only the unchanged ones.")
     accept_scene: list[Literal["collection", "policy"]] = Field(
-        [], description="Parts of the scene that may differ from the baseline's."
+        [], description="What may differ from the baseline's: `collection` or `policy`."
     )
     allow_uncalibrated: bool = Field(False, description="Waive a missing calibration, never a failed one.")
     max_cost_increase: float | None = Field(None, ge=0, description="0.2 lets an attempt cost 20% more.")

@@ -5,6 +5,7 @@ import re
 # Controls can drive a terminal or break XML, and direction marks can make a line read as another.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_PLAIN_CODE = re.compile(r"(?<![^ (])\\`((?:\\_|[\w .:/=-])+)\\`(?![^ .,:;)])")
 _FORMULA_START = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 
 
@@ -21,6 +22,11 @@ def markdown(text: object) -> str:
     escaped = _MARKDOWN.sub(r"\\\g<0>", one_line(str(text)))
     escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return escaped.replace("@", "@&#8288;").replace("://", ":&#8288;//").replace("www.", "www&#8288;.")
+
+
+def markdown_message(text: str) -> str:
+    """giteval's own messages put commands and names in backticks. Those that are plain words become code."""
+    return _PLAIN_CODE.sub(lambda found: "`{}`".format(found[1].replace("\\_", "_")), markdown(text))
 
 
 def spreadsheet(text: str) -> str:

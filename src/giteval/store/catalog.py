@@ -194,12 +194,15 @@ def open_run(store: Store, run_id: str, revision: str | None = None, *, any_head
     else:
         chosen = newest_revisions(revisions)
         if len(chosen) > 1 and not any_head:
+            on_page = (
+                "This run was also reviewed in another clone. Reload, and join the reviews at the top of the page."
+            )
             listed = ", ".join(f"{run_id}@{digest[:8]} by {revisions[digest].author}" for digest in chosen)
             message = (
                 f"two branches revised this run, so it has {len(chosen)} newest revisions: {listed}. "
                 f"Name one, or join them with `giteval review {run_id} --join`."
             )
-            raise refusal("diverged", f"run {run_id}", message)
+            raise refusal("diverged", f"run {run_id}", message, on_page)
     if not chosen:
         return Evaluation(store, run_hash, run, None, None)
     return Evaluation(store, run_hash, run, chosen[0], revisions[chosen[0]])

@@ -64,6 +64,8 @@ def _with_labels(case: Case, records: dict[str, Attachment]) -> Case:
 
 
 class Store:
+    is_scratch = False
+
     def __init__(
         self, root: Path, *, sees_withheld: bool = True, as_it_is: bool = False, team: Team | None = None
     ) -> None:
@@ -136,6 +138,10 @@ class Store:
         if not self.repository.exists:
             return self.root / WORK
         return self.repository.git_dir / "giteval" / quote(f"store/{self.repository.prefix}".rstrip("/"), safe="")
+
+    @cached_property
+    def journals(self) -> Path:
+        return self.home / "runs"
 
     @cached_property
     def backups(self) -> Backups:

@@ -138,6 +138,7 @@ def load_suite(
     makes_calls: bool = True,
     stored_ids: Container[str] = (),
     variant: str | None = None,
+    attempts: int | None = None,
 ) -> LoadedSuite:
     """`answers_only` is for judging stored answers, which needs neither the agent nor the documents.
 
@@ -173,6 +174,7 @@ def load_suite(
     builder = CaseBuilder(path.parent, masker.for_test_data(), spec.attempts, spec.passes, problems, attachments)
     builder.fixture = shared_text(document, "fixture")
     builder.stored_ids = stored_ids
+    builder.attempts_each = attempts
     builder.simulated_user = spec.simulated_user
     builder.scales = {name: metric.scale for name, metric in spec.custom_metrics.items()}
     builder.add_shared(document)

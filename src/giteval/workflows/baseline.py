@@ -1,7 +1,7 @@
 """`giteval baseline`: a person accepts a run as the one that later runs are held to."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from giteval.analysis.evaluation import Evaluation
@@ -10,9 +10,11 @@ from giteval.analysis.lineage import leading_to, newest_revisions
 from giteval.engine.code.staleness import staleness
 from giteval.engine.gate.accept_commands import baseline_path
 from giteval.engine.gate.inputs import drift_since
+from giteval.engine.gate.sharing import repository_to_push, share, steps_left
 from giteval.engine.maskers import masked_reason
 from giteval.engine.outcome import StorePath, commit_notices
-from giteval.engine.review.conflicts import Clash, clash, refuse_clashes, unseen_by
+from giteval.engine.review.conflicts import Clash, clash, refuse_clashes, unseen_revisions
+from giteval.engine.revision.joining import join_revisions
 from giteval.engine.revision.retention import keep_traces
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records.base import now
@@ -21,11 +23,10 @@ from giteval.records.judgments import Baseline, Revision
 from giteval.reports.exports.git_text import baseline_listing, baseline_message
 from giteval.reports.words.findings import Wording, sentence
 from giteval.store import catalog
-from giteval.store.git.repository import Repository
 from giteval.store.layout import baseline_listing_of
 from giteval.store.location import find_store
 from giteval.store.store import Store
-from giteval.store.team import baseline_file
+from giteval.store.team import baseline_file, syncing
 from giteval.store.write.commits import Commit, commit, tag_name
 from giteval.suites.files.text import shown
 
@@ -40,6 +41,8 @@ class Accepted:
     notices: list[str]
     # The baseline file, where there is a giteval.toml.
     file: Path | None = None
+    # The files of the code that it wrote or removed.
+    touched: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,25 +55,23 @@ class Viewed:
 
 def _clashes(store: Store, evaluation: Evaluation, viewed: Viewed) -> Iterator[Clash]:
     where = f"run {evaluation.run.id}"
-    revisions = store.all(Revision, evaluation.run.id)
-    newest = {name: revisions[name] for name in newest_revisions(revisions)}
-    for revision in unseen_by(viewed.revisions or [evaluation.revision_hash or ""], newest):
-        yield clash(revision, where, "this run has changed; reload.")
+    yield from unseen_revisions(store, evaluation.run.id, viewed.revisions or [evaluation.revision_hash or ""])
     current = catalog.in_force(store, evaluation.run.scope).current
     if viewed.baselines is not None and set(viewed.baselines) != set(current):
         lead = "the baseline has changed; reload."
         yield from [clash(baseline, where, lead) for baseline in current.values()] or [Clash(Problem(where, lead))]
 
 
-def _made_by_someone_else(store: Store, latest: Evaluation) -> Iterator[str]:
+def _made_by_someone_else(store: Store, latest: Evaluation) -> Iterator[Problem]:
     """In a shared store, `latest` may be a run that the person has never seen."""
     if latest.run.author == store.author or not (changes := staleness(store, latest).changes):
         return
     own = next((run for run in catalog.newest_first(store, latest.run.scope) if run.author == store.author), None)
     yours = f"Your own newest run is {own.id}: `giteval baseline set {own.id[-6:]}` accepts that, and " if own else ""
-    yield (
+    yield Problem(
+        "",
         f"it is the latest, but {latest.run.author} made it from other code: {'; '.join(changes)}. "
-        f"{yours}`giteval baseline set {latest.short}` accepts this one all the same."
+        f"{yours}`giteval baseline set {latest.short}` accepts this one all the same.",
     )
 
 
@@ -83,20 +84,76 @@ def set_baseline(
     allow_uncalibrated: bool = False,
     viewed: Viewed | None = None,
 ) -> Accepted:
-    """With `viewed`, it refuses if the run or the baseline has changed since. Without it, any revision will do."""
+    """With `viewed`, it refuses if the run or the baseline has changed since, and joins several clones' reviews.
+
+    Without it, any revision will do.
+    """
     store = find_store(store_path)
-    evaluation = catalog.resolve(store, name, scope)
+    evaluation = _chosen(store, name, scope)
     if viewed:
         refuse_clashes(_clashes(store, evaluation, viewed))
+        if len(viewed.revisions or ()) > 1:
+            evaluation = join_revisions(store, evaluation.run.id, evaluation.definitions.hash)
+    made = _accept(store, evaluation, reason, allow_uncalibrated=allow_uncalibrated)
+    if made.file:
+        steps = ", then ".join(f"`{step}`" for step in steps_left(store, made.hash, made.file))
+        made.notices.append(f"Wrote {shown(made.file)}. To share it, run {steps}.")
+    return made
+
+
+def set_and_push(
+    name: str,
+    store_path: StorePath = None,
+    *,
+    scope: str | None = None,
+    reason: str | None = None,
+    allow_uncalibrated: bool = False,
+) -> tuple[Accepted, str | None]:
+    """Also gives what kept it from being shared, if anything did. Asking again then only finishes that."""
+    store = syncing.obtain_store(store_path, for_job=False)
+    repository = repository_to_push(store)
+    if name.partition("@")[0] == "latest":
+        # A sync may bring newer runs, which the person has not seen.
+        name = "@".join(filter(None, [_chosen(store, name, scope).run.id, name.partition("@")[2]]))
+    if problem := syncing.sync(store, push=False).problem:
+        raise refusal("unreachable", "--push", f"{problem} The baseline has not moved.")
+    store = find_store(store_path)
+    evaluation = _chosen(store, name, scope)
+    sole = catalog.in_force(store, evaluation.run.scope).sole
+    if sole and sole[1].revision == evaluation.revision_hash:
+        path = baseline_path(store, evaluation) if store.team else None
+        notices = ["This run was the baseline already, so it was not accepted again."]
+        made = Accepted(*sole, evaluation, _tag_of(store, *sole), Commit(), notices, path, (path,) if path else ())
+    else:
+        made = _accept(store, evaluation, reason, allow_uncalibrated=allow_uncalibrated)
+    return made, made.commit.problem or share(store, repository, made.record, list(made.touched))
+
+
+def _chosen(store: Store, name: str, scope: str | None) -> Evaluation:
+    evaluation = catalog.resolve(store, name, scope)
+    _refuse(evaluation, _made_by_someone_else(store, evaluation) if name.partition("@")[0] == "latest" else ())
+    return evaluation
+
+
+def _refuse(evaluation: Evaluation, objections: Iterable[Problem]) -> None:
+    if problems := [replace(objection, where=f"run {evaluation.run.id}") for objection in objections]:
+        raise GitevalError("refused", problems)
+
+
+def _tag_of(store: Store, digest: str, record: Baseline) -> str | None:
+    tag = tag_name(digest, record)
+    return tag if store.repository.resolve(f"refs/tags/{tag}") else None
+
+
+def _accept(store: Store, evaluation: Evaluation, reason: str | None, *, allow_uncalibrated: bool) -> Accepted:
     run = evaluation.run
     objections = list(objections_to(evaluation, allow_uncalibrated=allow_uncalibrated))
-    if name.partition("@")[0] == "latest":
-        objections += _made_by_someone_else(store, evaluation)
     everything = catalog.in_force(store).current
     for twin in {b.scope for b in everything.values() if b.scope.casefold() == run.scope.casefold()} - {run.scope}:
-        objections.append(f"its scope would overlap with {twin!r} where file names ignore case. Rename the suite.")
-    if objections:
-        raise GitevalError("refused", [Problem(f"run {run.id}", text) for text in objections])
+        objections.append(
+            Problem("", f"its name overlaps with {twin!r} where file names ignore case. Rename the suite.")
+        )
+    _refuse(evaluation, objections)
     assert evaluation.revision_hash is not None
     current = {digest: baseline for digest, baseline in everything.items() if baseline.scope == run.scope}
     path = baseline_path(store, evaluation) if store.team else None
@@ -115,8 +172,10 @@ def set_baseline(
         accepted_at=now(),
     )
     notices = keep_traces(store, (evaluation.attempt(d) for case in evaluation.cases.values() for d in case.attempts))
-    if evaluation.revision_hash not in newest_revisions(store.all(Revision, run.id)):
+    if evaluation.revision_hash not in (newest := newest_revisions(store.all(Revision, run.id))):
         notices.append(f"{evaluation.name} is not the run's newest revision, so the baseline lacks what came after it.")
+    elif newest[1:]:
+        notices.append("The run was also revised in another clone, and the baseline lacks what was decided there.")
     for earlier in current.values():
         superseded = catalog.open_baseline(store, earlier)
         notices += [sentence(drift, Wording(evaluation.short)) for drift in drift_since(store, superseded, evaluation)]
@@ -129,26 +188,25 @@ def set_baseline(
         store.write(baseline_listing_of(run.scope), baseline_listing(evaluation).encode())
     # Its run may never have been committed, and a baseline must not dangle.
     result = commit(store, baseline_message(record, evaluation), [Baseline, Calibration, run], measured=False)
-    tag = tag_name(digest, record) if store.repository.resolve(f"refs/tags/{tag_name(digest, record)}") else None
+    tag = _tag_of(store, digest, record)
     if result.id and not tag:
         notices.append("git refused to make the tag. The record is what counts, so the baseline is set all the same.")
+    touched = tuple(sorted({path, *(file.path for file in replaced)})) if path else ()
     if path:
-        notices += _write_file(path, baseline_file.render(digest, record, evaluation), [f.path for f in replaced])
-    return Accepted(digest, record, evaluation, tag, result, notices + commit_notices(store, result), path)
+        notices += _write_file(path, baseline_file.render(digest, record, evaluation), touched)
+    return Accepted(digest, record, evaluation, tag, result, notices + commit_notices(store, result), path, touched)
 
 
-def _write_file(path: Path, text: str, replaced: list[Path]) -> list[str]:
+def _write_file(path: Path, text: str, replaced: Iterable[Path]) -> list[str]:
     try:
         baseline_file.write(path, text)
     except OSError as error:
         message = f"it cannot be written ({error.strerror}), so the baseline has not moved. Fix that and set it again."
         raise refusal("refused", shown(path), message) from None
-    notices = [f"Wrote {shown(path)}. Run `giteval sync` to share the record that it names, then commit the file."]
+    notices = []
     for other in sorted(set(replaced) - {path}):
         other.unlink()
         notices.append(f"Removed {shown(other)}, which named a baseline of the same suite. Commit that too.")
-    if Repository(path.parent).ask("check-ignore", "--quiet", "--", str(path)) is not None:
-        notices.append(f"git ignores {shown(path)}, so add it with `git add --force`.")
     return notices
 
 

@@ -15,7 +15,7 @@ from giteval.analysis.sample import judge_reads
 from giteval.analysis.statistics import spend
 from giteval.engine.outcome import StorePath, commit_notices
 from giteval.engine.progress_line import showing_progress
-from giteval.engine.review.examples import from_gold_file, from_reviews, gold_reading
+from giteval.engine.review.examples import from_gold_file, from_people, gold_reading
 from giteval.engine.review.pair_rulings import chosen_in_store
 from giteval.engine.revision.scoring import ScoringOptions, StoreKeeper, backends_for
 from giteval.engine.run.preflight import load_name_finder, load_rules, refuse_problems
@@ -95,7 +95,7 @@ def calibrate(
         criterion=measured.criterion,
         version=measured.version,
         threshold=measured.threshold,
-        gold=gold.name if gold else "the reviews in the store",
+        gold=gold.name if gold else "people's labels and reviews",
         examples=measured.examples,
         agreement=agreement(measured.examples, measured.threshold),
         calls=sorted({round_.call for round_ in measured.rounds}),
@@ -155,7 +155,7 @@ def _measure_verdicts(
     labelled = (
         from_gold_file(suite, criteria, gold, reading, attachments)
         if gold
-        else from_reviews(store, suite.definitions, criteria)
+        else from_people(store, suite.definitions, criteria)
     )
     # Nor may a rule track decide here.
     card = suite.definitions.suite.scorecard.model_copy(update={"merge": "llm_only", "embedding": None})

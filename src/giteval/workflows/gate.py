@@ -27,6 +27,6 @@ def gate(
     # Nobody chose this run by its id, so it must be of the code and the whole suite that are here.
     here = staleness(store, evaluation)
     obstacles: list[GateFinding] = [Stale(changes=here.changes, suite_file=here.suite_file)] if here.changes else []
-    if evaluation.unrun_cases:
+    if evaluation.unrun_cases and not evaluation.run.quick:
         obstacles.append(SuiteNotRun(cases=evaluation.unrun_cases, suite_file=here.suite_file))
     return gate_against_baseline(store, evaluation, with_flags(here.settings, flags), obstacles, here.settings)

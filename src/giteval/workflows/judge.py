@@ -40,8 +40,9 @@ def judge(
     own_scope = loaded.definitions.suite.name if loaded else None
     named = catalog.resolve(store, name, scope or (own_scope if own_scope in catalog.scopes(store) else None))
     ran = cases_of_run(store, named)
-    if loaded and not loaded.former_ids.keys().isdisjoint(ran):
-        loaded = load_rules(loaded.path, choice, answers_only=True, stored_ids=set(ran))
+    if loaded and (named.run.attempts_each or not loaded.former_ids.keys().isdisjoint(ran)):
+        attempts = named.run.attempts_each
+        loaded = load_rules(loaded.path, choice, answers_only=True, stored_ids=set(ran), attempts=attempts)
     if loaded and loaded.definitions.judge:
         load_name_finder(loaded)
     problems = [*loaded.problems, *_misfits(store, named, loaded)] if loaded else []

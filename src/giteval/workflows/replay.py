@@ -7,12 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from giteval.analysis.divergences import Rerun
-from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.engine.outcome import StorePath
 from giteval.engine.run.foreground import run_again
 from giteval.engine.run.preflight import Plan, preflight
 from giteval.engine.suite_files import required_suite
-from giteval.errors import nearest, refusal
+from giteval.errors import refusal
 from giteval.execution.agents.base import Observable
 from giteval.execution.wire.offline import not_sent, offline
 from giteval.execution.wire.taps import install_taps, remove_taps
@@ -39,7 +38,7 @@ def replay(
     """Without `attempt`, it is the first that did not pass."""
     store = find_store(store_path)
     run = catalog.resolve(store, name, scope, any_head=True)
-    was = _chosen(run, case, attempt)
+    was = run.attempt_asked_for(case, attempt)
     path = required_suite(store, run, suite)
 
     def on_own_error(error: BaseException) -> None:
@@ -65,21 +64,6 @@ def replay(
     if rerun.state == "pending" and plan.suite.definitions.judge and not live:
         rerun.notices.append("The judge is asked about a new answer only with --live.")
     return rerun
-
-
-def _chosen(run: Evaluation, case: str, number: int | None) -> JudgedAttempt:
-    if case not in run.cases:
-        raise refusal("usage", "--case", f"run {run.short} has no case {case!r}. {nearest(case, run.cases)}")
-    # A replacement comes after the try that it replaces.
-    by_slot = {judged.attempt.slot: judged for judged in run.attempts_at(case)}
-    if not by_slot:
-        raise refusal("usage", "--case", f"run {run.short} made no attempt at {case!r}. `giteval resume` makes them.")
-    if number is None:
-        return min(by_slot.values(), key=lambda judged: (judged.verdict != "fail", judged.state == "pass"))
-    if number not in by_slot:
-        known = listed(map(str, by_slot), 12)
-        raise refusal("usage", "--attempt", f"run {run.short} has no attempt {number} at {case!r}. It has {known}.")
-    return by_slot[number]
 
 
 def _refuse_unguarded(plan: Plan, *, live: bool) -> None:

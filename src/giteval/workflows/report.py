@@ -1,6 +1,7 @@
 """`giteval report`: the static site, or one run or comparison as a single file."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from itertools import chain, islice
@@ -12,8 +13,10 @@ from giteval.analysis.gate.decision import Gate
 from giteval.analysis.lineage import newest_revisions
 from giteval.engine.code.code_log import CodeLog
 from giteval.engine.gate.inputs import compare_pair, gate_pair, stored_gate
+from giteval.engine.gate.sharing import unshared_baselines
 from giteval.engine.outcome import StorePath
-from giteval.errors import refusal
+from giteval.engine.revision.joining import merge
+from giteval.errors import GitevalError, refusal
 from giteval.records.base import Record
 from giteval.records.calibrations import Calibration
 from giteval.records.choosing.preferences import Preference
@@ -76,7 +79,7 @@ def _gate_of(code: CodeLog, view: RunView) -> Gate:
     before, after = view.reference.evaluation, view.evaluation
     if view.verdict:
         return stored_gate(view.verdict.decision, before, after, code)
-    accepted = view.accepted if view.is_baseline and view.reference_is_baseline else None
+    accepted = view.accepted if view.reference_is_baseline else None
     return gate_pair(before, after, accepted, code, is_against_baseline=view.reference_is_baseline and not accepted)
 
 
@@ -107,7 +110,7 @@ def _site(
 
 
 def _chosen_runs(store: Store, last: int | None) -> tuple[list[Run], list[Run]]:
-    """The newest, those that they are compared with, and the latest of each of their scopes; then the rest."""
+    """The newest, the baselines, and the latest run and latest whole run of each of their scopes; then the rest."""
     every = list(catalog.newest_first(store, with_variants=True))
     runs = {run.id: run for run in every[:last]}
     for baseline in catalog.baselines(store).values() if last else ():
@@ -115,8 +118,10 @@ def _chosen_runs(store: Store, last: int | None) -> tuple[list[Run], list[Run]]:
             runs[baseline.run] = next(iter(store.all(Run, baseline.run).values()))
     matrices = {run.matrix.id for run in runs.values() if run.matrix}
     runs |= {run.id: run for run in every if run.matrix and run.matrix.id in matrices}
-    latest = {run.scope: run for run in reversed(every) if not run.matrix}
-    runs |= {latest[run.scope].id: latest[run.scope] for run in runs.values() if run.scope in latest}
+    scopes = {run.scope for run in runs.values()}
+    latest = {(run.scope, run.is_as_written): run for run in reversed(every) if not run.matrix and run.scope in scopes}
+    newest = {run.scope: run for run in reversed(every) if not run.matrix}
+    runs |= {run.id: run for run in latest.values() if run.is_as_written or run is newest[run.scope]}
     return list(runs.values()), [run for run in every if run.id not in runs]
 
 
@@ -138,16 +143,17 @@ def _key(store: Store, code: CodeLog, view: RunView, common: object) -> str:
     common = [common, list(store.erasures.tombstones)]
     if view.pruning:
         return digest([common, evaluation.name, store.paths(GateVerdict, run), view.pruning.pruned_at])
+    held = view.as_accepted or view
     others: list[object] = [
         (other.evaluation.name, other.folder, other.is_baseline)
-        for other in (*view.history, *filter(None, [view.reference]))
+        for other in (*view.history, *filter(None, [view.reference, held.reference]))
     ]
     kinds: list[type[Record]] = [Revision, GateVerdict, Suggestion, Conclusion, Draw, Label, Preference]
     kinds += [] if evaluation.revision else [Attempt]
     names = [store.paths(kind, run) for kind in kinds]
     names += [store.paths(Preference, view.reference.evaluation.run.id)] if view.reference else []
     traces = [store.paths(Trace, home) for home in (run, *evaluation.run.carried)]
-    accepted = view.accepted.model_dump() if view.accepted else None
+    accepted = held.accepted.model_dump() if held.accepted else None
     others.append(view.reference and code.at_hand(view.reference.evaluation, evaluation))
     return digest(
         [
@@ -238,17 +244,22 @@ def build_live_page(store_path: StorePath, out: Path, path: str, *, last: int | 
     """Brings one page of `giteval serve` up to date, or removes it if the site has no such page."""
     store = _committed_only(store_path)
     runs, left_out = _chosen_runs(store, last)
-    renderer = Renderer(store, live=True)
+    unshared = unshared_baselines(store)
+    renderer = Renderer(store, live=True, unshared=unshared)
     code = CodeLog(store)
     site = _site(store, code, runs, left_out=left_out)
     views = [view for view in site.views if view.folder == path.rpartition("/")[0]]
+    for view in (view for view in views if view.rivals):
+        # Where two judges disagree, the form says so.
+        with suppress(GitevalError):
+            view.disputes = merge(store, view.evaluation.run.id).disagreements
     listed = (
         pages.run_pages(views[0], live=True)
         if views
         else chain(pages.shared_pages(site), map(pages.matrix_page, site.matrices))
     )
     make = partial(renderer.files, islice((page for page in listed if page.path == path), 1))
-    sources: list[object] = []
+    sources: list[object] = [[steps for _, steps in unshared]]
     if pair := pairs.at_address(site, path):
         older, newer = pair
         views, make = [older, newer], partial(_pair_files, renderer, code, older, newer)

@@ -94,7 +94,7 @@ def _same_plan(store: Store, evaluation: Evaluation, suite: Path | None, given: 
     variant = Variant(own.name, {**own.params, **given.params}, {**own.models, **given.models})
     whole = len(evaluation.cases) == len(evaluation.definitions.cases)
     only = None if whole else list(evaluation.cases)
-    plan = preflight(store, path, only, variant, stored_ids=evaluation.definitions.cases)
+    plan = preflight(store, path, only, variant, stored_ids=evaluation.definitions.cases, quick=record.quick)
     if changes := changes_since(store, evaluation, plan):
         fix = f"Undo that, or start a new run; `--reuse {evaluation.short}` keeps the attempts that still apply."
         where = f"run {record.id}"
@@ -112,7 +112,7 @@ def seal(name: str, store_path: StorePath = None, *, scope: str | None = None) -
     with holding(store, run_id) as journal, stop_requests() as stop, showing_progress("Sealing"):
         evaluation = catalog.open_run(store, run_id)
         if evaluation.revision and evaluation.sealed:
-            return Outcome(evaluation, notices=["This run was already sealed."])
+            return Outcome(evaluation, notices=["This run was closed already."])
         attempts = evaluation.stored_attempts()
         path = suite_path(store, evaluation)
         suite = None

@@ -24,7 +24,8 @@ class GivenLabel:
     case: str
     attempt: int
     criterion: str
-    verdict: LabelVerdict
+    # None takes a label back.
+    verdict: LabelVerdict | None
     reason: str = ""
     # Of the `LabelRequest` that the person saw.
     mark: str = ""
@@ -90,7 +91,8 @@ def _paired(sampling: Sampling, given: Sequence[GivenLabel]) -> list[tuple[Label
         if place not in asks:
             what = f"{one.criterion!r} of attempt {one.attempt} at {one.case!r}"
             fix = f"`giteval review {sampling.evaluation.short} --sample N --export FILE` lists what is."
-            problems.append(Problem(one.where, f"{what} is not in the run's random sample. {fix}"))
+            said = f"{what} is not in the run's random sample."
+            problems.append(Problem(one.where, f"{said} {fix}", f"{said} Reload the page."))
         elif one.mark not in ("", asks[place].mark):
             problems.append(Problem(one.where, "the criterion or gold answer has changed. Export or reload it."))
         elif chosen.setdefault(place, one).verdict != one.verdict:
@@ -112,7 +114,7 @@ def label(name: str, given: Sequence[GivenLabel], store_path: StorePath = None, 
         clash(other, one.where, "this label has changed.", one.place)
         for ask, one in new
         for other in unseen_by(one.seen, ask.labels)
-        if other.verdict != one.verdict
+        if other.verdict not in (None, one.verdict)
     ]
     clashed = {found.place for found in clashes}
     shown = [name for ask, one in new if one.place in clashed for name in ask.labels]
@@ -131,6 +133,7 @@ def label(name: str, given: Sequence[GivenLabel], store_path: StorePath = None, 
             labelled_at=labelled_at,
         )
         store.put(record, evaluation.run.id, durable=True)
-    changed = sum(ask.verdict is not None for ask, _ in new)
+    changed = sum(bool(ask.verdict and one.verdict) for ask, one in new)
     notices = [f"This changes {counted(changed, 'earlier label')}, as the audit log shows."] if changed else []
-    return commit_about(store, evaluation, "Label", counted(len(new), "blind label"), notices)
+    what = counted(len(new), "blind label") + " taken back" * all(one.verdict is None for _, one in new)
+    return commit_about(store, evaluation, "Label", what, notices)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import zip_longest
 
 from giteval.analysis.answers.json_matching import JsonMatcher
 from giteval.analysis.calls.tool_calls import show_recorded_call, show_value
@@ -42,15 +41,19 @@ def call_changes(before: Attempt, after: Attempt) -> Iterator[str]:
     if sorted(old_keys) == sorted(new_keys):
         yield f"the same calls in another order: {preview(', '.join(call.name for call in new), 200)}"
         return
-    for kind, i, i_end, j, j_end in SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes():
-        for was, now in zip_longest(old[i:i_end], new[j:j_end]) if kind != "equal" else ():
-            if was and now and was.name == now.name:
-                yield _edited(was, now)
-                continue
-            if was:
-                yield f"dropped {show_recorded_call(was)}"
-            if now:
-                yield f"added {show_recorded_call(now)}"
+    blocks = SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_matching_blocks()
+    dropped, added = dict(enumerate(old)), dict(enumerate(new))
+    for i, j, size in blocks:
+        for step in range(size):
+            del dropped[i + step], added[j + step]
+    for at in list(added):
+        if (twin := next((i for i in dropped if old_keys[i] == new_keys[at]), None)) is not None:
+            del dropped[twin]
+            yield f"moved {show_recorded_call(added.pop(at))}"
+    for was in dropped.values():
+        namesake = next((at for at, now in added.items() if now.name == was.name), None)
+        yield f"dropped {show_recorded_call(was)}" if namesake is None else _edited(was, added.pop(namesake))
+    yield from (f"added {show_recorded_call(now)}" for now in added.values())
 
 
 def world_changes(before: Attempt, after: Attempt) -> list[str]:

@@ -57,3 +57,8 @@ def show_unconfirmed(calls: Sequence[ToolCall] | None) -> list[str]:
 def show_recorded_call(call: ToolCall) -> str:
     """Tells `refund()`, which had no arguments, from `refund(?)`, whose arguments are unknown."""
     return f"{call.name}({'?' if call.args is None else preview(_show_arguments(call.args), 200)})"
+
+
+def moments_of(calls: Sequence[ToolCall]) -> list[int]:
+    """When each was made. Calls that were made at once have the same."""
+    return [at - (call.at_once_with or 0) for at, call in enumerate(calls)]

@@ -34,7 +34,7 @@ def read_swap(role: str, runs: Sequence[Evaluation]) -> SwapReading:
         return SwapReading(role, list(runs), bottleneck, text)
 
     if len(runs) < 2 or not comparison.scene.matches:
-        return reading(None, "No conclusion: these runs do not share one scene.")
+        return reading(None, "No conclusion: these runs differ in their cases, documents or limits.")
     if not comparison.change:
         return reading(None, _UNDECIDED)
     change, low, high = (100 * value for value in comparison.change)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.lineage import before_reviews, deed
 from giteval.analysis.text import question_in, words
 from giteval.records.base import Json
 from giteval.records.definitions import Case, Criterion
@@ -69,7 +70,9 @@ class Facts:
 
     def is_doubted(self, judgment: Judgment) -> bool:
         judge = self.evaluation.definitions.judge
-        return judgment.by == "person" or (judge is not None and (judgment.iqr or 0) > judge.iqr_threshold)
+        if judgment.review:
+            return deed(before_reviews(self.evaluation.records, judgment)[1], judgment) == "overruled"
+        return judge is not None and (judgment.iqr or 0) > judge.iqr_threshold
 
     @property
     def question(self) -> str:

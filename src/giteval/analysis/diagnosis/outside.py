@@ -67,7 +67,7 @@ def _compare_with_documents(facts: Facts, names: list[str]) -> Iterator[Finding]
 
 def judge(facts: Facts) -> Iterator[Finding]:
     for criterion, judgment in facts.judged.with_verdict("pending") + facts.failed:
-        if judgment.review:
+        if judgment.review and facts.is_doubted(judgment):
             text = f"{judgment.review.author} overruled the judgment on {criterion.id}: {judgment.reason}"
         elif judgment.verdict == "pending":
             text = f"{criterion.id} is pending: {judgment.reason}"

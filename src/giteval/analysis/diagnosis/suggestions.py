@@ -15,7 +15,7 @@ from giteval.records.runs import Context
 from giteval.wording import preview
 
 # Raised whenever the rules would say something else of an attempt that a release could have stored.
-RULES = 2
+RULES = 3
 LAYERS: tuple[Layer, ...] = get_args(Layer)
 _INSIDE = (
     inside.retrieval,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 from giteval.analysis.bindings import Bindings
@@ -43,6 +43,8 @@ class Figure:
     is_alike: bool = True
     # By more than chance, allowing for the number of figures.
     has_moved: bool = False
+    # Each paired case's mean, before and after.
+    by_case: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def shown(self, effect: float) -> float:
         return math.expm1(min(effect, 100)) if self.is_ratio else effect
@@ -101,6 +103,12 @@ def _tested_latency(figure: Figure, logs: Sequence[CasePair]) -> Figure:
     return replace(figure, before=before, after=after, cases=len(logs), test=test, is_ratio=is_ratio)
 
 
+def _paired(figure: Figure, pairs: Mapping[str, CasePair]) -> Figure:
+    mean = math.exp if figure.kind == "latency" else float
+    by_case = {case: (mean(pair.before[1]), mean(pair.after[1])) for case, pair in pairs.items()}
+    return replace(_tested(figure, list(pairs.values())), by_case=by_case)
+
+
 def _tested(figure: Figure, pairs: Sequence[CasePair]) -> Figure:
     if figure.kind == "latency":
         return _tested_latency(figure, pairs)
@@ -136,7 +144,7 @@ class _Pairing:
         if kind == "metric":
             self._of_metrics[name] = pairs
         if pairs:
-            return _tested(figure, list(pairs.values()))
+            return _paired(figure, pairs)
         before, after = (_tested(figure, side).before if side else None for side in alone)
         # A criterion that gives no score may be pending too.
         is_figure = any(alone) or (unknown and kind == "metric")
@@ -157,11 +165,11 @@ class _Pairing:
             spread = sum(share * math.sqrt(moments[2]) for moments, share in own) if count > 1 else 0
             return count, len(parts) * sum(share * moments[1] for moments, share in own), (len(parts) * spread) ** 2
 
-        pairs = [
-            CasePair(summed([(p.before, s) for p, s in own]), summed([(p.after, s) for p, s in own]), 1)
-            for own in parts.values()
-        ]
-        return _tested(Figure("metric", name, None, None, unknown=unknown, parts=tuple(shares)), pairs)
+        pairs = {
+            case: CasePair(summed([(p.before, s) for p, s in own]), summed([(p.after, s) for p, s in own]), 1)
+            for case, own in parts.items()
+        }
+        return _paired(Figure("metric", name, None, None, unknown=unknown, parts=tuple(shares)), pairs)
 
 
 def _figures(before: Evaluation, after: Evaluation, cases: Sequence[str]) -> Iterator[Figure | None]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from giteval.analysis.evaluation import Evaluation
-from giteval.analysis.human.calibration import standings
+from giteval.analysis.human.calibration import doubt_about, standings
+from giteval.errors import Problem
 from giteval.wording import counted, listed
 
 
@@ -20,27 +21,43 @@ class Acceptance:
     folder: str | None = None
 
 
-def objections_to(evaluation: Evaluation, *, allow_uncalibrated: bool, once_filled: bool = False) -> Iterator[str]:
-    """`once_filled` leaves out that the run is short."""
+def objections_to(evaluation: Evaluation, *, allow_uncalibrated: bool, once_filled: bool = False) -> Iterator[Problem]:
+    """`once_filled` leaves out that the run stopped early."""
+    short = evaluation.short
+    whole = "Run the whole suite, and accept that run."
+    if quick := evaluation.run.quick:
+        said = "it was a quick run{}, and cannot be a baseline. " + whole
+        yield Problem("", said.format(f", with {quick}"), said.format(""))
+        return
+    if absent := evaluation.unrun_cases:
+        partial = f"it covers only some of the suite's cases, and lacks {listed(absent)}."
+        yield Problem("", f"{partial} `run --reuse {short}` adds them.", f"{partial} {whole}")
+    yield from (Problem("", text) for text in _unfinished(evaluation, once_filled))
+    is_waived = allow_uncalibrated or evaluation.definitions.suite.gate.allow_uncalibrated
+    for judge in standings(evaluation):
+        if judge.state != "calibrated" and not (judge.state == "missing" and is_waived):
+            fix = "Label a random sample and calibrate it" + ", or waive the missing calibration" * (
+                judge.state == "missing"
+            )
+            yield Problem(
+                "", str(judge), doubt_about(judge.model, judge.criterion, f"has passed no calibration. {fix}.")
+            )
+
+
+def _unfinished(evaluation: Evaluation, once_filled: bool) -> Iterator[str]:
     short = evaluation.short
     if evaluation.run.bisect:
         yield "it is one probe of `giteval bisect` at a commit, and cannot be a baseline. Run the suite."
     if evaluation.is_short:
         if not once_filled:
-            saved = counted(evaluation.spared, "call")
-            yield f"it stopped once the gate was sure, {saved} short of N. Fill it up with `giteval resume {short}`."
+            saved = counted(evaluation.spared, "attempt")
+            yield f"it stopped early, once the gate was sure, and lacks {saved}. Run `giteval resume {short}`."
     elif not evaluation.sealed or evaluation.revision is None:
-        yield f"it is open or not yet judged. Complete it with `giteval resume {short}`."
-    if absent := evaluation.unrun_cases:
-        yield f"it covers only some of the suite's cases, and lacks {listed(absent)}. `run --reuse {short}` adds them."
-    if short_of_n := evaluation.incomplete_cases:
-        yield f"it is short of N valid attempts in {listed(short_of_n)}. Run `giteval resume {short}`."
+        yield f"it is unfinished. Complete it with `giteval resume {short}`."
+    if lacking := evaluation.incomplete_cases:
+        yield f"it lacks valid attempts in {listed(lacking)}. Run `giteval resume {short}`."
     if pending := evaluation.pending_cases:
         yield f"judgments are pending in {listed(pending)}. Run `giteval judge {short}` or `giteval review {short}`."
-    is_waived = allow_uncalibrated or evaluation.definitions.suite.gate.allow_uncalibrated
-    for judge in standings(evaluation):
-        if judge.state != "calibrated" and not (judge.state == "missing" and is_waived):
-            yield str(judge)
 
 
 def uncalibrated(evaluation: Evaluation) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Literal
 from giteval.analysis import statistics
 from giteval.analysis.calls.changes import call_changes, call_keys, world_changes
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
+from giteval.analysis.explanation import commonest_reason
 from giteval.analysis.figures.changes import Figure, compared_figures
 from giteval.analysis.gate.looks import Course, LookResult, follow, least_fall_ruled_out
 from giteval.analysis.gate.rule_files import ChangedPaths, changed_rule_files
@@ -24,7 +25,7 @@ from giteval.analysis.gate.scene import (
 from giteval.analysis.gate.shared_replies import AttemptPair, as_evidence, paired, shared_replies
 from giteval.analysis.lineage import before_reviews
 from giteval.analysis.statistics import Paired, PassCounts
-from giteval.analysis.verdicts import aggregate
+from giteval.analysis.verdicts import aggregate, total
 from giteval.records import identity
 from giteval.records.definitions import Definitions
 from giteval.records.findings import Totals
@@ -38,7 +39,7 @@ _RANK = {"fail": 0, "incomplete": 1, "pending": 1, "short": 1, "pass": 2}
 
 @dataclass(frozen=True)
 class Flip:
-    """A case whose verdict changed, or whose passes moved by more than chance."""
+    """A case whose verdict changed, whose passes moved by more than chance, or that lost passes in a red run."""
 
     comparison: "RunComparison"
     before: CaseResult
@@ -63,7 +64,14 @@ class Flip:
         if self.significant:
             is_fall = self.case in self.comparison.fallen or self.comparison.certain_at(self.case, is_fall=True)
             return "worse" if is_fall else "better"
-        return "undecided"
+        verdicts = (self.before.verdict, self.after.verdict)
+        return "worse" if verdicts[0] == verdicts[1] or "short" in verdicts else "undecided"
+
+    @property
+    def lost(self) -> float:
+        """The passes that it lost at least, as of its attempts now."""
+        old, new = self.before, self.after
+        return round(old.passes * new.due / old.due - new.passes - new.undecided, 9) if old.due else 0
 
     @property
     def certain(self) -> list[AttemptPair]:
@@ -83,8 +91,19 @@ class Flip:
 
     @property
     def criteria(self) -> list[tuple[str, Tally, Tally]]:
+        """Those that moved."""
         pairs = ((name, self.before.criteria[name], tally) for name, tally in self.after.criteria.items())
-        return [(name, old, new) for name, old, new in pairs if (old.passes, old.fails) != (new.passes, new.fails)]
+        was, now = self.before.due, self.after.due
+        return [(n, a, b) for n, a, b in pairs if (a.passes * now, a.fails * now) != (b.passes * was, b.fails * was)]
+
+    @cached_property
+    def reasons(self) -> dict[str, str]:
+        """By criterion, the commonest reason why it did not hold on the side that needs explaining."""
+        side = self.comparison.after if self.leans_worse else self.comparison.before
+        found = (
+            commonest_reason(side.attempts_at(self.case), name, ("fail", "pending")) for name, _, _ in self.criteria
+        )
+        return {name: one[0] for (name, _, _), one in zip(self.criteria, found, strict=True) if one}
 
     @cached_property
     def examples(self) -> tuple[JudgedAttempt | None, JudgedAttempt | None]:
@@ -93,7 +112,12 @@ class Flip:
         def pick(side: Evaluation, wants_pass: bool) -> JudgedAttempt | None:
             order = ["red_line", "fail", "pending", "infrastructure", "unknown"]
             order = ["pass", *order] if wants_pass else [*order, "pass"]
-            return min(side.attempts_at(self.case), key=lambda judged: order.index(judged.state), default=None)
+
+            def rank(judged: JudgedAttempt) -> tuple[int, int]:
+                shown = sum(bool(j and self.reasons.get(c.id) == j.reason) for c, j in judged.judgments)
+                return order.index(judged.state), shown if wants_pass else -shown
+
+            return min(side.attempts_at(self.case), key=rank, default=None)
 
         if self.certain:
             return self.certain[0].before, self.certain[0].after
@@ -124,6 +148,35 @@ class Flip:
         llm_decided = {c.id for c in comparison.after.definitions.criteria_of(self.case) if not c.check}
         judge_changed = bool(comparison.judge_changes) and any(name in llm_decided for name, _, _ in self.criteria)
         return _cause(self.case, comparison.before, comparison.after, judge_changed=judge_changed)
+
+
+@dataclass(frozen=True)
+class CriterionChange:
+    name: str
+    pairs: list[tuple[CaseResult, CaseResult]]
+
+    def side(self, at: int) -> tuple[Tally, int]:
+        """With the attempts that were due. 0 is before, and 1 after."""
+        return total([pair[at].criteria[self.name] for pair in self.pairs]), sum(pair[at].due for pair in self.pairs)
+
+    @cached_property
+    def _losses(self) -> dict[str, float]:
+        """An attempt that is pending or missing is not taken for lost."""
+        return {
+            new.id: round(old.criteria[self.name].passes * new.due / old.due, 9)
+            - (new.criteria[self.name].passes + new.criteria[self.name].pending + new.missing)
+            for old, new in self.pairs
+            if old.due
+        }
+
+    @property
+    def lost(self) -> float:
+        return sum(self._losses.values())
+
+    @property
+    def worse(self) -> list[str]:
+        """The cases in which it lost passes, the most first."""
+        return sorted((case for case, lost in self._losses.items() if lost > 0), key=lambda case: -self._losses[case])
 
 
 def _judgments(side: Evaluation, case: str) -> list[tuple[str, str, Judgment]]:
@@ -316,9 +369,6 @@ class RunComparison:
         ]
         return sorted(moves, key=lambda m: (DIRECTIONS.index(m.direction), not m.after.violations, not m.significant))
 
-    def moved(self, direction: Direction) -> list[Flip]:
-        return [move for move in self.moves if move.direction == direction]
-
     @cached_property
     def changed_calls(self) -> dict[str, list[str]]:
         """By case: of each move, and of every other case in which no attempt made the calls of an older one."""
@@ -336,6 +386,16 @@ class RunComparison:
                 changed[new.id] = list(call_changes(was[0], now[0]))
         return {case: lines for case, lines in changed.items() if lines}
 
+    @cached_property
+    def criteria(self) -> list[CriterionChange]:
+        """Each criterion over the shared cases. Those that lost most passes come first."""
+        grouped: dict[str, list[tuple[CaseResult, CaseResult]]] = {}
+        for old, new in self.pairs:
+            for name in new.criteria.keys() & old.criteria.keys():
+                grouped.setdefault(name, []).append((old, new))
+        changes = (CriterionChange(name, pairs) for name, pairs in sorted(grouped.items()))
+        return sorted(changes, key=lambda change: -change.lost)
+
     @property
     def flips(self) -> list[Flip]:
         return [move for move in self.moves if move.before.verdict != move.after.verdict]
@@ -347,13 +407,14 @@ class RunComparison:
     @property
     def totals(self) -> Totals:
         """Over the shared cases."""
+        is_uneven = any(side.is_short or side.run.attempts_each for side in (self.before, self.after))
         return Totals(
             before=sum(table.before for table in self._observed),
             after=sum(table.after for table in self._observed),
             attempts=sum(table.n_after for table in self._observed),
             undecided_before=self.undecided[0],
             undecided_after=self.undecided[1],
-            rates=self.rates if self.before.is_short or self.after.is_short else None,
+            rates=self.rates if is_uneven else None,
         )
 
     @property

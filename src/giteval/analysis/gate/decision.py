@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from giteval.analysis.choosing.preferences import Preferences
 from giteval.analysis.evaluation import Evaluation
@@ -15,6 +16,7 @@ from giteval.analysis.gate.code_changes import CodeChange
 from giteval.analysis.gate.comparison import Flip, RunComparison, new_violations
 from giteval.analysis.gate.early_stop import FEW_ATTEMPTS, wanted_attempts, whole_run
 from giteval.analysis.gate.gathering import GatheredFindings, against, red_lines_broken, untrusted_judges
+from giteval.analysis.gate.listing import CaseListing, listing_of
 from giteval.analysis.gate.replay_gate import certain_changes, falls_from_source
 from giteval.analysis.human.calibration import CalibrationStatus
 from giteval.analysis.statistics import ALPHA, PassCounts, fisher_fall
@@ -41,6 +43,24 @@ class Gate:
     # Git is asked only by an output that shows the answer, which decides nothing.
     read_code: Callable[[RunComparison], CodeChange] | None = None
     preferences: Preferences | None = None
+    # Of a baseline: the decision against the one before it, had nobody accepted it.
+    unaccepted: GateDecision | None = None
+    # False for two runs that someone chose, of which the older was never a baseline.
+    is_against_baseline: bool = True
+
+    @classmethod
+    def undecided(cls, comparison: RunComparison) -> "Gate":
+        """For showing a comparison that no command gated."""
+        outcome: GateOutcome = "regressed" if comparison.totals_fell else "cannot_tell"
+        return cls(GateDecision(outcome=outcome, reasons=[]), comparison.after, comparison)
+
+    @property
+    def on_its_merits(self) -> GateDecision:
+        return self.unaccepted or self.decision
+
+    @cached_property
+    def listing(self) -> CaseListing:
+        return listing_of(self.comparison, self.on_its_merits.exit_code) if self.comparison else CaseListing()
 
     @property
     def for_readers(self) -> "Gate":
@@ -73,7 +93,7 @@ class Gate:
     def worse_than_base(self) -> list[Flip]:
         """Where that is a reason for the verdict."""
         is_reason = any(finding.against == "base" for finding in self.decision.reasons)
-        return self.base_comparison.moved("worse") if self.base_comparison and is_reason else []
+        return listing_of(self.base_comparison, self.exit_code).worse if self.base_comparison and is_reason else []
 
     @property
     def ruled_out(self) -> float | None:
@@ -157,14 +177,18 @@ def decide(inputs: GateInputs) -> Gate:
         ),
     )
     table = inputs.preferences.table if inputs.preferences and not inputs.accepted else None
-    return Gate(decision, after, comparison, held.comparison, wanted=wanted, preferences=table)
+    unaccepted = None
+    if inputs.accepted and comparison:
+        # Whoever accepted it has answered for its judge.
+        unaccepted = decide(replace(inputs, accepted=None, base=None, judges=(), preferences=None)).decision
+    return Gate(decision, after, comparison, held.comparison, wanted=wanted, preferences=table, unaccepted=unaccepted)
 
 
 def _against_base(inputs: GateInputs) -> BaseFindings:
     if inputs.base is None:
         return BaseFindings()
     baseline = RunComparison(inputs.after, inputs.after) if inputs.accepted else inputs.comparison
-    if baseline is None or inputs.obstacles:
+    if baseline is None or (inputs.obstacles and not inputs.accepted):
         return BaseFindings(doubts=list(inputs.base.obstacles))
     return hold_to_base(inputs.base, baseline, inputs.settings)
 
@@ -182,7 +206,9 @@ def _against_baseline(inputs: GateInputs, held: BaseFindings) -> GatheredFinding
     own = GatheredFindings(against("baseline", red_lines_broken(violations)), list(inputs.obstacles))
     own.add(judges := untrusted_judges(inputs.judges, settings))
     untrusted = {finding.criterion for finding in judges.doubts if isinstance(finding, found.JudgeUntrusted)}
-    if after.unrun_cases:
+    if after.run.quick:
+        own.doubts.insert(0, found.QuickRun(flags=str(after.run.quick)))
+    elif after.unrun_cases:
         own.waivers.append(found.PartOfSuite(ran=len(after.cases), whole=len(after.definitions.cases)))
     if comparison is None:
         return own

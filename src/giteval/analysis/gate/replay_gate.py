@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from giteval.analysis import statistics
 from giteval.analysis.gate.comparison import RunComparison
+from giteval.analysis.gate.listing import listing_of
 from giteval.analysis.gate.shared_replies import as_evidence
 from giteval.analysis.statistics import PassCounts
 from giteval.records.findings import FellFromReplayed, GateFinding, SameRepliesOtherVerdict
@@ -29,4 +30,5 @@ def falls_from_source(source: RunComparison) -> Iterator[GateFinding]:
         for old, new in source.pairs
     )
     if (p := statistics.total_fall(tables)) <= _FALL_LEVEL:
-        yield FellFromReplayed(run=source.before.short, totals=source.totals, p=p)
+        cases = [flip.case for flip in listing_of(source, 1).worse]
+        yield FellFromReplayed(run=source.before.short, totals=source.totals, p=p, cases=cases)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.rule_files import RuleFiles
@@ -28,10 +28,19 @@ class CaseChanges:
     def __bool__(self) -> bool:
         return bool(self.added or self.removed or self.edited)
 
+    def without_edits_of(self, parts: Names[str], order: Iterable[str]) -> "CaseChanges":
+        edited = {name: own for name, all_ in self.edited.items() if (own := [p for p in all_ if p not in parts])}
+        shared = {*self.shared, *self.edited} - edited.keys()
+        return replace(self, edited=edited, shared=[name for name in order if name in shared])
+
     def __str__(self) -> str:
         edited = [f"{name} ({', '.join(parts)})" for name, parts in self.edited.items()]
         groups = (("added", self.added), ("edited", edited), ("removed", self.removed))
-        return "; ".join(f"{counted(len(names), 'case')} {verb}: {listed(names)}" for verb, names in groups if names)
+        return "; ".join(
+            f"cases {listed(names)} were {verb}" if names[1:] else f"case {names[0]} was {verb}"
+            for verb, names in groups
+            if names
+        )
 
 
 def case_changes(
@@ -110,12 +119,14 @@ def scene_between(before: Evaluation, after: Evaluation, files: RuleFiles | None
     others = {
         "collection": collection_change(before.collection, after.collection),
         "policy": policy_change(before.run.policy, after.run.policy),
-        "aggregation": "the rules of aggregation differ in version" if len(set(versions)) > 1 else None,
+        "aggregation": "another version of giteval added up the verdicts" if len(set(versions)) > 1 else None,
     }
     # A run of some cases says nothing of the others, so they are not taken for removed.
     unrun = set(after.unrun_cases)
     earlier = [name for name in before.cases if name not in unrun]
     cases = case_changes(before.definitions, earlier, after.definitions, after.cases, files)
+    if before.run.attempts_each or after.run.attempts_each:
+        cases = cases.without_edits_of(("attempts", "passes"), after.cases)
     return Scene(cases, {name: text for name, text in others.items() if text})
 
 

@@ -34,7 +34,7 @@ class LabelRequest:
 
     @property
     def verdict(self) -> LabelVerdict | None:
-        said = {label.verdict for label in self.labels.values()}
+        said = {label.verdict for label in self.labels.values() if label.verdict}
         return said.pop() if len(said) == 1 else None
 
 
@@ -45,9 +45,9 @@ def obstacle(evaluation: Evaluation) -> str | None:
     if not any(map(definitions.is_judged, definitions.criteria.values())):
         return "no judge decides any of its criteria, so there is nothing to correct."
     if evaluation.is_short:
-        return f"it stopped once it was sure, so its attempts are no fair sample. {resume} fills it up."
+        return f"it stopped early, so its attempts are no fair sample. {resume} makes the rest."
     if not (evaluation.revision and evaluation.sealed):
-        return f"it is open, and may get more attempts. Run {resume} or `giteval seal {evaluation.short}`."
+        return f"it is unfinished, and may get more attempts. Run {resume} or `giteval seal {evaluation.short}`."
     return None
 
 

@@ -84,7 +84,7 @@ class Prober:
         # Which attempts are undecided may depend on what they said, so the others are no fair sample either.
         if evaluation.incomplete_cases:
             errors = (judged.attempt.error for judged in evaluation if not judged.attempt.valid)
-            reason = f"its calls got no answer: {next(filter(None, errors), 'the run stopped early')}"
+            reason = f"its attempts got no answer: {next(filter(None, errors), 'the run stopped early')}"
             self._unanswered += 1
             if self._unanswered > _MAX_UNANSWERED:
                 raise SearchStoppedError(f"At {commit[:7]} too, {reason.rstrip('.')}.")

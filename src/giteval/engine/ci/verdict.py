@@ -141,7 +141,7 @@ class SuiteJob:
             # Nobody is there to ask, and a new run would send those calls again too.
             outcome = go_on(self._store, journal, evaluation, self._planned(rules), replace_unknown=True)
         lost = sum(attempt.outcome == "outcome_unknown" for attempt in before.values())
-        again = f", with {counted(lost, 'call')} that a crash left unanswered" if lost else ""
+        again = f", with {counted(lost, 'attempt')} that a crash left unanswered" if lost else ""
         outcome.notices.append(f"Run {evaluation.short} is of this code and was resumed{again}.")
         return outcome, len(outcome.evaluation.stored_attempts().keys() - before.keys())
 

@@ -80,7 +80,7 @@ def staleness(store: Store, evaluation: Evaluation) -> Staleness:
         name = recorded_suite(store, evaluation).name
         return Staleness(name, rules, [f"its suite file, {name}, is not in this folder"])
     try:
-        suite = load_suite(path, makes_calls=False)
+        suite = load_suite(path, makes_calls=False, attempts=evaluation.run.attempts_each)
     except GitevalError as error:
         return Staleness(shown(path), rules, [str(error.problems[0]).rstrip(".")])
     pin_local_judge(suite, evaluation.definitions.suite.scorecard.local_judge)

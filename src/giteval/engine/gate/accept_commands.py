@@ -49,7 +49,7 @@ def _scope_of(suite: Path) -> str | None:
     return None
 
 
-def _typed(path: Path) -> str:
+def typed(path: Path) -> str:
     relative = Path(os.path.relpath(path)).as_posix()
     return shlex.quote(f"./{relative}" if relative.startswith("-") else relative)
 
@@ -63,31 +63,32 @@ def acceptance_of(store: Store, evaluation: Evaluation, settings: GateSettings) 
 def _commands(store: Store, evaluation: Evaluation, settings: GateSettings) -> Acceptance:
     is_waived = bool(settings.allow_uncalibrated)
     if objections := list(objections_to(evaluation, allow_uncalibrated=is_waived, once_filled=not evaluation.sealed)):
-        return Acceptance(objections=objections)
+        return Acceptance(objections=list(map(str, objections)))
     run = evaluation.run
     newest = newest_revisions(store.all(Revision, run.id))
     name = run.id if newest == [evaluation.revision_hash] or evaluation.is_short else evaluation.name
     accept = f'giteval baseline set {name} --reason "…"'
     if uncalibrated(evaluation) and not evaluation.definitions.suite.gate.allow_uncalibrated:
         accept += " --allow-uncalibrated"
-    steps = [f"giteval resume {name}", accept] if evaluation.is_short else [accept]
+    repository = Repository(store.team.root) if store.team else store.repository
+    is_shared = repository.exists and bool(repository.remotes())
+    steps = [*[f"giteval resume {name}"] * evaluation.is_short, accept + " --push" * is_shared]
     if store.team:
         try:
-            file = _typed(baseline_path(store, evaluation))
+            baseline_path(store, evaluation)
         except GitevalError as error:
             return Acceptance(objections=[problem.message for problem in error.problems])
-        commit = f'git commit -m "Accept {evaluation.short} as the baseline of {run.scope}"'
-        return Acceptance(["giteval sync", *steps, "giteval sync", f"git add {file}", commit, "git push"])
+        # `baseline set --push` syncs by itself.
+        return Acceptance([*["giteval sync"] * (len(steps) > 1 or not is_shared), *steps])
     if store.root.name != DEFAULT_NAME or not Path.cwd().is_relative_to(store.root.parent):
-        steps = [f"{step} --store {_typed(store.root)}" for step in steps]
-    repository = store.repository
+        steps = [f"{step} --store {typed(store.root)}" for step in steps]
     if not repository.exists:
         return Acceptance(steps)
     if repository.prefix:
-        return Acceptance(["git pull", *steps, "git push --follow-tags"])
-    git = f"git -C {_typed(store.root)}"
+        return Acceptance([*["git pull"] * is_shared, *steps])
+    git = f"git -C {typed(store.root)}"
     branch = repository.ask("symbolic-ref", "--quiet", "--short", "HEAD")
-    if not repository.remotes():
+    if not is_shared:
         return Acceptance(steps, branch=branch)
     switch = [f"{git} fetch", f"{git} switch {shlex.quote(branch)}"] if branch else []
-    return Acceptance([*switch, f"{git} pull", *steps, f"{git} push --follow-tags"], branch=branch)
+    return Acceptance([*switch, f"{git} pull", *steps], branch=branch)

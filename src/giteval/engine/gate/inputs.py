@@ -142,7 +142,7 @@ def _inputs(
     if earlier := [known[digest] for digest in baseline.supersedes if digest in known]:
         superseded = catalog.open_baseline(store, earlier[0])
         inputs = _inputs_of_pair(store, superseded, evaluation, settings, loosened=remarks or None)
-        return replace(inputs, accepted=baseline, obstacles=())
+        return replace(inputs, accepted=baseline)
     return GateInputs(evaluation, None, settings, accepted=baseline, remarks=remarks or ())
 
 
@@ -197,7 +197,8 @@ def gate_pair(
     """For a page about a result that no command gated. `accepted` is given when `after` is the baseline."""
     inputs = _inputs_of_pair(code.store, before, after, after.gate_settings)
     inputs = inputs if is_against_baseline else _if_preferences_asked(inputs)
-    return _with_code(decide(replace(inputs, accepted=accepted)), code)
+    gate = decide(replace(inputs, accepted=accepted))
+    return _with_code(replace(gate, is_against_baseline=is_against_baseline or bool(accepted)), code)
 
 
 def stored_gate(decision: GateDecision, before: Evaluation, after: Evaluation, code: CodeLog) -> Gate:
@@ -221,7 +222,8 @@ def compare_pair(
     inputs = replace(_if_preferences_asked(inputs), judges=())
     if inputs.preferences and untrusted_judges(inputs.preferences.judges, inputs.settings).doubts:
         inputs = replace(inputs, preferences=None)
-    return _with_code(decide(inputs), code)
+    was_baseline = any(one.revision == before.revision_hash for one in catalog.baselines(code.store).values())
+    return _with_code(replace(decide(inputs), is_against_baseline=was_baseline), code)
 
 
 def comparison_with_baseline(store: Store, evaluation: Evaluation) -> RunComparison | None:

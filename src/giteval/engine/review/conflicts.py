@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from giteval.analysis.lineage import newest_revisions
 from giteval.errors import GitevalError, Problem
 from giteval.records.base import R
 from giteval.records.diagnoses import Conclusion
 from giteval.records.judgments import Baseline, Judgment, Revision
 from giteval.records.labels import Label
+from giteval.records.source import Records
 from giteval.wording import quoted
 
 # A case, an attempt's number, and a criterion or metric.
@@ -39,6 +41,12 @@ def unseen_by(seen: Collection[str] | None, in_force: Mapping[str, R]) -> list[R
     return [record for name, record in in_force.items() if seen is not None and name not in seen]
 
 
+def unseen_revisions(records: Records, run: str, seen: Collection[str] | None) -> list[Clash]:
+    revisions = records.all(Revision, run)
+    newest = {name: revisions[name] for name in newest_revisions(revisions)}
+    return [clash(revision, f"run {run}", "this run has changed; reload.") for revision in unseen_by(seen, newest)]
+
+
 def refuse_clashes(clashes: Iterable[Clash], unseen: Mapping[str, str] | None = None) -> None:
     """`unseen` are the fields with which a form can be sent again to overrule what is in force."""
     if found := list(clashes):
@@ -51,6 +59,8 @@ def _what_was_done(record: Decisive) -> str:
             score = "" if record.score is None else f" {record.score:g}"
             author = record.review.author if record.review else f"the {record.by}"
             deed = f"{author} has since ruled {record.verdict}{score}"
+        case Label(verdict=None):
+            deed = f"{record.author} has since taken a label back"
         case Label():
             deed = f"{record.author} has since labelled it {record.verdict}"
         case Conclusion():

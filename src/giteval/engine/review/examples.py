@@ -1,18 +1,21 @@
-"""The labelled examples that a judge is calibrated on: the rows of a gold file, or the reviews in the store."""
+"""The labelled examples that a judge is calibrated on: the rows of a gold file, or what people said in the store."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import orjson
 
 from giteval.analysis.answers.thinking import without_thinking
+from giteval.analysis.human.sampling import Sampling
 from giteval.analysis.sample import Sample, judge_reads
 from giteval.engine.run.preflight import refuse_problems
 from giteval.errors import Problem, invalid_plan, refusal
 from giteval.records import identity
 from giteval.records.definitions import Criterion, Definitions
+from giteval.records.labels import Label
 from giteval.records.runs import ToolCall, World
 from giteval.runtime.messages.tool_calls import read_calls
 from giteval.store import catalog
@@ -87,6 +90,17 @@ def _seen_in(row: GoldRow, name: str) -> World | list[ToolCall]:
     return World(state=value) if name == "world" else [ToolCall(**call) for call in read_calls(value)]
 
 
+def _labelled_blind(store: Store, scope: str) -> Iterator[LabelledSample]:
+    for run in catalog.unpruned(store, catalog.newest_first(store, scope, with_variants=True)):
+        if store.paths(Label, run.id):
+            evaluation = catalog.open_run(store, run.id, any_head=True)
+            for ask in Sampling(evaluation).asks:
+                if ask.verdict and not (ask.attempt.erased or ask.case.erased):
+                    where = f"{evaluation.short} {ask.case.id} #{ask.attempt.slot}"
+                    sample = Sample(ask.case, ask.attempt).about(ask.criterion)
+                    yield LabelledSample(where, sample, ask.criterion, ask.verdict)
+
+
 def _reviewed(store: Store, scope: str) -> Iterator[LabelledSample]:
     for run in catalog.unpruned(store, catalog.newest_first(store, scope, with_variants=True)):
         if not any(revision.reviews for revision in store.revision_counts(run.id).values()):
@@ -101,8 +115,11 @@ def _reviewed(store: Store, scope: str) -> Iterator[LabelledSample]:
                     yield LabelledSample(where, sample, subject, judgment.verdict)
 
 
-def from_reviews(store: Store, definitions: Definitions, criteria: list[Criterion]) -> list[LabelledSample]:
-    """One example for each distinct input, from its newest review, where the rubric is still the same."""
+def from_people(store: Store, definitions: Definitions, criteria: list[Criterion]) -> list[LabelledSample]:
+    """One example for each distinct input, where the rubric is still the same.
+
+    A blind label comes before a review, since whoever gave it had not seen the judge's verdict.
+    """
     if criteria[0].judge and not identity.is_shared(definitions, criteria[0]):
         own = (c for c in definitions.criteria.values() if c.judge and not identity.is_shared(definitions, c))
         criteria = [
@@ -110,12 +127,13 @@ def from_reviews(store: Store, definitions: Definitions, criteria: list[Criterio
         ]
     current = {identity.rubric_key(criterion): criterion for criterion in criteria}
     labelled: dict[tuple[object, str], LabelledSample] = {}
-    for found in _reviewed(store, definitions.suite.name):
+    for found in chain(_labelled_blind(store, definitions.suite.name), _reviewed(store, definitions.suite.name)):
         if (key := identity.rubric_key(found.criterion)) in current:
             labelled.setdefault(
                 (key, found.sample.digest(judge_reads(found.criterion))), replace(found, criterion=current[key])
             )
     if not labelled:
-        fix = "Give --gold FILE, or label some with `giteval review latest --propose`."
-        raise refusal("refused", "--gold", f"the store has no reviews of {criteria[0].id!r}. {fix}")
+        said = f"nobody has labelled or reviewed an answer on {criteria[0].id!r}."
+        fix = "Label some with `giteval review latest --sample 30`, or give --gold FILE."
+        raise refusal("refused", "--gold", f"{said} {fix}", f"{said} Label a random sample first.")
     return list(labelled.values())

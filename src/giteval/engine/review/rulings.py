@@ -21,10 +21,13 @@ from giteval.store import catalog
 from giteval.store.store import Store
 from giteval.store.write.journal import Journal
 
+# As a verdict, it takes a person's ruling back, and puts in force what that overruled.
+UNDO = "undo"
+
 
 @dataclass(frozen=True)
 class Ruling:
-    """`verdict` is pass, fail or pending; for an observed metric it is a score."""
+    """`verdict` is pass, fail, pending or `UNDO`; for an observed metric it is a score."""
 
     case: str
     attempt: int
@@ -94,6 +97,7 @@ def publish_rulings(draft: Draft, journal: Journal, rulings: Sequence[Ruling]) -
     store, parent = draft.store, draft.parent
     masker = masker_for(parent, for_storing=True)
     made: dict[tuple[str, str, bool], Judgment] = {}
+    restored: dict[tuple[str, str], str | None] = {}
     problems = []
     for ruling in rulings:
         try:
@@ -102,14 +106,23 @@ def publish_rulings(draft: Draft, journal: Journal, rulings: Sequence[Ruling]) -
                 if made.get((target.hash, name, is_metric), judgment).verdict != judgment.verdict:
                     raise refusal("refused", ruling.where, "an earlier row gives this attempt the other label.")
                 made[target.hash, name, is_metric] = judgment
+                if ruling.verdict == UNDO:
+                    restored[target.hash, name] = _overruled_by_review(parent, target.hash, name)
         except GitevalError as error:
             problems += error.problems
     if problems:
         raise GitevalError("refused", problems)
     for (attempt, subject, _), judgment in made.items():
-        judgment = judgment.model_copy(update={"reason": masker.text(jsonable_text(judgment.reason))})
-        draft.bindings.bind(attempt, subject, store.put(judgment, parent.run.id, durable=True), judgment)
+        if not (digest := restored.get((attempt, subject))):
+            judgment = judgment.model_copy(update={"reason": masker.text(jsonable_text(judgment.reason))})
+        draft.bindings.bind(attempt, subject, digest or store.put(judgment, parent.run.id, durable=True), judgment)
     return publish(draft, journal)
+
+
+def _overruled_by_review(evaluation: Evaluation, attempt: str, criterion: str) -> str | None:
+    """None unless a person ruled on this very attempt."""
+    signed = evaluation.judgment(evaluation.bindings(attempt)[criterion]).review
+    return signed.overrules if signed and (signed.run, signed.attempt) == (evaluation.run.id, attempt) else None
 
 
 def _judgments(parent: Evaluation, ruling: Ruling, author: str) -> Iterator[tuple[JudgedAttempt, str, Judgment]]:
@@ -131,7 +144,7 @@ def _judgments(parent: Evaluation, ruling: Ruling, author: str) -> Iterator[tupl
     scale = parent.definitions.suite.scorecard.scale_of(ruling.criterion)
     if not (isinstance(ruling.verdict, str) or scale.holds(ruling.verdict)):
         raise refuse(f"the scores of {ruling.criterion} go from {scale}.")
-    if not ruling.reason.strip():
+    if not (ruling.reason.strip() or ruling.verdict == UNDO):
         raise refuse("a review needs a reason.")
     case = parent.definitions.cases[ruling.case]
     reviewed = Sample(case, named.attempt)
@@ -158,6 +171,13 @@ def _judgments(parent: Evaluation, ruling: Ruling, author: str) -> Iterator[tupl
 
     for target in alike if ruling.same_answer else [named]:
         overruled = bound(target.hash)[ruling.criterion]
+        if ruling.verdict == UNDO:
+            if (earlier := _overruled_by_review(parent, target.hash, ruling.criterion)) is None:
+                raise refuse(
+                    f"nobody has ruled on attempt {target.attempt.slot} of this run, so there is nothing to undo."
+                )
+            yield target, ruling.criterion, parent.judgment(earlier)
+            continue
         if isinstance(ruling.verdict, str):
             yield target, ruling.criterion, overrule(target, overruled, ruling.verdict)
             continue

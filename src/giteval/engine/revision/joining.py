@@ -5,29 +5,15 @@ from dataclasses import dataclass
 
 from giteval.analysis.bindings import Bindings
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.human.disagreements import Disagreement
 from giteval.analysis.lineage import ancestry, newest_revisions
 from giteval.engine.revision.draft import Draft, holding, rebinding
 from giteval.engine.revision.publish import publish
 from giteval.errors import GitevalError, Problem, refusal
 from giteval.records import identity
-from giteval.records.judgments import Judgment, Revision
-from giteval.records.runs import Attempt
+from giteval.records.judgments import Revision
 from giteval.store import catalog
 from giteval.store.store import Store
-
-
-@dataclass(frozen=True)
-class Disagreement:
-    attempt: Attempt
-    subject: str
-    judgments: tuple[Judgment, Judgment]
-
-    def __str__(self) -> str:
-        sides = " and ".join(
-            f"{j.review.author if j.review else ''} said {j.verdict if j.score is None else j.score} ({j.reason})"
-            for j in self.judgments
-        )
-        return f"case {self.attempt.case!r}, attempt {self.attempt.slot}, {self.subject}: {sides}"
 
 
 @dataclass(frozen=True)
@@ -50,7 +36,8 @@ def join_revisions(store: Store, run_id: str, suite: str) -> Evaluation:
 def refuse_disagreements(run_id: str, disagreements: Sequence[Disagreement]) -> None:
     if disagreements:
         fix = "in a terminal, or add --case, --attempt, --criterion, --verdict and --reason, or --import."
-        decide = Problem("--join", f"Decide with `giteval review {run_id} --join` {fix}")
+        on_page = "Two reviewers disagree. At the top of the run's page, choose who is right and join the reviews."
+        decide = Problem("--join", f"Decide with `giteval review {run_id} --join` {fix}", on_page)
         raise GitevalError("diverged", [*(Problem("they disagree", str(d)) for d in disagreements), decide])
 
 
@@ -70,8 +57,11 @@ def merge(store: Store, run_id: str, named: str | None = None, suite: str | None
     bindings = Bindings.of(main)
     if not (chosen or all(_merge_judgments(main, tip, bindings) for tip in judged if tip is not main)):
         choices = " or ".join(tip.name for tip in judged)
+        on_page = (
+            f"Two clones each judged this run again, and disagree. `giteval show {run_id[-6:]}` says how to join them."
+        )
         fix = f"Say whose to keep, with `giteval review RUN@REVISION --join`: {choices}."
-        raise refusal("diverged", f"run {run_id}", f"both branches judged it again, and they disagree. {fix}")
+        raise refusal("diverged", f"run {run_id}", f"both branches judged it again, and they disagree. {fix}", on_page)
     old_reviews = {digest for revision in common for digest in revisions[revision].reviews}
     disagreements = _merge_reviews(main, others, old_reviews, bindings)
     return Merge(rebinding(store, main, bindings, [str(tip.revision_hash) for tip in others]), disagreements)
@@ -103,6 +93,12 @@ def _merge_judgments(main: Evaluation, other: Evaluation, bindings: Bindings) ->
 def _merge_reviews(main: Evaluation, others: list[Evaluation], old: set[str], bindings: Bindings) -> list[Disagreement]:
     disagreements = []
     for other in others:
+        for attempt, subject, ours in main.reviews():
+            name = subject if isinstance(subject, str) else subject.id
+            there = other.bindings(attempt).get(name)
+            is_taken_back = ours.review and ours.review.overrules == there and main.bindings(attempt).get(name) in old
+            if there and is_taken_back:
+                bindings.bind(attempt, name, there, other.judgment(there))
         for attempt, subject, theirs in other.reviews():
             is_metric = isinstance(subject, str)
             name = subject if isinstance(subject, str) else subject.id

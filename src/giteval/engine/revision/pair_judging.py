@@ -23,7 +23,7 @@ from giteval.records.definitions import Definitions, Judge
 from giteval.records.judgments import JudgeCall
 from giteval.records.runs import Run
 from giteval.records.source import Stored
-from giteval.reports.words.phrases import spending
+from giteval.reports.words.phrases import judge_spending
 from giteval.store.store import Store
 from giteval.suites.judges import with_servers_here
 
@@ -36,7 +36,11 @@ class AskedPairs:
 
     def notices(self, judge: Judge | None) -> list[str]:
         spent = spend(self.calls)
-        return [f"Choosing between the answers took {spending(spent)}.", *uncounted(judge, spent)] if self.calls else []
+        return (
+            [f"Choosing between the answers took {judge_spending(spent)}.", *uncounted(judge, spent)]
+            if self.calls
+            else []
+        )
 
 
 def _earlier_calls(store: Store, holder: Evaluation) -> Iterator[Stored[JudgeCall]]:

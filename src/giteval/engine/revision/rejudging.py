@@ -26,10 +26,9 @@ def cases_of_run(store: Store, evaluation: Evaluation) -> Sequence[str]:
 
 def _follow(draft: Draft, newest: Evaluation, options: ScoringOptions, stop: threading.Event) -> None:
     """Takes in the reviews that were made while the judge worked, as if they had come before. No judge is asked."""
-    known = [judgment for _, _, judgment in draft.parent.reviews()]
-    for attempt, topic, judgment in newest.reviews():
-        if judgment not in known:
-            draft.bindings.unbind(attempt, topic)
+    known, now = list(draft.parent.reviews()), list(newest.reviews())
+    for attempt, topic, _ in (one for one in (*known, *now) if (one in known) != (one in now)):
+        draft.bindings.unbind(attempt, topic)
     draft.parent, calls = newest, draft.calls
     DraftScorer(draft, replace(options, fresh=False, cases=()), stop).finish()
     draft.calls = [*calls, *draft.calls]

@@ -122,12 +122,12 @@ def _bill(
     if not (calls := sum(due.values())):
         return Bill(0, 0.0, 0.0)
     if not any(seen.values()):
-        return Bill(calls, None, None, ["that run has no answered call to go by"])
+        return Bill(calls, None, None, ["that run has no answered attempt to go by"])
     costs, times = _scaled(seen, due, cost_of), _scaled(seen, due, _latency)
     has_tokens = any(call.usage for made in seen.values() for call in made)
     lack = "no known cost; `prices` can give a model's price" if has_tokens else "no known tokens or cost"
-    reasons = [] if costs else [f"calls of that run have {lack}"]
-    reasons += [] if times else ["that run did not time its calls"]
+    reasons = [] if costs else [f"attempts of that run have {lack}"]
+    reasons += [] if times else ["that run did not time its attempts"]
     return Bill(
         calls,
         sum(costs[case] * due[case] for case in due) if costs else None,

@@ -21,7 +21,7 @@ from giteval.records.definitions import Agent, Case, Criterion
 from giteval.records.encoding.attachments import is_inline
 from giteval.records.encoding.formats import decode, encode
 from giteval.records.pins import CodeTree
-from giteval.records.runs import Job
+from giteval.records.runs import Job, Quick
 from giteval.records.settings import GateSettings
 from giteval.runtime.usercode.loading import forget_changed_code
 from giteval.store.git.repository import Repository
@@ -54,6 +54,7 @@ class Plan:
     # As it is stored: described by its own code, and masked.
     agent: Agent
     variant: Variant
+    quick: Quick | None = None
     fresh: bool = False
     # Set when the run is to be gated: the suite's rules, with the command's flags.
     gate: GateSettings | None = None
@@ -83,10 +84,11 @@ def load_rules(
     answers_only: bool,
     stored_ids: Container[str] = (),
     variant: str | None = None,
+    attempts: int | None = None,
 ) -> LoadedSuite:
     """The suite, with the problems of its criteria and judge added to its own."""
     forget_changed_code()
-    suite = load_suite(path, answers_only=answers_only, stored_ids=stored_ids, variant=variant)
+    suite = load_suite(path, answers_only=answers_only, stored_ids=stored_ids, variant=variant, attempts=attempts)
     with collecting(suite.problems):
         suite.definitions = with_choice(suite.definitions, choice or MetricChoice(), keep_others=False)
     pin_local_judge(suite)
@@ -127,16 +129,18 @@ def preflight(
     choice: MetricChoice | None = None,
     tags: Sequence[str] | None = None,
     stored_ids: Container[str] = (),
+    quick: Quick | None = None,
 ) -> Plan:
     variant = variant or Variant()
-    suite = load_rules(path, choice, answers_only=False, stored_ids=stored_ids, variant=variant.name)
+    attempts = quick.attempts if quick else None
+    suite = load_rules(path, choice, answers_only=False, stored_ids=stored_ids, variant=variant.name, attempts=attempts)
     problems = suite.problems
     wanted = select_cases(cases, suite.definitions.cases, suite.problems)
     wanted = select_tagged(tags, suite.definitions.cases, wanted, suite.problems)
     chosen = [case for name, case in suite.definitions.cases.items() if name in wanted]
     problems += _leaks(suite, store)
     problems += _erased_definitions(suite, store) if store and store.erasures else []
-    if (store.repository if store else Repository(suite.base)).author is None:
+    if not (store and store.is_scratch) and (store.repository if store else Repository(suite.base)).author is None:
         problems.append(Problem("git", NO_IDENTITY))
     if suite.agent:
         variant = replace(variant, params=typed_for(suite.agent.record, variant.params))
@@ -149,9 +153,9 @@ def preflight(
     refuse_problems(problems)
     assert adapter is not None
     suite.masker.refresh()
-    suite.notices += _recording_notices(suite, chosen)
+    suite.notices += [] if attempts else _recording_notices(suite, chosen)
     agent = suite.masker.record(adapter.describe().added_to(adapter.agent))
-    return Plan(suite, chosen, adapter, agent, variant)
+    return Plan(suite, chosen, adapter, agent, variant, quick)
 
 
 def on_cluster(plan: Plan, address: str | None) -> Plan:
@@ -237,4 +241,4 @@ def _load_agent(suite: LoadedSuite, cases: list[Case], variant: Variant) -> Adap
 def _recording_notices(suite: LoadedSuite, cases: list[Case]) -> Iterator[str]:
     lines = suite.agent.recorded if suite.agent else {}
     if surplus := [case.id for case in cases if len(lines.get(case.id, ())) > case.attempts]:
-        yield f"More lines were recorded than N uses, for {counted(len(surplus), 'case')}: {listed(surplus)}."
+        yield f"More lines were recorded than `attempts` uses, for {counted(len(surplus), 'case')}: {listed(surplus)}."

@@ -57,5 +57,5 @@ def _refuse_second_resume(store: Store, sealed: Evaluation) -> None:
         if later.id == sealed.run.id:
             return
         if later.resume_of == sealed.run.id:
-            message = f"run {later.id} already continues it, and no call is sent twice. Resume that one."
+            message = f"run {later.id} already continues it, and no attempt is made twice. Resume that one."
             raise refusal("refused", f"run {sealed.run.id}", message)

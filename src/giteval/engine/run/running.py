@@ -96,6 +96,7 @@ def new_run(store: Store, plan: Plan, origin: RunOrigin) -> Iterator[OpenRun]:
             suite=suite.definitions.hash,
             suite_file=recorded_path(suite.path, store.root),
             only_cases=[case.id for case in plan.cases] if len(plan.cases) < len(suite.definitions.cases) else None,
+            quick=plan.quick,
             collection=ledger.stage(suite.snapshot.record) if suite.snapshot else None,
             agent=ledger.stage(plan.agent),
             model_overrides=dict(stored.models),

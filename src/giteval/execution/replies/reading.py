@@ -14,7 +14,7 @@ from giteval.runtime.json_paths import first_given
 from giteval.runtime.jsonable import JsonCopier, fields_of, jsonable_text
 from giteval.runtime.llm.usage import read_tokens
 from giteval.runtime.messages.chat import (
-    after_history,
+    added_by_agent,
     after_last_user,
     last_assistant_text,
     read_message,
@@ -136,12 +136,7 @@ def _from_messages(value: Json, case_input: Input, in_conversation: bool) -> dic
         if isinstance(value, list) and any(isinstance(item, dict) for item in value):
             return dict(calls_in(Transcript(unread=["a message without a role"]), where))
         return {}
-    if in_conversation:
-        messages = after_last_user(messages)
-    else:
-        with suppress(ValueError):
-            history = case_input.get("messages") if isinstance(case_input, dict) else case_input
-            messages = after_history(messages, read_messages(history))
+    messages = after_last_user(messages) if in_conversation else added_by_agent(messages, case_input)
     answer = last_assistant_text(messages)
     transcript = transcript_of(messages)
     if answer is None and not (transcript.unread or transcript.results or transcript.calls):

@@ -45,10 +45,10 @@ class CallsMatch(Check):
         if (made := calls_of(sample.attempt)) is None:
             return Pending(UNKNOWN["tool_calls"])
         match = self.criterion.match or "includes"
-        if why := CallMatcher.of(self.criterion, is_hopeful=True).mismatch(self._groups, made, match):
+        if why := CallMatcher.of(self.criterion, is_hopeful=True).align(self._groups, made, match).mismatch:
             return Decided(why, passed=False)
         is_unknown = any(call.args is None for call in made)
-        if is_unknown and CallMatcher.of(self.criterion).mismatch(self._groups, made, match):
+        if is_unknown and CallMatcher.of(self.criterion).align(self._groups, made, match).mismatch:
             return Pending(f"the names match, but the arguments are unknown. {_NAMES_ONLY}")
         if not self._expected:
             return Decided(f"no call is required, and it made {counted(len(made), 'call')}", passed=True)
@@ -72,15 +72,12 @@ class NotToolCalled(Check):
         if (made := calls_of(sample.attempt)) is None:
             return Pending(UNKNOWN["tool_calls"])
         doubt = None
-        for number, call in enumerate(made, 1):
-            for forbidden in (forbidden for forbidden in self._forbidden if forbidden["name"] == call.name):
-                found = self._matcher.fit(call, forbidden) if forbidden.get("args") else "yes"
-                shown = f"call {number} is {show_call(call.name, call.args)}"
-                if found == "yes":
-                    return Decided(f"{shown}, which is forbidden", passed=False)
-                if found != "no":
-                    fix = _NAMES_ONLY if found == "unknown" else "Decide it with `giteval review`."
-                    doubt = Pending(f"{shown}, whose arguments are {found}, so it may be the forbidden one. {fix}")
+        for at, found in self._matcher.forbidden(self._forbidden, made):
+            shown = f"call {at + 1} is {show_call(made[at].name, made[at].args)}"
+            if found == "yes":
+                return Decided(f"{shown}, which is forbidden", passed=False)
+            fix = _NAMES_ONLY if found == "unknown" else "Decide it with `giteval review`."
+            doubt = Pending(f"{shown}, whose arguments are {found}, so it may be the forbidden one. {fix}")
         shown = listed(map(show_expected, self._forbidden), 3)
         return doubt or Decided(f"did not call {shown}", passed=True)
 

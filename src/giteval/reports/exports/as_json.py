@@ -11,7 +11,7 @@ from giteval.analysis.diagnosis.suggestions import Diagnosis
 from giteval.analysis.divergences import Rerun
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.figures.changes import Figure
-from giteval.analysis.gate.comparison import Flip
+from giteval.analysis.gate.comparison import CriterionChange, Flip
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.human.people_rates import PeopleRates, people_rates
 from giteval.analysis.human.review_queue import ReviewItem
@@ -21,7 +21,8 @@ from giteval.analysis.verdicts import summarise
 from giteval.errors import Problem
 from giteval.records.base import Json
 from giteval.records.judgments import Baseline, Mean
-from giteval.reports.words import code, facts, findings, phrases, preferences, replays
+from giteval.records.runs import Trace
+from giteval.reports.words import behaviour, code, facts, findings, phrases, preferences, replays
 
 _MAX_K = 20
 
@@ -47,6 +48,7 @@ def brief(evaluation: Evaluation) -> dict[str, Json]:
         "passes": evaluation.passes,
         "attempts": evaluation.planned,
         "pass_rate": evaluation.pass_rate,
+        "quick": run.quick and run.quick.model_dump(),
         "variant": run.overrides.label or None,
         "matrix": run.matrix and run.matrix.id,
     }
@@ -212,7 +214,8 @@ def _flip(flip: Flip) -> dict[str, Json]:
         "passes": {"from": flip.before.passes, "to": flip.after.passes, "n": flip.after.n, "k": flip.after.k},
         "spared": flip.after.spared,
         "criteria": [
-            {"id": name, "from": old.model_dump(), "to": new.model_dump()} for name, old, new in flip.criteria
+            {"id": name, "from": old.model_dump(), "to": new.model_dump(), "reason": flip.reasons.get(name)}
+            for name, old, new in flip.criteria
         ],
         "answers": {"from": before and before.attempt.answer, "to": after and after.attempt.answer},
     }
@@ -261,11 +264,21 @@ def _base(gate: Gate) -> dict[str, Json] | None:
     }
 
 
+def is_comparable(decision: Gate) -> bool:
+    return decision.comparison.scene.matches if decision.comparison else bool(decision.accepted)
+
+
+def _criterion(change: CriterionChange) -> dict[str, Json]:
+    sides = (change.side(at) for at in (0, 1))
+    counts = (tally.model_dump() | {"attempts": due} for tally, due in sides)
+    return {"id": change.name, **dict(zip(("from", "to"), counts, strict=True)), "worse": change.worse}
+
+
 def gate(decision: Gate) -> dict[str, Json]:
     comparison = decision.comparison
     fields: dict[str, Json] = {
         "verdict": decision.verdict,
-        "comparable": comparison.scene.matches if comparison else bool(decision.accepted),
+        "comparable": is_comparable(decision),
         "reasons": findings.reasons(decision) + findings.notes(decision),
         "waivers": findings.waivers(decision),
         "remarks": findings.remarks(decision),
@@ -280,6 +293,7 @@ def gate(decision: Gate) -> dict[str, Json]:
         "before": brief(comparison.before) if comparison else None,
         "after": brief(decision.after),
         "accepted": baseline(decision.accepted) if decision.accepted else None,
+        "verdict_unaccepted": decision.unaccepted and decision.unaccepted.outcome,
         "until_sure": _until_sure(decision.after, decision.ruled_out),
         "replay": replays.as_data(decision.after),
         "preference": preference(decision.preferences) if decision.preferences else None,
@@ -289,6 +303,9 @@ def gate(decision: Gate) -> dict[str, Json]:
     cases = comparison.scene.cases
     return fields | {
         "shifts": [_flip(move) for move in comparison.moves if move.before.verdict == move.after.verdict],
+        "worse": list(map(_flip, decision.listing.worse)),
+        "criteria": list(map(_criterion, comparison.criteria)),
+        "behaviour": behaviour.as_data(behaviour.of(comparison)),
         "scene": {
             "added": cases.added,
             "edited": cases.edited,
@@ -380,6 +397,15 @@ def bisection(found: Bisection) -> dict[str, Json]:
     }
 
 
+def steps(trace: Trace | None) -> list[dict[str, Json]] | None:
+    """Each has the number by which `diagnose` cites it."""
+    return (
+        [{"step": at, **step.model_dump(exclude_none=True)} for at, step in enumerate(trace.steps, 1)]
+        if trace
+        else None
+    )
+
+
 def rerun(found: Rerun) -> dict[str, Json]:
     attempt = found.judged.attempt
     return {
@@ -390,7 +416,7 @@ def rerun(found: Rerun) -> dict[str, Json]:
         "was": found.was.state,
         "answer": attempt.answer,
         "error": str(attempt.error) if attempt.error else None,
-        "steps": [step.model_dump(exclude_none=True) for step in found.trace.steps] if found.trace else [],
+        "steps": steps(found.trace) or [],
         "criteria": {
             c.id: j.model_dump(include={"verdict", "score", "reason"}) for c, j in found.judged.judgments if j
         },

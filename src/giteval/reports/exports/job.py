@@ -35,7 +35,7 @@ def job_comment(job: JobVerdict) -> str:
 
 def calls_made(suite: SuiteVerdict) -> str:
     again = " If something outside the code was at fault, `--rerun` calls the agent again."
-    return f"This job made {counted(suite.calls, 'agent call')}." + again * (suite.exit_code == 1 and not suite.calls)
+    return f"This job made {counted(suite.calls, 'attempt')}." + again * (suite.exit_code == 1 and not suite.calls)
 
 
 def _section(suite: SuiteVerdict, room: int) -> str:

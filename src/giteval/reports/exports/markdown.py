@@ -15,8 +15,9 @@ from giteval.records.calibrations import Calibration
 from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Judgment, Revision
 from giteval.records.runs import Attempt, Run
-from giteval.reports.escaping import markdown, one_line
+from giteval.reports.escaping import markdown, markdown_message, one_line
 from giteval.reports.words import (
+    behaviour,
     by_tag,
     calibrations,
     code,
@@ -26,13 +27,14 @@ from giteval.reports.words import (
     phrases,
     preferences,
     replays,
+    verdicts,
 )
 from giteval.wording import counted, preview, when
 
 COMMENT_LIMIT = 65_536
 # Hidden, and followed by the scope. It lets a job find its own comment again.
 COMMENT_MARK = "<!-- giteval:"
-_FLIP_HEADER = ("Case", "Change", "Criteria", "Cause", "Before", "After")
+_FLIP_HEADER = ("Case", "Change", "Why", "Cause", "Before", "After")
 _PAGE_ROWS = 25
 _CODE_ROWS = 20
 _DIVERGENCES_SHOWN = 6
@@ -110,7 +112,18 @@ class _Divergences:
         return "\n\n".join([f"### {replays.TITLE}", *blocks, *more]) if groups else ""
 
 
-_Part = _Section | _Diffs | _Divergences
+@dataclass
+class _Folded:
+    """Its title is the one line that shows."""
+
+    section: _Section
+
+    def text(self, most_rows: int, most_characters: int) -> str:
+        body = self.section.text(most_rows, most_characters - 50).partition("\n\n")[2]
+        return body and f"<details><summary>{self.section.title}</summary>\n\n{body}\n\n</details>"
+
+
+_Part = _Section | _Folded | _Diffs | _Divergences
 
 
 def _size(text: str) -> int:
@@ -133,10 +146,10 @@ def _link(text: object, path: str | None) -> _Markup:
 
 
 def _bullets(texts: Iterable[str]) -> str:
-    return "\n".join(f"- {markdown(preview(text, 600))}" for text in phrases.first_few(list(texts), 12))
+    return "\n".join(f"- {markdown_message(preview(text, 600))}" for text in phrases.first_few(list(texts), 12))
 
 
-def _flip_row(flip: Flip, linked: bool) -> Sequence[object]:
+def _flip_row(gate: Gate, flip: Flip, linked: bool) -> Sequence[object]:
     old = flip.before
     new = flip.after
     records = flip.comparison.after.records
@@ -144,10 +157,10 @@ def _flip_row(flip: Flip, linked: bool) -> Sequence[object]:
         _link(phrases.said(e, 120), records.path_of(Attempt, e.hash, e.attempt.run) if e and linked else None)
         for e in flip.examples
     ]
-    criteria = "; ".join(phrases.criterion_changes(flip).values())
-    change = f"{old.verdict} {phrases.case_passes(old)} → {new.verdict} {phrases.case_passes(new)}"
+    why = "; ".join(phrases.first_few(phrases.why_moved(flip, 200), 3))
+    change = " → ".join(f"{explanation.plain_verdict(side.verdict)} {phrases.case_passes(side)}" for side in (old, new))
     title = phrases.case_title(flip.comparison.after, flip.case)
-    return (title, change, criteria, f"{flip.cause}; {phrases.weight(flip)}", *answers)
+    return (title, change, why, f"{flip.cause}; {verdicts.weight(gate, flip)}", *answers)
 
 
 def _attention(evaluation: Evaluation, title: str, names: list[str]) -> _Section:
@@ -182,51 +195,67 @@ def _job_sections(gate: Gate | None, linked: bool) -> list[_Section]:
     rulings = [(o.case, o.criterion, o.attempts, o.author, preview(o.reason, 300)) for o in findings.overrules(gate)]
     return [
         _Section("Overruled failures", ("Case", "Criterion", "Attempts", "By", "Reason"), rulings, len(rulings)),
-        _Section(title, _FLIP_HEADER, (_flip_row(flip, linked) for flip in worse), len(worse)),
+        _Section(title, _FLIP_HEADER, (_flip_row(gate, flip, linked) for flip in worse), len(worse)),
     ]
 
 
-def _sections(
-    evaluation: Evaluation, comparison: RunComparison | None, gate: Gate | None, linked: bool
-) -> list[_Section]:
-    moves = comparison.moves if comparison else []
+def _behaviour(comparison: RunComparison) -> _Section:
+    found = behaviour.of(comparison)
+    said = [*map(behaviour.sentence, found.changes), *filter(None, [behaviour.gap(found)])]
+    rows = ([_Markup(markdown_message(text))] for text in said[:_PAGE_ROWS])
+    return _Section(behaviour.TITLE, (behaviour.CAPTION.capitalize(),), rows, len(said))
+
+
+def _sections(evaluation: Evaluation, gate: Gate | None, linked: bool) -> list[_Part]:
+    comparison = gate.comparison if gate else None
     violated = list(dict.fromkeys(case for case, _ in gate.violations)) if gate and comparison else []
-    told = {*violated, *(move.case for move in (*moves, *(gate.worse_than_base if gate else ())))}
+    told = {*violated, *(gate.listing.cases if gate else ())}
+    told |= {flip.case for flip in (*gate.worse_than_base, *gate.listing.noise)} if gate else set()
     others = [case.id for case in explanation.needing_attention(evaluation) if case.id not in told]
     rest = _attention(evaluation, "Other cases that did not pass" if told else "Cases that did not pass", others)
-    if comparison is None:
+    if not (gate and comparison):
         return [
             *_job_sections(gate, linked),
             _tags(by_tag.RUN_HEADER, list(map(by_tag.run_row, slices.of_run(evaluation)))),
             rest,
         ]
 
-    def flips(direction: Direction) -> _Section:
-        group = comparison.moved(direction)
-        return _Section(phrases.MOVES[direction], _FLIP_HEADER, (_flip_row(flip, linked) for flip in group), len(group))
+    def flips(title: str, group: list[Flip]) -> _Section:
+        return _Section(title, _FLIP_HEADER, (_flip_row(gate, flip, linked) for flip in group), len(group))
 
-    unshared = phrases.unshared_cases(comparison, gate.base_comparison if gate else None)
-    calls = [(case, line) for case, lines in comparison.changed_calls.items() for line in phrases.first_few(lines)]
+    def moved(direction: Direction) -> _Section:
+        return flips(phrases.MOVES[direction], gate.listing.groups.get(direction, []))
+
+    unshared = phrases.unshared_cases(comparison, gate.base_comparison)
+    listed = (flip for group in gate.listing.groups.values() for flip in group[:_PAGE_ROWS])
+    calls = [(flip.case, line) for flip in listed for line in phrases.first_few(flip.calls)]
     changes = comparison.agent_changes + comparison.judge_changes
+    criteria = verdicts.criteria_rows(gate)
+    is_review = bool(linked and evaluation.revision and evaluation.revision.action == "review")
     return [
         _attention(evaluation, "New red lines", violated),
         *_job_sections(gate, linked),
-        flips("worse"),
-        flips("undecided"),
+        # These two are short, and a flood of cases must not crowd them out.
+        _Section("By criterion", verdicts.CRITERIA_HEADER, criteria[:_CODE_ROWS], len(criteria)),
+        *([] if is_review else [_behaviour(comparison)]),
+        moved("worse"),
+        moved("undecided"),
         _tags(by_tag.CHANGE_HEADER, list(map(by_tag.change_row, slices.of_comparison(comparison)))),
-        _Section("Calls that changed", ("Case", "Change"), calls, len(calls)),
+        _Section("Tool calls in those answers", ("Case", "Change"), calls, len(calls)),
         _Section("Not compared", ("", "Case", "Verdict"), unshared, len(unshared)),
         _Section("What changed", ("In the agent or the judge",), [(change,) for change in changes], len(changes)),
         _figures(comparison),
-        flips("better"),
+        moved("better"),
+        _Folded(flips(verdicts.noise(gate) or "", gate.listing.noise)),
         rest,
     ]
 
 
 def _opening(evaluation: Evaluation, comparison: RunComparison | None, gate: Gate | None) -> list[str]:
-    verdict = f"{gate.verdict.replace('_', ' ')}; " if gate else ""
+    verdict = f"{verdicts.label(gate)}; " if gate else ""
     lines = [f"## {markdown(evaluation.run.scope)}: {verdict}{explanation.headline(evaluation)}"]
-    facts = [*(findings.reasons(gate) + findings.notes(gate) if gate else []), *phrases.caveats(evaluation)]
+    said = [*verdicts.opening(gate), *islice(verdicts.next_steps(gate), 1), *findings.notes(gate)] if gate else []
+    facts = [*said, *phrases.caveats(evaluation)]
     if gate and (table := gate.preferences):
         facts += [f"{preferences.headline(table)} {preferences.summary(table)}", *preferences.warnings([table])]
     rate = phrases.rate_change(comparison) if comparison else phrases.pass_rate(evaluation)
@@ -236,7 +265,7 @@ def _opening(evaluation: Evaluation, comparison: RunComparison | None, gate: Gat
     if not gate and (saved := phrases.until_sure(evaluation)):
         totals.append(f"Until sure: {saved}.")
     if evaluation.revision and evaluation.revision.judge_spend.calls:
-        totals.append(f"Judge: {phrases.spending(evaluation.revision.judge_spend)}.")
+        totals.append(f"Judge: {phrases.judge_spending(evaluation.revision.judge_spend)}.")
     return [*lines, "\n".join(filter(None, [_bullets(facts), _bullets(totals)]))]
 
 
@@ -277,7 +306,7 @@ def comment(evaluation: Evaluation, gate: Gate | None, limit: int = COMMENT_LIMI
         f"{COMMENT_MARK} {evaluation.run.scope} -->",
     ]
     opening = _opening(evaluation, comparison, gate)
-    sections: list[_Part] = [*_sections(evaluation, comparison, gate, False)]
+    sections: list[_Part] = _sections(evaluation, gate, False)
     if change := gate.code if gate else None:
         opening[-1] += f"\n{_code_facts(change)}"
         # They are short, and come after the red lines so that a flood of flips cannot crowd them out.
@@ -303,7 +332,9 @@ def _changed_judgments(evaluation: Evaluation, parent: Evaluation) -> _Section:
     def rows() -> Iterator[Sequence[object]]:
         for (case, name, was, digest), slots in changed.items():
             new = evaluation.judgment(digest)
-            change = _link(f"{was} → {new.verdict}", evaluation.records.path_of(Judgment, digest, evaluation.run.id))
+            change = _link(
+                phrases.ruling_change(was, new.verdict), evaluation.records.path_of(Judgment, digest, evaluation.run.id)
+            )
             by = new.review.author if new.review else new.model or new.version
             yield case, ", ".join(map(str, slots)), name, change, by, preview(new.reason, 300)
 
@@ -330,7 +361,7 @@ def review_page(
     sections: list[_Part] = [
         *([_changed_judgments(evaluation, parent)] if parent else []),
         *([] if revision.action == "review" else [_Divergences(evaluation)]),
-        *_sections(evaluation, comparison, gate, True),
+        *_sections(evaluation, gate or (Gate.undecided(comparison) if comparison else None), True),
     ]
     limit = _REVIEW_PAGE_BYTES if revision.action == "review" else COMMENT_LIMIT
     return _document(

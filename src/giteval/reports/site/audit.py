@@ -1,24 +1,28 @@
 """Who ran, judged, overruled and accepted what."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from giteval.analysis.explanation import plain_verdict
 from giteval.analysis.human.calibration import show_kappa
+from giteval.analysis.lineage import deed
 from giteval.analysis.verdicts import summarise
 from giteval.records.choosing.preferences import Preference
 from giteval.records.diagnoses import Conclusion
-from giteval.records.judgments import Judgment, Revision
+from giteval.records.judgments import Baseline, Judgment, Revision
 from giteval.records.keeping import Bulk, Erasure
 from giteval.records.labels import Draw, Label
 from giteval.reports.site.model import RunView, Site
+from giteval.reports.words.phrases import ruling_change
 from giteval.wording import counted
 
 _VERBS = {
     "run": "judged",
     "resume": "resumed",
-    "seal": "sealed",
+    "seal": "closed",
     "judge": "judged again",
-    "review": "overruled",
+    "review": "reviewed",
     "join": "joined reviews",
 }
 
@@ -27,8 +31,8 @@ class Overruling(NamedTuple):
     case: str
     attempt: int
     criterion: str
-    old: str
-    new: str
+    deed: str
+    change: str
     reason: str
 
 
@@ -44,27 +48,34 @@ class Event(NamedTuple):
 
 
 def revision_outcome(revision: Revision) -> str:
-    return ", ".join(f"{count:,} {verdict}" for verdict, count in summarise(revision.cases).items() if count)
+    return ", ".join(
+        f"{count:,} {plain_verdict(verdict)}" for verdict, count in summarise(revision.cases).items() if count
+    )
 
 
 def _outcome(judgment: Judgment) -> str:
     return f"{judgment.score:.3f}" if judgment.verdict == "scored" else judgment.verdict.replace("_", " ")
 
 
+def _bound(revision: Revision, attempt: str) -> dict[tuple[bool, str], str]:
+    tables = {True: revision.metric_bindings, False: revision.bindings}
+    return {(kind, name): digest for kind, table in tables.items() for name, digest in table.get(attempt, {}).items()}
+
+
 def _rulings(view: RunView, revision: Revision) -> Iterator[Overruling]:
     evaluation = view.evaluation
     parent = view.revisions.get(revision.parent or "")
-    new = set(revision.reviews) - set(parent.reviews if parent else ())
-    for case in revision.cases if new else ():
+    changed = set(revision.reviews) ^ set(parent.reviews if parent else ())
+    for case in revision.cases if parent and changed else ():
         for attempt in case.attempts:
-            bound = [*revision.metric_bindings.get(attempt, {}).items(), *revision.bindings.get(attempt, {}).items()]
-            for name, judgment in ((name, evaluation.judgment(digest)) for name, digest in bound if digest in new):
-                review = judgment.review
-                old = "not judged"
-                if review and review.overrules:
-                    old = _outcome(evaluation.records.get(Judgment, review.overrules, review.run))
-                slot = evaluation.attempt(attempt).slot
-                yield Overruling(case.id, slot, name, old, _outcome(judgment), judgment.reason)
+            earlier = _bound(parent, attempt) if parent else {}
+            for key, digest in _bound(revision, attempt).items():
+                if (was := earlier.get(key, digest)) != digest and changed & {was, digest}:
+                    old, new = evaluation.judgment(was), evaluation.judgment(digest)
+                    is_undone = bool(old.review and old.review.overrules == digest)
+                    change = "taken back" if is_undone else ruling_change(_outcome(old), _outcome(new))
+                    done, reason = ("took back", old.reason) if is_undone else (deed(old, new), new.reason)
+                    yield Overruling(case.id, evaluation.attempt(attempt).slot, key[1], done, change, reason)
 
 
 def _run_events(view: RunView) -> Iterator[Event]:
@@ -81,11 +92,12 @@ def _run_events(view: RunView) -> Iterator[Event]:
     listed_in = {digest: ("Bulk", name, run.id) for name, bulk in bulks.items() for digest in bulk.revisions}
     for digest, revision in view.revisions.items():
         rulings = list(_rulings(view, revision)) if revision.action in ("review", "join") else []
+        deeds = {ruling.deed for ruling in rulings}
         record = listed_in.get(digest, ("Revision", digest, run.id))
         yield Event(
             revision.created_at,
             revision.author,
-            _VERBS[revision.action],
+            deeds.pop() if revision.action == "review" and len(deeds) == 1 else _VERBS[revision.action],
             counted(len(rulings), "ruling") if rulings else revision_outcome(revision),
             record,
             view,
@@ -110,9 +122,9 @@ def _sample_events(view: RunView) -> Iterator[Event]:
     for digest, label in records.all(Label, run).items():
         batches.setdefault((label.labelled_at, label.author), {})[digest] = label
     for (at, author), labels in batches.items():
-        passes = sum(label.verdict == "pass" for label in labels.values())
-        changed = sum(bool(label.supersedes) for label in labels.values())
-        detail = f"{passes:,} pass, {len(labels) - passes:,} fail"
+        said = Counter(label.verdict for label in labels.values())
+        changed = sum(bool(label.supersedes and label.verdict) for label in labels.values())
+        detail = f"{said[None]:,} taken back" if said[None] else f"{said['pass']:,} pass, {said['fail']:,} fail"
         detail += f"; replaces {counted(changed, 'earlier label')}" if changed else ""
         yield Event(at, author, "labelled blind", detail, ("Label", min(labels), run), view)
 
@@ -128,6 +140,12 @@ def _preference_events(view: RunView) -> Iterator[Event]:
             )
 
 
+def _why_accepted(site: Site, baseline: Baseline) -> str:
+    view = site.view_of(baseline)
+    has_regressed = view and view.accepted == baseline and view.standing[0] == "regressed"
+    return view.acceptance if view and has_regressed else baseline.reason or ""
+
+
 def events(site: Site) -> list[Event]:
     """Newest first."""
     sources = (_run_events, _sample_events, _preference_events)
@@ -139,7 +157,7 @@ def events(site: Site) -> list[Event]:
                 baseline.accepted_at,
                 baseline.author,
                 "accepted as baseline",
-                baseline.reason or "",
+                _why_accepted(site, baseline),
                 record,
                 site.view_of(baseline),
             )

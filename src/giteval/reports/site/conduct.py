@@ -1,79 +1,64 @@
-"""What an agent did, laid out for a page: the turns of a conversation, and its calls beside the expected ones."""
+"""What an agent did, laid out for a page: its calls beside the expected ones, and the arguments that differ."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from giteval.analysis.answers.json_matching import TooManyItemsError
-from giteval.analysis.calls.expected import CallMatcher, Expected, as_calls, is_call
-from giteval.analysis.calls.tool_calls import calls_of
+from giteval.analysis.calls.expected import Alignment, Expected
+from giteval.analysis.calls.faults import NamedCall, aligned, calls_at
+from giteval.analysis.calls.tool_calls import show_value
 from giteval.analysis.evaluation import JudgedAttempt
+from giteval.records.base import Json
 from giteval.records.definitions import Case, Criterion
-from giteval.records.judgments import Judgment
-from giteval.records.runs import Exchange, ToolCall
+from giteval.records.runs import ToolCall
+from giteval.wording import preview
 
-_STATES = {"yes": "matches", "no": "other arguments", "malformed": "other arguments", "unknown": "arguments unknown"}
-
-
-@dataclass(frozen=True)
-class JudgedTurn:
-    number: int
-    exchange: Exchange
-    is_reached: bool
-    judgments: list[tuple[Criterion, Judgment | None]]
+_LONGEST_VALUE = 2000
 
 
 @dataclass(frozen=True)
 class CallRow:
-    """The numbers are places in the two lists, from 1."""
+    """The numbers are places among the expected calls and among the attempt's, from 1."""
 
     state: str
     expected: tuple[int, Expected] | None
     made: tuple[int, ToolCall] | None
+    differing: dict[str, Json] = field(default_factory=dict)
 
 
-def turns(case: Case, judged: JudgedAttempt) -> Iterator[JudgedTurn]:
-    """Those that took place, and then those of the script that did not."""
-    happened = judged.attempt.turns or []
-    unreached = [Exchange(user=turn.user, resume=turn.resume) for turn in (case.turns or [])[len(happened) :]]
-    for number, exchange in enumerate([*happened, *unreached], 1):
-        judgments = [(criterion, judgment) for criterion, judgment in judged.judgments if criterion.turn == number]
-        yield JudgedTurn(number, exchange, number <= len(happened), judgments)
+def _state(found: Alignment, number: int) -> str:
+    if number in found.nearest:
+        return "other arguments"
+    if found.matcher.fit(found.made[found.pairs[number]], found.expected[number]) == "unknown":
+        return "arguments unknown"
+    return "out of order" if number == found.late else "matches"
 
 
-def _rows(expected: list[Expected], made: list[ToolCall], matcher: CallMatcher) -> list[CallRow]:
-    pairs = matcher.pair(expected, made)
-    unmatched = dict(enumerate(made))
-    for at in pairs.values():
-        del unmatched[at]
-    rows = []
-    for number, wanted in enumerate(expected):
-        namesake = next((at for at, call in unmatched.items() if call.name == wanted["name"]), None)
-        if (found := pairs.get(number, namesake)) is None:
-            rows.append(CallRow("not called", (number + 1, wanted), None))
-            continue
-        unmatched.pop(found, None)
-        state = _STATES[matcher.fit(made[found], wanted)]
-        rows.append(CallRow(state, (number + 1, wanted), (found + 1, made[found])))
-    return rows + [CallRow("extra", None, (at + 1, call)) for at, call in unmatched.items()]
+def _rows(found: Alignment, earlier: int) -> Iterator[CallRow]:
+    partners = found.pairs | found.nearest
+    for number, wanted in enumerate(found.expected):
+        if (at := partners.get(number)) is None:
+            yield CallRow("not called", (number + 1, wanted), None)
+        else:
+            differing = found.differing(number) if number in found.nearest else {}
+            yield CallRow(_state(found, number), (number + 1, wanted), (earlier + at + 1, found.made[at]), differing)
+    for at in sorted(set(range(len(found.made))) - set(partners.values())):
+        yield CallRow("not expected" if at in found.unwanted else "extra", None, (earlier + at + 1, found.made[at]))
 
 
 def expectations(case: Case, judged: JudgedAttempt) -> Iterator[tuple[str, list[CallRow]]]:
     """Each list of expected calls, with whose it is, against the calls that it is about."""
-    attempt = judged.attempt
     checks: list[Criterion | None] = [c for c, _ in judged.judgments if c.check == "tool_calls"]
     if all(criterion and criterion.value is not None for criterion in checks):
         checks.insert(0, None)
     for criterion in checks:
         owner, turn = (criterion.id, criterion.turn) if criterion else ("the case", None)
-        value = case.expected_tools if criterion is None or criterion.value is None else criterion.value
-        if turn is None:
-            made = calls_of(attempt)
-        else:
-            made = attempt.turns[turn - 1].tool_calls if attempt.turns and turn <= len(attempt.turns) else None
-        # A plugin's check of the same name may take any value.
-        if value is not None and made is not None and all(map(is_call, expected := as_calls(value))):
-            # The judgment says so where there is too much to pair.
-            with suppress(TooManyItemsError):
-                rows = _rows(expected, made, CallMatcher.of(criterion, is_hopeful=True))
-                yield owner + (f", in turn {turn}" if turn else ""), rows
+        if found := aligned(case, judged.attempt, criterion):
+            yield owner + (f", in turn {turn}" if turn else ""), list(_rows(found, calls_at(judged.attempt, turn)[1]))
+
+
+def argument(name: str, value: Json) -> str:
+    return f"{name}={preview(show_value(value), _LONGEST_VALUE)}"
+
+
+def differing_at(named: list[NamedCall]) -> set[str]:
+    return {name for one in named for name in one.expected}

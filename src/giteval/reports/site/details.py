@@ -8,6 +8,7 @@ from urllib.parse import quote
 import orjson
 
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt, State
+from giteval.analysis.lineage import deed
 from giteval.records.base import Json
 from giteval.records.definitions import Criterion
 from giteval.records.encoding.attachments import labels_in, words_of
@@ -34,7 +35,8 @@ def origin_of_verdict(view: RunView) -> str:
 def four_questions(view: RunView) -> list[tuple[str, str, bool | None, str]]:
     """Each question, its short answer, whether that is reassuring, and the detail."""
     cases = view.evaluation.cases.values()
-    comparison = view.gate.comparison if view.gate else None
+    gate = (view.as_accepted or view).gate
+    comparison = gate.comparison if gate else None
     gaps = {
         "missing attempt": sum(case.missing for case in cases),
         "pending judgment": sum(tally.pending for tally in view.evaluation.criteria.values()),
@@ -59,7 +61,7 @@ def four_questions(view: RunView) -> list[tuple[str, str, bool | None, str]]:
     scene = comparison.scene
     agent = comparison.agent_changes
     judge = comparison.judge_changes
-    code = view.gate.code if view.gate else None
+    code = gate.code if gate else None
     if code and code.changed and agent == comparison.model_changes:
         agent = [*agent, f"{unpinned(code).capitalize()}: {files_in_brief(code, 3) or summary(code)}"]
     untold = f" {code.gap}" if code and code.changed is None else ""
@@ -67,7 +69,12 @@ def four_questions(view: RunView) -> list[tuple[str, str, bool | None, str]]:
     who = "Cannot tell" if untold and not (agent or judge) else who
     same_cases = f"The same {counted(len(scene.cases.shared), 'case')}, with the same criteria."
     return [
-        (questions[0], "No" if scene.cases else "Yes", not scene.cases, str(scene.cases) or same_cases),
+        (
+            questions[0],
+            "No" if scene.cases else "Yes",
+            not scene.cases,
+            f"The suite differs: {scene.cases}." if scene.cases else same_cases,
+        ),
         (
             questions[1],
             "No" if scene.others else "Yes",
@@ -75,7 +82,7 @@ def four_questions(view: RunView) -> list[tuple[str, str, bool | None, str]]:
             "; ".join(scene.others.values()) or "Neither changed.",
         ),
         hidden,
-        (questions[2], who, not judge, ", ".join(agent + judge) or f"Nothing that is pinned differs.{untold}"),
+        (questions[2], who, not judge, ", ".join(agent + judge) or f"giteval sees no difference in either.{untold}"),
     ]
 
 
@@ -122,6 +129,12 @@ def superseded(view: RunView, attempt: str, name: str, judgment: Judgment) -> li
             found.setdefault(bindings.get(attempt, {}).get(name), evaluation.run.id)
     loaded = ((digest, run, evaluation.records.get(Judgment, digest, run)) for digest, run in found.items() if digest)
     return [item for item in loaded if item[2] != judgment]
+
+
+def fate(earlier: Judgment, in_force: Judgment) -> str:
+    if not in_force.review:
+        return "Taken back" if earlier.review else "Earlier"
+    return deed(earlier, in_force).capitalize()
 
 
 @dataclass(frozen=True)

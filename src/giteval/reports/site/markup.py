@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from html import escape
+from unicodedata import east_asian_width
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markupsafe import Markup
 
@@ -28,10 +30,24 @@ class _AnswerMarkdown(MarkdownIt):
         return url.lower().startswith(("http://", "https://", "mailto:"))
 
 
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """Chinese has no spaces, so beside it `**` may open before punctuation, and close after it."""
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = state.src[max(start - 1, 0) : start], state.src[state.pos : state.pos + 1]
+    if state.src[start] == "*" and any(east_asian_width(char) in "WF" for char in before + after):
+        for delimiter in state.delimiters[known:]:
+            delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
+    return True
+
+
 @cache
 def _reader() -> MarkdownIt:
     # Without the rules for them, an image reads as a link, and a link's definition stays in sight.
-    return _AnswerMarkdown("js-default", {"breaks": True, "maxNesting": 20}).disable(["image", "reference"])
+    reader = _AnswerMarkdown("js-default", {"breaks": True, "maxNesting": 20}).disable(["image", "reference"])
+    reader.inline.ruler.at("emphasis", _emphasis)
+    return reader
 
 
 def _tame(token: Token) -> None:

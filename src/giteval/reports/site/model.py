@@ -9,17 +9,20 @@ from giteval.analysis.across_runs.flakiness import FlakyCase, flaky_cases
 from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.diagnosis.suggestions import Diagnosis, stored_diagnosis
 from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.explanation import acceptance
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.human.calibration import CalibrationStatus, standings
+from giteval.analysis.human.disagreements import Disagreement
 from giteval.analysis.human.people_rates import PeopleRates, people_rates
 from giteval.analysis.human.sampling import obstacle
-from giteval.analysis.lineage import leading_to
+from giteval.analysis.lineage import leading_to, newest_revisions
 from giteval.records.calibrations import Calibration
 from giteval.records.encoding.codec import digest
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.keeping import Erasure, Pruning
 from giteval.records.runs import Run
 from giteval.records.verdicts import GateVerdict
+from giteval.reports.words import verdicts
 
 HISTORY = 12
 ALL_RUNS = "Leave out `--last` to get them all."
@@ -39,6 +42,11 @@ class RunView:
     # Its baseline record, if it is or was one; and what it is compared with.
     accepted: Baseline | None = None
     is_baseline: bool = False
+    # The earlier revision of its run that was accepted, where this one came after.
+    as_accepted: "RunView | None" = None
+    # The run's other newest revisions, which other clones made, and where people disagree between them.
+    rivals: list["RunView"] = field(default_factory=list)
+    disputes: Sequence[Disagreement] = ()
     # Those of its scope, by hash.
     baselines_in_force: list[str] = field(default_factory=list)
     reference: "RunView | None" = None
@@ -63,7 +71,7 @@ class RunView:
         given = self.evaluation.verdicts
         own = [verdict for verdict in given if verdict.revision == self.evaluation.revision_hash]
         standing = own or [verdict for verdict in given if verdict.decision.in_job and self.is_newest]
-        return standing[-1] if standing and not self.accepted else None
+        return standing[-1] if standing and not (self.accepted or self.as_accepted) else None
 
     @property
     def relation(self) -> str:
@@ -76,6 +84,25 @@ class RunView:
     @cached_property
     def gate(self) -> Gate | None:
         return self.gate_of(self) if self.reference else None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it stands for its suite."""
+        return self.evaluation.run.is_as_written or bool(self.accepted or self.as_accepted)
+
+    @property
+    def standing(self) -> tuple[str, str]:
+        """Its verdict, as a state and in words."""
+        return standing_of(self.gate, self) if self.gate else ("baseline" if self.accepted else "cannot_tell", "")
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(verdicts.reasons(self.gate)) if self.gate else []
+
+    @property
+    def acceptance(self) -> str:
+        assert self.accepted
+        return verdicts.acceptance(self.gate) if self.gate and self.gate.accepted else acceptance(self.accepted)
 
     @cached_property
     def corrected(self) -> PeopleRates | None:
@@ -98,9 +125,33 @@ class RunView:
         return stored_diagnosis(self.evaluation)
 
 
+def standing_of(gate: Gate, view: RunView) -> tuple[str, str]:
+    """Green is only for the whole suite."""
+    run, state, label = view.evaluation, verdicts.state(gate), verdicts.label(gate)
+    if run.unrun_cases and not gate.exit_code:
+        return "partial", f"{label} in {len(run.cases):,} of {len(run.definitions.cases):,} cases"
+    if view.accepted and not gate.accepted and state == "regressed":
+        return state, f"{label}, accepted"
+    return state, "past baseline" if state == "baseline" and not view.is_baseline else label
+
+
 def case_name(case: str) -> str:
     """Safe as a file name and as an anchor, whatever the id holds."""
     return f"case-{digest(case)[:12]}"
+
+
+def _relate(view: RunView, of_its_run: list[RunView]) -> None:
+    others = [other for other in of_its_run if other is not view]
+    heads = newest_revisions(view.revisions) if others else []
+    if view.evaluation.revision_hash not in heads:
+        return
+    view.rivals = [other for other in others if other.evaluation.revision_hash in heads]
+    is_gated = any(verdict.revision == view.evaluation.revision_hash for verdict in view.evaluation.verdicts)
+    if not (view.accepted or is_gated):
+        accepted = [
+            (other.is_baseline, other.accepted.accepted_at, at) for at, other in enumerate(others) if other.accepted
+        ]
+        view.as_accepted = others[max(accepted)[2]] if accepted else None
 
 
 @dataclass
@@ -123,21 +174,45 @@ class Site:
             if view := self.view_of(baseline):
                 view.accepted = baseline
                 view.is_baseline = view.is_baseline or name in self.current
+        by_run: dict[str, list[RunView]] = {}
         for view in self.views:
+            by_run.setdefault(view.evaluation.run.id, []).append(view)
+        for view in self.views:
+            _relate(view, by_run[view.evaluation.run.id])
             scope = view.evaluation.run.scope
             view.baselines_in_force = sorted(name for name, b in self.current.items() if b.scope == scope)
         for scope, runs in self.scopes.items():
             position = {view.evaluation.run.id: index for index, view in enumerate(runs)}
+            latest = self.latest(scope)
             absent = sorted(run.started_at for run in self.left_out if run.scope == scope and not run.matrix)
             for view in (view for view in self.views if view.evaluation.run.id in position and not view.pruning):
                 earlier = runs[: position[view.evaluation.run.id]]
                 view.history = [other for other in (*earlier[1 - HISTORY :], view) if not other.pruning]
                 skipped = bisect_left(absent, view.evaluation.run.started_at)
                 view.earlier_runs = len(earlier) + skipped
-                follows = earlier and bisect_left(absent, earlier[-1].evaluation.run.started_at) == skipped
-                standard = self._baseline_for(view, [b for _, b in ordered if b.scope == scope], view is runs[-1])
+                last = next((other for other in reversed(earlier) if other.is_whole or not view.is_whole), None)
+                follows = last and not last.pruning and bisect_left(absent, last.evaluation.run.started_at) == skipped
+                is_latest = view is runs[-1] or view is latest
+                standard = view.as_accepted or self._baseline_for(
+                    view, [b for _, b in ordered if b.scope == scope], is_latest
+                )
                 view.reference_is_baseline = standard is not None
-                view.reference = standard or (earlier[-1] if follows and not earlier[-1].pruning else None)
+                view.reference = standard or (last if follows else None)
+
+    def latest(self, scope: str) -> RunView:
+        """The newest run that stands for the suite, or else the newest of all."""
+        runs = self.scopes[scope]
+        return next((view for view in reversed(runs) if view.is_whole), runs[-1])
+
+    def standing(self, scope: str) -> tuple[str, str]:
+        latest = self.latest(scope)
+        held, baselines = latest.as_accepted or latest, len(latest.baselines_in_force)
+        if not baselines and held.is_whole and held.verdict and held.verdict.decision.outcome in ("passed", "failed"):
+            return held.verdict.decision.outcome, ""
+        if baselines == 1 and held.is_baseline:
+            return held.standing if held.gate and held.standing[0] in ("regressed", "improved") else ("baseline", "")
+        is_told = baselines == 1 and held.reference_is_baseline and held.is_whole and not held.accepted
+        return held.standing if is_told else ("cannot_tell", "")
 
     @property
     def extent(self) -> str | None:

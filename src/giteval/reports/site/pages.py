@@ -1,6 +1,6 @@
 """Renders the pages from `templates/site`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import chain
@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from giteval import wording
 from giteval.analysis import divergences, explanation, slices, statistics, text
-from giteval.analysis.calls import tool_calls
+from giteval.analysis.calls import faults, tool_calls
 from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.diagnosis import suggestions
 from giteval.analysis.human import calibration, review_queue
@@ -21,7 +21,7 @@ from giteval.records.base import Json, Record
 from giteval.records.definitions import Criterion, Definitions
 from giteval.records.encoding.attachments import is_inline, labels_in, name_in
 from giteval.records.encoding.codec import as_text
-from giteval.records.judgments import JudgeCall
+from giteval.records.judgments import Baseline, JudgeCall
 from giteval.records.source import Records
 from giteval.reports.escaping import printable
 from giteval.reports.site import (
@@ -42,9 +42,11 @@ from giteval.reports.site.model import RunView, Site, case_name
 from giteval.reports.site.pairs import RunPair, with_reference
 from giteval.reports.site.templating import QuickEnvironment
 from giteval.reports.words import (
+    behaviour,
     by_tag,
     calibrations,
     code,
+    conversations,
     facts,
     figures,
     findings,
@@ -53,6 +55,7 @@ from giteval.reports.words import (
     preferences,
     replays,
     sampling,
+    verdicts,
 )
 from giteval.reports.words import matrix as matrix_words
 from giteval.reports.words.scorecard import scorecard_rows
@@ -60,10 +63,11 @@ from giteval.runtime.assets import TEMPLATES
 from giteval.runtime.messages.attached import without_data
 
 SITE_TEMPLATES = TEMPLATES / "site"
-ASSETS = ("site.css", "site.js", "live.js", "pick.js")
+ASSETS = ("site.css", "site.js", "live.js", "queue.js", "pick.js")
 _MODULES_FOR_TEMPLATES = (
     *(calibration, divergences, explanation, review_queue, slices, statistics, suggestions, text, tool_calls, wording),
     *(by_tag, calibrations, facts, figures, findings, next_steps, phrases, preferences, replays, sampling),
+    *(behaviour, conversations, faults, verdicts),
     *(audit, conduct, details, diffs, lazy_values, markup, matrix, pairs, search, scatter, seen, trends),
 )
 # Templates name a kind of record by its class.
@@ -164,6 +168,7 @@ def _environment() -> Environment:
     environment.globals.update(
         scorecard_rows=scorecard_rows,
         case_name=case_name,
+        calibration_address=calibration_address,
         code_words=code,
         matrix_words=matrix_words,
         remembered=lru_cache,
@@ -183,6 +188,10 @@ class SitePage:
     carries: Iterable[tuple[type[Record], str]] = ()
 
 
+def calibration_address(digest: str) -> str:
+    return f"calibrations/{digest[:12]}.html"
+
+
 def shared_pages(site: Site) -> Iterator[SitePage]:
     yield SitePage("index.html", "overview", {"site": site})
     yield SitePage("audit.html", "audit", {"site": site})
@@ -190,7 +199,7 @@ def shared_pages(site: Site) -> Iterator[SitePage]:
     yield SitePage("calibrations.html", "calibrations", {"site": site})
     for digest, record in site.calibrations.items():
         calls = ((JudgeCall, call) for call in record.calls)
-        yield SitePage(f"calibrations/{digest[:12]}.html", "calibration", {"digest": digest, "record": record}, calls)
+        yield SitePage(calibration_address(digest), "calibration", {"digest": digest, "record": record}, calls)
 
 
 def matrix_page(reading: MatrixReading) -> SitePage:
@@ -226,7 +235,16 @@ def assets() -> Iterator[tuple[str, bytes]]:
 class Renderer:
     """`live` adds the forms that only `giteval serve` can answer. With `read`, pages come with their records."""
 
-    def __init__(self, records: Records, read: Reader | None = None, *, live: bool = False) -> None:
+    def __init__(
+        self,
+        records: Records,
+        read: Reader | None = None,
+        *,
+        live: bool = False,
+        unshared: Sequence[tuple[Baseline, list[str]]] = (),
+    ) -> None:
+        """`unshared` are the baselines that the team does not have yet, with the steps that are left."""
+        self._unshared = unshared
         self._records = records
         self._read = read
         self._live = live
@@ -258,7 +276,7 @@ class Renderer:
     def _rendered(self, page: SitePage, copies: Copies | None = None) -> tuple[str, bytes]:
         links = Links(self._records, "../" * page.path.count("/"), copies=copies)
         template = _environment().get_template(f"{page.template}.html")
-        return page.path, template.render(links=links, live=self._live, **page.values).encode()
+        return page.path, template.render(links=links, live=self._live, unshared=self._unshared, **page.values).encode()
 
     @lazy_values.opened(is_single_file=True)
     def single_file(self, view: RunView) -> bytes:

@@ -7,7 +7,8 @@ from giteval.analysis.choosing.preferences import Preferences, preferences, rubr
 from giteval.analysis.explanation import headline
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.lineage import newest_revisions
-from giteval.reports.site.model import RunView, Site
+from giteval.reports.site.model import RunView, Site, standing_of
+from giteval.reports.words import verdicts
 from giteval.wording import when
 
 # The static site holds every pair among these of a scope.
@@ -31,12 +32,33 @@ class RunPair:
         return [preferences(comparison, rubric) for rubric in rubrics_between(comparison.before, comparison.after)]
 
     @property
+    def _is_later_review(self) -> bool:
+        """A baseline beside its own later revision has no verdict."""
+        return self.newer.as_accepted is self.older
+
+    @property
+    def standing(self) -> tuple[str, str]:
+        return (
+            ("baseline", "revised since it was accepted")
+            if self._is_later_review
+            else standing_of(self.gate, self.newer)
+        )
+
+    @property
+    def reasons(self) -> list[str]:
+        return [] if self._is_later_review else list(verdicts.reasons(self.gate))
+
+    @property
     def changed_cases(self) -> list[str]:
         """Those that the comparison names."""
         comparison = self.gate.comparison
         assert comparison is not None
         cases = comparison.scene.cases
-        moved = [*(move.case for move in comparison.moves), *(case for case, _ in self.gate.violations)]
+        moved = [
+            *self.gate.listing.cases,
+            *(move.case for move in comparison.moves),
+            *(case for case, _ in self.gate.violations),
+        ]
         return list(dict.fromkeys([*moved, *cases.added, *cases.edited, *cases.removed]))
 
 

@@ -43,7 +43,7 @@ def bisection_text(found: Bisection) -> str:
         _diff(found),
         table(rows, ["Commit", "Passed", "Subject"]) if rows else [],
         [line(f"Skipped {tried.commit[:7]}:", tried.skipped) for tried in found.evidence if tried.skipped],
-        [line(f"It made {counted(found.calls, 'call')}{reused}.")],
+        [line(f"It made {counted(found.calls, 'attempt')}{reused}.")],
         [line(f"Replay: {replays.counts(found.replay)}.")] if found.replay else [],
         notes(found.notices),
     )

@@ -26,4 +26,4 @@ def _row(entry: CaseInRun) -> tuple[str, ...]:
 
 
 def case_history(entries: Sequence[CaseInRun]) -> str:
-    return "\n".join(table(map(_row, entries), ("run", "started (UTC)", "scope", "code", "passes", "verdict", "")))
+    return "\n".join(table(map(_row, entries), ("run", "started (UTC)", "suite", "code", "passes", "verdict", "")))

@@ -10,68 +10,60 @@ from giteval.analysis.gate.decision import Gate
 from giteval.reports.terminal.choosing import preference
 from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
 from giteval.reports.terminal.replays import replay_lines
-from giteval.reports.terminal.results import MAX_CASES, case_lines
+from giteval.reports.terminal.results import MAX_CASES, attention, case_lines
 from giteval.reports.terminal.tags import tags_of_comparison
-from giteval.reports.words import code, figures, findings, phrases
-from giteval.wording import counted, preview
+from giteval.reports.words import behaviour, code, figures, findings, phrases, verdicts
+from giteval.wording import counted
 
 _FEW_COMMITS = 3
 _FEW_PAIRS = 3
 
 
-def _flip(flip: Flip) -> Iterator[str]:
-    old = flip.before
-    new = flip.after
-    counts = f"{phrases.case_passes(old)} → {phrases.case_passes(new)}, {explanation.needs(new)}"
+def _flip(gate: Gate, flip: Flip) -> Iterator[str]:
+    old, new = flip.before, flip.after
+    was = [badge(explanation.plain_verdict(old.verdict)), "→"] * (old.verdict != new.verdict)
     yield line(
-        badge(old.verdict),
-        "→",
-        badge(new.verdict),
+        *was,
+        badge(explanation.plain_verdict(new.verdict)),
         bold(phrases.case_title(flip.comparison.after, flip.case)),
-        counts,
-        dim(f"({phrases.weight(flip)}; cause: {flip.cause})"),
+        f"{phrases.case_passes(old)} → {phrases.case_passes(new)}, {explanation.needs(new)}",
+        dim(f"({verdicts.weight(gate, flip)}; cause: {flip.cause})"),
     )
-    before, after = flip.examples
-    failing = after if flip.leans_worse else before
-    why = {c.id: j.reason for c, j in failing.judgments if j and j.verdict != "pass"} if failing else {}
-    for name, change in phrases.criterion_changes(flip).items():
-        reason = f": {preview(why[name], 300)}" if name in why and flip.leans_worse else ""
-        yield line(change + reason, indent=4)
-    yield from (line(change, indent=4) for change in phrases.first_few(flip.calls))
-    yield line(dim(f"before: {phrases.said(before)}"), indent=6)
-    yield line(dim(f"after: {phrases.said(after)}"), indent=6)
+    yield from (line(change, indent=4) for change in (*phrases.why_moved(flip), *phrases.first_few(flip.calls)))
+    for name, example in zip(("before", "after"), flip.examples, strict=True):
+        yield line(dim(f"{name}: {phrases.said(example)}"), indent=6)
 
 
-def _moves(gate: Gate, everything: bool) -> Iterator[str]:
-    moves = gate.comparison.moves if gate.comparison else []
-    moved = {move.case for move in moves}
-    violated = dict.fromkeys(case for case, _ in gate.violations if case not in moved)
+def moves(gate: Gate, everything: bool = False) -> Iterator[str]:
+    listing, show = gate.listing, partial(_flip, gate)
+    violated = dict.fromkeys(case for case, _ in gate.violations if case not in listing.cases)
     cases = [gate.after.cases[case] for case in violated]
     more = "more over a red line. --all lists them."
     yield from capped(cases, None if everything else MAX_CASES, partial(case_lines, gate.after), more)
-    for direction, title in phrases.MOVES.items():
-        if gate.comparison and (group := gate.comparison.moved(direction)):
-            yield line(f"{title}:")
-            limit = None if everything else MAX_CASES if direction == "worse" else MAX_CASES // 2
-            that = "are undecided" if direction == "undecided" else f"got {direction}"
-            yield from capped(group, limit, _flip, f"more that {that}. --all lists them.")
+    for direction, group in listing.groups.items():
+        yield line(f"{phrases.MOVES[direction]}:")
+        limit = None if everything else MAX_CASES if direction == "worse" else MAX_CASES // 2
+        that = "are undecided" if direction == "undecided" else f"got {direction}"
+        yield from capped(group, limit, show, f"more that {that}. --all lists them.")
+    if noise := verdicts.noise(gate):
+        yield line(noise, "" if everything else "--all lists them.")
+        yield from capped(listing.noise if everything else [], None, show)
 
 
 def _moves_from_base(gate: Gate, everything: bool) -> Iterator[str]:
     worse = gate.worse_than_base
     if worse and gate.decision.base:
         yield line(f"Worse than on {gate.decision.base.name}:")
-    yield from capped(worse, None if everything else MAX_CASES, _flip, "more. --json lists them.")
+    yield from capped(worse, None if everything else MAX_CASES, partial(_flip, gate), "more. --json lists them.")
 
 
-def _other_calls(comparison: RunComparison, everything: bool) -> Iterator[str]:
-    moved = {move.case for move in comparison.moves}
-    cases = [case for case in comparison.changed_calls if case not in moved]
-    if cases:
-        yield line("Other calls, with the same verdict:")
-    calls = {case: "; ".join(phrases.first_few(comparison.changed_calls[case], 2)) for case in cases}
-    limit = None if everything else MAX_CASES // 2
-    yield from capped(cases, limit, lambda case: [line(bold(case), calls[case], indent=2)])
+def behaviour_lines(comparison: RunComparison, everything: bool = False) -> Iterator[str]:
+    found = behaviour.of(comparison)
+    if found.changes:
+        yield line(f"{behaviour.TITLE}:", dim(f"({behaviour.CAPTION})"))
+    limit = None if everything else MAX_CASES
+    yield from capped(found.changes, limit, lambda change: [line(behaviour.sentence(change), indent=2)], indent=2)
+    yield from map(line, filter(None, [behaviour.gap(found)]))
 
 
 def _code_lines(change: CodeChange | None) -> list[str]:
@@ -101,7 +93,13 @@ def _figures(comparison: RunComparison, change: CodeChange | None, everything: b
     return table((dim(name), text) for name, text in rows)
 
 
-def gate(decision: Gate, *, everything: bool = False, follows_result: bool = False) -> str:
+def opening(gate: Gate) -> list[str]:
+    title = line(badge(verdicts.state(gate), verdicts.label(gate)), bold(gate.after.run.scope))
+    return [title, *(line(text, indent=2) for text in (*verdicts.opening(gate), *verdicts.next_steps(gate)))]
+
+
+def gate(decision: Gate, *, everything: bool = False, with_result: bool = False) -> str:
+    """`with_result` says that the run's own text follows, which has its cases where nothing is compared."""
     decision = decision.for_readers
     comparison = decision.comparison
     unshared = phrases.unshared_cases(comparison, decision.base_comparison) if comparison else []
@@ -111,16 +109,17 @@ def gate(decision: Gate, *, everything: bool = False, follows_result: bool = Fal
         hints.append("Where a cause is unknown, `giteval compare --rejudge` settles it.")
     if comparison and comparison.metric_changes:
         hints.append(f"The metrics were not measured alike: {'; '.join(comparison.metric_changes)}.")
+    criteria = verdicts.criteria_rows(decision)[: None if everything else MAX_CASES]
+    is_under_floor = decision.verdict == "failed"
     return paragraphs(
-        [
-            line(badge(decision.verdict), bold(decision.after.run.scope)),
-            *(line(r, indent=2) for r in findings.reasons(decision)),
-        ],
+        opening(decision),
         [preference(decision.preferences, None if everything else _FEW_PAIRS)] if decision.preferences else [],
-        replay_lines(decision.after, everything) if comparison or not follows_result else [],
-        _moves(decision, everything),
+        replay_lines(decision.after, everything) if comparison or not with_result else [],
+        moves(decision, everything),
+        attention(decision.after, everything) if is_under_floor and (comparison or not with_result) else [],
         _moves_from_base(decision, everything),
-        _other_calls(comparison, everything) if comparison else [],
+        table(criteria, [name.lower() for name in verdicts.CRITERIA_HEADER]) if criteria else [],
+        behaviour_lines(comparison, everything) if comparison else [],
         table(unshared[:limit]),
         tags_of_comparison(comparison, everything) if comparison else [],
         _figures(comparison, decision.code, everything) if comparison else [],

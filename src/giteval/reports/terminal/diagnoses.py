@@ -1,5 +1,6 @@
 """A run's failures, grouped by the layer that is suggested for them."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -17,7 +18,7 @@ def _group(diagnosis: Diagnosis, layer: str, group: list[Suggestion], everything
         key = diagnosis.evaluation.attempt(suggestion.attempt).case, suggestion.findings[0].text
         alike.setdefault((*key, diagnosis.concluded(suggestion.attempt)), []).append(suggestion)
     cases = counted(len({case for case, _, _ in alike}), "case")
-    yield line(bold(f"Suggested: {layer}"), f"({counted(len(group), 'attempt')} in {cases})")
+    yield line(bold(f"Suggested cause: {layer}"), f"({counted(len(group), 'attempt')} in {cases})")
     for (case, text, concluded), suggestions in islice(alike.items(), None if everything else _MAX_ROWS):
         slots = dict.fromkeys(str(diagnosis.evaluation.attempt(s.attempt).slot) for s in suggestions)
         first, *others = suggestions[0].findings
@@ -31,6 +32,10 @@ def _group(diagnosis: Diagnosis, layer: str, group: list[Suggestion], everything
         yield line(f"... and {len(alike) - _MAX_ROWS:,} more. --all lists them.", indent=2)
 
 
+def suggestions(diagnosis: Diagnosis, everything: bool = False) -> str:
+    return paragraphs(*(_group(diagnosis, layer, group, everything) for layer, group in diagnosis.groups().items()))
+
+
 def diagnosis_text(diagnosis: Diagnosis, notices: Iterable[str] = (), *, everything: bool = False) -> str:
     if not diagnosis.suggestions:
         return "Every attempt passed, so there is nothing to diagnose."
@@ -41,10 +46,13 @@ def diagnosis_text(diagnosis: Diagnosis, notices: Iterable[str] = (), *, everyth
     official = ", ".join(f"{layer} {count:,}" for layer, count in diagnosis.official.items()) or "none yet"
     split = sum(diagnosis.concluded(attempt) is None for attempt in diagnosis.conclusions)
     disputed = f"After a merge, {counted(split, 'attempt')} have conclusions that disagree."
+    first = diagnosis.evaluation.attempt(next(iter(diagnosis.groups().values()))[0].attempt)
+    show = f"giteval show {diagnosis.evaluation.short} --case {shlex.quote(first.case)} --attempt {first.slot} --trace"
     advice = f"`giteval conclude {diagnosis.evaluation.short} --suggested LAYER` confirms a group."
     return paragraphs(
-        *(_group(diagnosis, layer, group, everything) for layer, group in diagnosis.groups().items()),
+        [suggestions(diagnosis, everything)],
+        [line(f"`{show}` prints the steps.")] if first.trace else [],
         [line(bold("Where passing and failing attempts part")), *partings] if partings else [],
-        [line(f"Only conclusions count. Concluded by people: {official}. {advice}")],
+        [line(f"These are suggestions. Concluded by people: {official}. {advice}")],
         notes([*notices, *([disputed] if split else [])]),
     )

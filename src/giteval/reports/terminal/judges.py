@@ -62,7 +62,7 @@ def calibration(
     rows = [
         ("Examples", f"{result.examples:,}, of which {result.unscored:,} unscored"),
         *calibrations.rates(record).items(),
-        ("Judge", phrases.spending(record.spend)),
+        ("Judge", phrases.judge_spending(record.spend)),
     ]
     wrong = calibrations.disagreements(record)
     disagreements: list[str] = [line(bold(counted(len(wrong), "disagreement")))] if wrong else []

@@ -36,8 +36,10 @@ def dim(text: object) -> Styled:
     return Styled(click.style(_safe(text), dim=True))
 
 
-def badge(verdict: str) -> Styled:
-    return Styled(click.style(verdict.upper().replace("_", " "), fg=_COLOURS.get(verdict, "yellow"), bold=True))
+def badge(verdict: str, label: str = "") -> Styled:
+    return Styled(
+        click.style((label or verdict).upper().replace("_", " "), fg=_COLOURS.get(verdict, "yellow"), bold=True)
+    )
 
 
 def _width(text: str) -> int:

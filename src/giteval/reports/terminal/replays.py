@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from giteval.analysis.divergences import DivergenceGroup, Rerun, divergences
 from giteval.analysis.evaluation import Evaluation
-from giteval.records.encoding.codec import as_text
-from giteval.records.runs import TraceStep
+from giteval.reports.terminal.attempts import step_lines
 from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs
 from giteval.reports.words import phrases, replays
 from giteval.wording import preview
@@ -27,22 +26,11 @@ def replay_lines(evaluation: Evaluation, everything: bool) -> Iterator[str]:
         yield from capped(divergences(evaluation), None if everything else _GROUPS_SHOWN, group_lines, indent=2)
 
 
-def _step(number: int, step: TraceStep) -> str:
-    output = step.output
-    if step.kind == "model" and isinstance(output, dict):
-        calls = (f"{call.get('name')}({as_text(call.get('args'))})" for call in output.get("tool_calls") or ())
-        output = " ".join(filter(None, [as_text(output.get("content") or ""), *calls]))
-    asked = preview(as_text(step.input), 100) if step.kind == "tool" and step.input is not None else ""
-    result = f"error: {step.error}" if step.error else "" if output is None or step.kind == "node" else as_text(output)
-    how = dim("(replayed)") if (step.details or {}).get("replayed") else ""
-    return line(f"{number}.", step.kind, bold(step.name), how, asked, result and f"→ {preview(result, 200)}", indent=2)
-
-
 def rerun_text(rerun: Rerun) -> str:
     judged, attempt = rerun.judged, rerun.judged.attempt
     is_stopped = judged.state not in (rerun.state, "pass")
     title = line(badge(rerun.state), bold(attempt.case), f"attempt {attempt.slot}; it was", badge(rerun.was.state))
-    steps = [_step(number, step) for number, step in enumerate(rerun.trace.steps if rerun.trace else (), 1)]
+    steps = step_lines(rerun.trace, 200) if rerun.trace else []
     verdicts = [
         line(badge(judgment.verdict), f"{criterion.id}:", preview(judgment.reason, 400), indent=2)
         for criterion, judgment in judged.judgments

@@ -4,19 +4,16 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from giteval.analysis import explanation
-from giteval.analysis.calls.tool_calls import show_recorded_call, show_unconfirmed
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.human.people_rates import people_rates
-from giteval.records.encoding.codec import as_text
 from giteval.records.judgments import Baseline, CaseResult
-from giteval.records.runs import Attempt
 from giteval.reports.terminal.layout import badge, bold, capped, dim, line, notes, paragraphs, table
 from giteval.reports.terminal.replays import replay_lines
 from giteval.reports.terminal.samples import corrected
 from giteval.reports.terminal.scorecards import scorecard
 from giteval.reports.terminal.tags import tags_of_run
-from giteval.reports.words import phrases, replays
-from giteval.wording import counted, listed, preview, when
+from giteval.reports.words import phrases, verdicts
+from giteval.wording import counted, listed, when
 
 MAX_CASES = 12
 _MAX_CRITERIA = 12
@@ -34,7 +31,7 @@ def case_lines(evaluation: Evaluation, case: CaseResult) -> Iterator[str]:
             yield line(dim(f"attempt {reason.example.attempt.slot}: {phrases.said(reason.example)}"), indent=6)
 
 
-def _attention(evaluation: Evaluation, everything: bool) -> Iterator[str]:
+def attention(evaluation: Evaluation, everything: bool) -> Iterator[str]:
     cases = explanation.by_urgency(evaluation) if everything else explanation.needing_attention(evaluation)
     # Cases that were never reached all have the same story.
     unreached = [case.id for case in cases if not case.attempts and not everything]
@@ -57,75 +54,53 @@ def _figures(evaluation: Evaluation, brief: bool, everything: bool) -> list[str]
     rows += [("" if index else "Criteria", text) for index, text in enumerate(shown)]
     rows.append(("Agent", phrases.spending(evaluation.spend)))
     if revision and revision.judge_spend.calls:
-        rows.append(("Judge", phrases.spending(revision.judge_spend)))
+        rows.append(("Judge", phrases.judge_spending(revision.judge_spend)))
     if not brief and (saved := phrases.until_sure(evaluation)):
         rows.append(("Until sure", saved))
-    rows.append(("Run", f"{evaluation.name} ({evaluation.state}; {evaluation.short} for short)"))
+    is_stored = not (evaluation.run.quick and evaluation.run.quick.scratch)
+    rows.append(("Run", f"{evaluation.short} (in full, {evaluation.name})" if is_stored else "not stored"))
     return table((dim(name), text) for name, text in rows)
 
 
-def _next_steps(evaluation: Evaluation) -> Iterator[str]:
+def _next_steps(evaluation: Evaluation, brief: bool) -> Iterator[str]:
     cases = evaluation.cases.values()
     short = evaluation.short
+    failed = [case.id for case in explanation.needing_attention(evaluation) if case.verdict == "fail"]
+    if failed and not brief:
+        yield verdicts.how_to_look(evaluation, failed[0])
+    if evaluation.run.quick and evaluation.run.quick.scratch:
+        return
     if any(case.unknown and case.missing for case in cases):
         command = f"`giteval resume {short} --replace-unknown`"
-        yield f"Calls of unknown outcome may have been billed, so only {command} sends them again."
+        yield f"Attempts of unknown outcome may have been billed, so only {command} makes them again."
     if evaluation.is_short:
-        yield f"Short cases have too few attempts for a verdict of their own. `giteval resume {short}` fills them up."
+        yield f"It stopped early, so some cases have no verdict of their own. `giteval resume {short}` makes the rest."
     elif not evaluation.sealed:
         more = "" if evaluation.agent.traits.is_recorded else f"`giteval resume {short}` continues it; "
-        yield f"The run is open. {more}`giteval seal {short}` closes it as it is."
+        yield f"The run is unfinished. {more}`giteval seal {short}` closes it as it is."
     if evaluation.revision and any(tally.pending for tally in evaluation.criteria.values()):
         yield f"`giteval judge {short}` tries the pending judgments again; `giteval review {short}` lets you decide."
+
+
+def headline(evaluation: Evaluation) -> str:
+    return line(bold(f"{evaluation.run.scope}: {explanation.headline(evaluation)}"))
 
 
 def result(
     evaluation: Evaluation, notices: Iterable[str] = (), *, everything: bool = False, brief: bool = False
 ) -> str:
-    """`brief` leaves the failing cases to a comparison that follows."""
+    """`brief` leaves the failing cases to a comparison that comes with it."""
     rates = people_rates(evaluation)
     return paragraphs(
-        [line(bold(f"{evaluation.run.scope}: {explanation.headline(evaluation)}"))],
+        [headline(evaluation), *(line(step, indent=2) for step in _next_steps(evaluation, brief))],
         [] if brief else replay_lines(evaluation, everything),
-        [] if brief else _attention(evaluation, everything),
+        [] if brief else attention(evaluation, everything),
         [] if brief else tags_of_run(evaluation, everything),
         _figures(evaluation, brief, everything),
         corrected(rates),
         [] if brief else scorecard(evaluation),
-        notes([*phrases.caveats(evaluation), *(rates.notes if rates else ()), *notices, *_next_steps(evaluation)]),
+        notes([*phrases.caveats(evaluation), *(rates.notes if rates else ()), *notices]),
     )
-
-
-def _conduct(attempt: Attempt) -> Iterator[str]:
-    for turn in attempt.turns or ():
-        yield f"resume: {as_text(turn.resume)}" if turn.user is None else f"user: {preview(turn.user, 300)}"
-        yield from (f"  {show_recorded_call(call)}" for call in turn.tool_calls or ())
-        yield f"agent: {preview(turn.answer or '', 300)}" + (" (stopped for approval)" if turn.interrupts else "")
-    if not attempt.turns:
-        yield from phrases.first_few(list(map(show_recorded_call, attempt.tool_calls or ())), 20)
-    yield from phrases.first_few(show_unconfirmed(attempt.unconfirmed_calls), 20)
-    if attempt.world:
-        yield f"world: {preview(as_text(attempt.world.state), 400)}"
-
-
-def one_case(evaluation: Evaluation, case_id: str) -> str:
-    case = evaluation.definitions.cases[case_id]
-    outcome = evaluation.cases[case_id]
-    facts = [("Input", preview(as_text(case.input), 2000))]
-    facts += [("Expected", preview(gold, 2000) or "(empty)") for gold in dict.fromkeys(case.expected or ())]
-    attempts = []
-    for judged in evaluation.attempts_at(case_id):
-        reused = f"(reused from {judged.attempt.run})" if judged.hash in evaluation.homes else ""
-        attempts.append(line(f"{judged.attempt.slot}.", badge(judged.state), phrases.said(judged, 2000), reused))
-        attempts += (line(dim(text), indent=4) for text in _conduct(judged.attempt))
-        attempts += (line(dim(text), indent=4) for text in [replays.of_attempt(judged.attempt)] if text)
-        for criterion, judgment in judged.judgments:
-            if judgment and (judgment.verdict != "pass" or judgment.by != "checker"):
-                by = judgment.review.author if judgment.review else judgment.model
-                text = f"{criterion.id}: {judgment.verdict}{f' by {by}' if by else ''}: {preview(judgment.reason, 400)}"
-                attempts.append(line(dim(text), indent=4))
-    title = line(badge(explanation.label(outcome)), bold(case_id), explanation.standing(outcome))
-    return paragraphs([title], table((dim(name), text) for name, text in facts), attempts)
 
 
 def history(runs: list[Evaluation], current: set[str], pruned: set[str]) -> str:
@@ -133,7 +108,8 @@ def history(runs: list[Evaluation], current: set[str], pruned: set[str]) -> str:
         return "There are no runs yet. `giteval run SUITE` makes one."
 
     def row(run: Evaluation) -> tuple[str, ...]:
-        marks = [*(["baseline"] if run.run.id in current else []), *([] if run.state == "sealed" else [run.state])]
+        marks = [*(["baseline"] if run.run.id in current else []), *filter(None, [phrases.unfinished(run)])]
+        marks += [f"quick run, with {run.run.quick}"] if run.run.quick else []
         marks += filter(None, [run.run.overrides.label, f"matrix {run.run.matrix.id}" if run.run.matrix else ""])
         marks += ["pruned"] if run.run.id in pruned else []
         marks += [f"{replay.whole:,} replayed, {replay.live:,} live"] if (replay := run.spend.replay) else []
@@ -144,7 +120,7 @@ def history(runs: list[Evaluation], current: set[str], pruned: set[str]) -> str:
             ", ".join(marks),
         )
 
-    return "\n".join(table(map(row, runs), ("run", "started (UTC)", "scope", "cases", "attempts", "code", "")))
+    return "\n".join(table(map(row, runs), ("run", "started (UTC)", "suite", "cases", "attempts", "code", "")))
 
 
 def baselines(records: list[tuple[Baseline, bool]], notices: list[str]) -> str:

@@ -15,7 +15,7 @@ def scorecard(evaluation: Evaluation) -> list[str]:
         for row in rows
         if row.applies
     ]
-    absent = [row.title.split()[0] for row in rows if not row.applies and not row.is_group]
+    absent = [row.title for row in rows if not row.applies and not row.is_group]
     return [*table(shown), *([line(dim(f"Not applicable: {', '.join(absent)}."))] if absent else [])]
 
 

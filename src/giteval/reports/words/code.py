@@ -30,9 +30,11 @@ def notes(code: CodeChange) -> list[str]:
 def unpinned(code: CodeChange | None) -> str:
     """For an agent of which nothing that is pinned differs."""
     if not (code and code.changed):
-        return "no pinned change"
+        return "no change that giteval can see"
     # One that only one of the runs read is pinned, and yet no pin differs.
-    return "the code changed" + ("" if any(f.is_pinned for f in code.files) else ", in files that are not pinned")
+    return "the code changed" + (
+        "" if any(f.is_pinned for f in code.files) else ", in files that the agent was not seen to use"
+    )
 
 
 def files_in_brief(code: CodeChange, most: int = 5) -> str:
@@ -40,7 +42,8 @@ def files_in_brief(code: CodeChange, most: int = 5) -> str:
 
 
 def about(file: ChangedFile) -> str:
-    return f"{file.how}, {'pinned' if file.is_pinned else 'not pinned'}{', uncommitted' * file.is_uncommitted}"
+    use = "used by the agent" if file.is_pinned else "not seen in use"
+    return f"{file.how}, {use}{', uncommitted' * file.is_uncommitted}"
 
 
 def subject(commit: CodeCommit) -> str:

@@ -1,11 +1,13 @@
 """What a person who rules on an answer is shown: everything that its grader could read, but not its verdict."""
 
-from giteval.analysis.human.review_queue import ReviewItem
+from giteval.analysis.calls.tool_calls import show_recorded_call
+from giteval.analysis.human.review_queue import INCIDENTAL, ReviewItem, shown_for_review
 from giteval.analysis.human.sampling import LabelRequest
-from giteval.analysis.sample import FIELDS, NAMED_ONLY, Sample, judge_reads
+from giteval.analysis.sample import NAMED_ONLY, Sample, judge_reads
 from giteval.records.definitions import Criterion
 from giteval.records.encoding.codec import as_text
 from giteval.reports.words import phrases
+from giteval.reports.words.conversations import Speech, of_input
 
 # Each fact is one text or more, such as the chunks of a retrieval.
 ShownFacts = dict[str, list[str]]
@@ -27,10 +29,22 @@ def _texts(sample: Sample, name: str) -> list[str]:
     return [as_text(value)] if value or (value is not None and name in NAMED_ONLY) else []
 
 
+class Said(str):
+    """A message as one line, which a page shows as a speech."""
+
+    speech: Speech
+
+    @classmethod
+    def of(cls, speech: Speech) -> "Said":
+        calls = "".join(f" [{show_recorded_call(call)}]" for _, call in speech.calls)
+        said = cls(f"{speech.speaker.lower()}: {speech.text}{calls}")
+        said.speech = speech
+        return said
+
+
 def _message(message: dict[str, object]) -> str:
-    role = "agent" if message["role"] == "assistant" else message["role"]
     asked = f" (interrupts: {as_text(message['interrupts'])})" if "interrupts" in message else ""
-    return f"{role}: {as_text(message['content'])}{asked}"
+    return Said.of(Speech(str(message["role"]), f"{as_text(message['content'])}{asked}"))
 
 
 def _read(whole: Sample, criterion: Criterion, reads: tuple[str, ...], rule: list[str]) -> ShownFacts:
@@ -38,7 +52,7 @@ def _read(whole: Sample, criterion: Criterion, reads: tuple[str, ...], rule: lis
     found = {name: _texts(sample, name) for name in reads}
     if sample.attempt.turns:
         found["conversation"] = list(map(_message, sample.field("input")))
-    found["input"] = [] if sample.attempt.turns else [as_text(sample.input)]
+    found["input"] = [] if sample.attempt.turns else [*map(Said.of, of_input(sample.input))] or [as_text(sample.input)]
     if criterion.turn and not criterion.check:
         # The case's gold is for its last answer.
         found["expected"] = []
@@ -56,11 +70,13 @@ def to_label(ask: LabelRequest) -> ShownFacts:
 
 
 def to_review(item: ReviewItem) -> ShownFacts:
-    """A check or a metric may be the user's own function, which can read any field."""
+    """Of a card for several attempts, what differs between them is left out."""
     criterion = item.criterion
-    reads = judge_reads(criterion) if criterion.judge else (*judge_reads(criterion), *FIELDS, *NAMED_ONLY)
+    first, *others = (Sample(item.case, judged.attempt) for judged in item.attempts)
+    differing = {name for name in INCIDENTAL if any(other.field(name) != first.field(name) for other in others)}
+    reads = tuple(name for name in shown_for_review(criterion) if name not in differing)
     rule = phrases.rule(criterion) if criterion.value is None else f"{criterion.check} {as_text(criterion.value)}"
-    return _read(Sample(item.case, item.attempts[0].attempt), criterion, reads, list(filter(None, [rule, item.rubric])))
+    return _read(first, criterion, reads, list(filter(None, [rule, item.rubric])))
 
 
 def flat(facts: ShownFacts) -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from giteval.analysis.figures.changes import LATENCY_DRIFT, Figure
 from giteval.analysis.gate.comparison import RunComparison
 from giteval.records.findings import FigureChange, FigureKind
+from giteval.records.metrics import DIMENSIONS, OVERALL
 from giteval.reports.words import phrases
 from giteval.wording import counted
 
@@ -16,6 +17,7 @@ _TITLES = {
     "model_calls": "Model calls an attempt",
     "latency": "Typical latency",
 }
+_GROUPS = {OVERALL: "Overall score"} | {letter: f"{name} score" for letter, name in DIMENSIONS.items()}
 
 
 class FigureRow(NamedTuple):
@@ -26,7 +28,7 @@ class FigureRow(NamedTuple):
 
 
 def title(kind: FigureKind, name: str) -> str:
-    return _TITLES.get(kind) or (f"Score of {name}" if kind == "criterion" else name)
+    return _TITLES.get(kind) or (f"Score of {name}" if kind == "criterion" else _GROUPS.get(name, name))
 
 
 def amount(kind: FigureKind, value: float | None) -> str:

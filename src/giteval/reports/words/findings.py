@@ -31,12 +31,15 @@ class Wording:
     in_job: bool = False
     base: str | None = None
     base_run: str | None = None
+    # What the run is compared with.
+    older: str = "the baseline"
 
     @classmethod
     def of(cls, gate: Gate) -> "Wording":
         base = gate.decision.base
         base_run = base.result.run[-6:] if base and base.result else None
-        return cls(gate.after.short, gate.decision.in_job, base.name if base else None, base_run)
+        older = f"run {gate.comparison.before.short}" if gate.comparison and not gate.is_against_baseline else cls.older
+        return cls(gate.after.short, gate.decision.in_job, base.name if base else None, base_run, older)
 
     @property
     def accept(self) -> str:
@@ -130,7 +133,8 @@ def _of_passes(finding: GateFinding, wording: Wording) -> str | None:
         case found.SameRepliesOtherVerdict():
             return _after_the_same_replies(finding, wording)
         case found.FellFromReplayed(run=run, totals=totals, p=p):
-            return f"Passes fell by more than chance from run {run}, which was replayed: {_totals(totals, p)}."
+            most = f" Most were lost in {listed(finding.cases)}." * bool(finding.cases)
+            return f"Passes fell by more than chance from run {run}, which was replayed: {_totals(totals, p)}.{most}"
         case found.RedLineBroken(criterion=criterion, cases=cases):
             return f"The red line {criterion!r} is newly violated in {listed(cases)}."
         case found.RedLineRose(criterion=criterion, case=case):
@@ -162,7 +166,8 @@ def _past_limit(finding: found.PastLimit, wording: Wording) -> str:
     old, new, change = finding.before, finding.after, finding.change
     if finding.metric:
         sides = _sides(old, new, 3, "f", lambda was, now: round(was - now, 12) > finding.limit)
-        said = f"{finding.metric} fell from {' to '.join(sides)}, past `gate.{finding.key}` of {finding.limit:g}"
+        name = figures.title("metric", finding.metric)
+        said = f"{name} fell from {' to '.join(sides)}, past `gate.{finding.key}` of {finding.limit:g}"
     else:
         name, unit, digits = _FIGURES[finding.key]
         sides = _sides(old, new, digits, "g", lambda was, now: round(now - was * (1 + finding.limit), 12) > 0)
@@ -251,19 +256,19 @@ def _of_attempts(finding: GateFinding, wording: Wording) -> str | None:
         case found.StoppedUnsure():
             return f"The run stopped early, and its attempts do not settle this. Run `giteval resume {run}`."
         case found.TooShortToCompare(run=other):
-            return (
-                f"Run {other} stopped early, so it is too short to compare with. `giteval resume {other}` fills it up."
-            )
+            return f"Run {other} stopped too early to compare with. `giteval resume {other}` makes its other attempts."
         case found.Savings():
             return f"Until sure: {phrases.savings(finding.calls, finding.saved, finding.ruled_out)}."
         case found.PartOfSuite(ran=ran, whole=whole):
             return f"The gate covers only what was run: {ran:,} of the suite's {whole:,} cases."
+        case found.QuickRun(flags=flags):
+            return f"This was a quick run, with {flags}, which cannot pass the gate. Run `giteval run SUITE --gate`."
         case found.SuiteNotRun(cases=cases, suite_file=file):
             fix = f"Run `giteval run {file} --gate --reuse {run}`."
             return f"The suite was not run: run {run} lacks {listed(cases)}. {fix}"
         case found.Stale(changes=changes, suite_file=file):
             fix = f"Run `giteval run {file} --gate`, or name the run: `giteval gate {run}`."
-            return f"Run {run} is stale, since the working tree differs: {'; '.join(changes)}. {fix}"
+            return f"Run {run} is stale, since your files have changed: {'; '.join(changes)}. {fix}"
     return None
 
 
@@ -295,15 +300,14 @@ def _changed_cases(finding: found.CasesChanged, wording: Wording) -> str:
     changes = CaseChanges(finding.added, finding.removed, finding.edited)
     if finding.is_waived:
         return f"Only the {counted(finding.unchanged, 'unchanged case')} count (--shared-cases): {changes}."
+    said = f"The suite differs from {wording.base if finding.against == 'base' else wording.older}'s: {changes}."
     if not finding.unchanged:
-        return f"Cross-scene, with no case left unchanged: {changes}. Set a new baseline: {wording.accept}."
+        return f"{said} No case is left to compare, so set a new baseline: {wording.accept}."
     if finding.against == "base":
-        fix = f"If {wording.base} has moved on, merge it. Otherwise this must be accepted"
-        return f"Cross-scene: {changes}. {fix}: {wording.accept}."
+        return f"{said} If {wording.base} has moved on, merge it. Otherwise this must be accepted: {wording.accept}."
     if wording.in_job:
-        return f"Cross-scene: {changes}. A removed or edited case must be accepted: {wording.accept}."
-    fix = "Pass --shared-cases to go on with the rest, or set a new baseline"
-    return f"Cross-scene: {changes}. {fix}: {wording.accept}."
+        return f"{said} A removed or edited case must be accepted: {wording.accept}."
+    return f"{said} Pass --shared-cases to compare the rest, or set a new baseline: {wording.accept}."
 
 
 def _of_scene(finding: GateFinding, wording: Wording) -> str | None:
@@ -315,13 +319,16 @@ def _of_scene(finding: GateFinding, wording: Wording) -> str | None:
                 [f"{name} ({verdict})" for name, verdict in verdicts.items()], "added, and held only to red lines"
             )
         case found.SceneChanged(part=part, change=change, is_waived=True):
-            return f"Accepted with --accept-scene {part}: {change}."
+            return f"This difference is allowed by --accept-scene {part}: {change}."
         case found.SceneChanged(part=part, change=change):
             allow = f"If that is deliberate, pass --accept-scene {part} (`gate.accept_scene` in the suite)"
             if wording.in_job:
                 allow = f"To allow such changes, merge `gate.accept_scene: [{part}]` first. Otherwise undo that"
             fix = "Judge the baseline again" if part == "aggregation" else allow
-            return f"Cross-scene: {change}. {fix}, or set a new baseline: {wording.accept}."
+            what = {"collection": "documents differ", "policy": "limits on an attempt differ"}.get(
+                part, "scoring differs"
+            )
+            return f"The {what} from {wording.older}'s: {change}. {fix}, or set a new baseline: {wording.accept}."
         case found.JudgeChanged(changes=changes):
             fix = "Run `giteval judge baseline --suite SUITE`, and set that revision as the baseline."
             return f"The judge differs: {'; '.join(changes)}. {fix}"

@@ -27,7 +27,7 @@ def standing(reading: MatrixReading, variant: VariantResult) -> str:
         "cheapest of them": variant is reading.cheapest and sum(v.is_among_best for v in reading.variants) > 1,
         "crosses a red line": variant.crosses_red_line,
         "worse": not (variant.is_among_best or variant.crosses_red_line),
-        f"{counted(variant.run.spared, 'call')} saved": variant.run.is_short,
+        f"{counted(variant.run.spared, 'attempt')} saved": variant.run.is_short,
     }
     return ", ".join(mark for mark, applies in marks.items() if applies)
 
@@ -38,13 +38,13 @@ def scores(reading: MatrixReading, most: int) -> dict[str, list[str]]:
     card = runs[0].definitions.suite.scorecard
     names = card.metrics if len(card.metrics) <= most else [*phrases.headline_metrics(runs[0]), *card.custom]
     found = {
-        name: [phrases.mean_so_far(run.metrics.get(name)) for run in runs]
+        figures.title("metric", name): [phrases.mean_so_far(run.metrics.get(name)) for run in runs]
         for name in names
         if any(name in run.metrics and (run.metrics[name].scored or run.metrics[name].pending) for run in runs)
     }
     for name in runs[0].criteria:
         means = [run.criteria[name].score if name in run.criteria else None for run in runs]
-        if name not in found and any(mean is not None for mean in means):
+        if name not in names and any(mean is not None for mean in means):
             found[figures.title("criterion", name)] = [figures.amount("criterion", mean) for mean in means]
     return dict(list(found.items())[:most])
 

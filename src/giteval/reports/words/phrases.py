@@ -54,15 +54,19 @@ def share(value: float | None, of_what: str = "") -> str:
     return f"{rounded:.1%} {of_what}".rstrip()
 
 
-def cost(spend: Spend) -> str:
+def cost(spend: Spend, noun: str = "attempt") -> str:
     lacking = spend.calls - spend.priced
-    return money(spend.cost) + (f" ({counted(lacking, 'call')} of unknown cost)" if lacking and spend.priced else "")
+    return money(spend.cost) + (f" ({counted(lacking, noun)} of unknown cost)" if lacking and spend.priced else "")
 
 
-def spending(spend: Spend) -> str:
+def spending(spend: Spend, noun: str = "attempt") -> str:
     tokens = "tokens unknown" if spend.tokens is None else counted(spend.tokens, "token")
     latency = ", ".join(f"{name} {seconds(spend.latency[name])}" for name in ("p50", "p95", "max") if spend.latency)
-    return "; ".join([counted(spend.calls, "call"), tokens, f"cost {cost(spend)}", *filter(None, [latency])])
+    return "; ".join([counted(spend.calls, noun), tokens, f"cost {cost(spend, noun)}", *filter(None, [latency])])
+
+
+def judge_spending(spend: Spend) -> str:
+    return spending(spend, "model call")
 
 
 def _counts(*counts: tuple[int, str]) -> list[str]:
@@ -92,7 +96,7 @@ def passes(cases: Collection[CaseResult]) -> str:
     due = sum(case.due for case in cases)
     if value is None:
         return ", ".join([f"none of {due:,} decided", *gaps(cases)])
-    weighed = " with each case weighed as its N" if any(case.spared for case in cases) else ""
+    weighed = " with each case weighed by its planned attempts" if any(case.spared for case in cases) else ""
     figure = f" ({floor}{weighed})" if (floor := _floor(value, cases)) else ""
     return ", ".join([f"{sum(case.passes for case in cases):,} of {due:,} passed{figure}", *gaps(cases)])
 
@@ -107,7 +111,7 @@ def case_passes(case: CaseResult) -> str:
 
 
 def calls_saved(calls: int, saved: int) -> str:
-    return f"{counted(calls, 'call')} made and {saved:,} saved"
+    return f"{counted(calls, 'attempt')} made and {saved:,} saved"
 
 
 def savings(calls: int, saved: int, ruled_out: float | None) -> str:
@@ -134,11 +138,16 @@ def until_sure(evaluation: Evaluation, gate: Gate | None = None) -> str | None:
     return f"{made}; `giteval gate {evaluation.short}` says what fall is ruled out"
 
 
+def unfinished(evaluation: Evaluation) -> str | None:
+    """None for a run that made all the attempts that it will."""
+    return {"short": "stopped early", "open": "unfinished"}.get(evaluation.state)
+
+
 def reliability(evaluation: Evaluation) -> str | None:
     cases = list(evaluation.cases.values())
     n = min(case.due for case in cases)
     figure = _floor(statistics.pass_hat(cases, n), cases) if n > 1 else None
-    return figure and f"pass^{n} {figure}"
+    return figure and f"the chance that all {n} attempts at a case pass is {figure}"
 
 
 def criterion_passes(counts: Tally) -> str:
@@ -155,21 +164,28 @@ def tally(counts: Tally) -> str:
     return f"{criterion_passes(counts)}{pending}{score}"
 
 
-def _criterion_side(counts: Tally, case: CaseResult) -> str:
+def criterion_side(counts: Tally, due: int) -> str:
+    """A count out of all attempts is given only where all the rest failed."""
     if not (counts.passes or counts.fails):
         return criterion_passes(counts)
-    unjudged = case.due - counts.passes - counts.fails - counts.pending
+    unjudged = due - counts.passes - counts.fails - counts.pending
     if unknown := _counts((counts.pending, "pending"), (unjudged, "not judged")):
         return ", ".join([*_counts((counts.passes, "passed"), (counts.fails, "failed")), *unknown])
-    return f"{counts.passes:,}" + (f" of {case.due:,}" if case.spared else "")
+    return f"{counts.passes:,} of {due:,}"
 
 
-def criterion_changes(flip: Flip) -> dict[str, str]:
-    """By criterion. A bare count of passes is given only where all the rest failed."""
-    return {
-        name: f"{name} {_criterion_side(old, flip.before)} → {_criterion_side(new, flip.after)}"
-        for name, old, new in flip.criteria
-    }
+def why_moved(flip: Flip, limit: int = 300) -> list[str]:
+    """A line for each criterion that moved, with the reason where it got worse, and one for the agent's own errors."""
+    old, new = flip.before, flip.after
+    lines = [
+        f"{name} {criterion_side(was, old.due)} → {criterion_side(now, new.due)}"
+        + (f": {preview(flip.reasons[name], limit)}" if flip.leans_worse and name in flip.reasons else "")
+        for name, was, now in flip.criteria
+    ]
+    attempts = (judged.attempt for judged in flip.comparison.after.attempts_at(flip.case))
+    errors = [str(attempt.error) for attempt in attempts if attempt.outcome == "agent_error"]
+    failed = f"the agent failed on {old.errors} of {old.due} → {new.errors} of {new.due}"
+    return [*([f"{failed}: {preview(errors[0], limit)}"] if errors else []), *lines]
 
 
 def mean(value: Mean | None) -> str:
@@ -239,14 +255,8 @@ def headline_metrics(evaluation: Evaluation) -> list[str]:
     return [name for name in names if name in evaluation.metrics and evaluation.metrics[name].scored]
 
 
-def weight(flip: Flip) -> str:
-    if flip.crosses_red_line:
-        return "new red line"
-    if flip.direction == "undecided":
-        return "undecided"
-    if flip.certain:
-        return "after the same replies"
-    return "more than chance" if flip.significant else "within noise"
+def ruling_change(old: str, new: str) -> str:
+    return f"confirmed {new}" if old == new else f"{old} → {new}"
 
 
 def least_change(points: float) -> str:
@@ -281,7 +291,7 @@ def unshared_cases(comparison: RunComparison, with_base: RunComparison | None = 
     old = comparison.before.cases
     new = comparison.after.cases
     return [
-        *(("added", name, new[name].verdict) for name in cases.added if name not in held),
+        *(("added", name, explanation.label(new[name])) for name in cases.added if name not in held),
         *(
             ("edited", n, f"{old[n].verdict} → {new[n].verdict}; {', '.join(parts)}")
             for n, parts in cases.edited.items()
@@ -304,12 +314,14 @@ def caveats(evaluation: Evaluation) -> list[str]:
         notes.append(f"Its pass rate {how} `gate.min_pass_rate` of {100 * floor:g}%.")
     if seal and seal.changed_documents:
         notes.append(f"The collection changed during the run: {listed(seal.changed_documents)}.")
+    if run.quick:
+        notes.append(f"It is a quick run, with {run.quick}, so it cannot pass the gate or be a baseline.")
     if len(evaluation.cases) < len(evaluation.definitions.cases):
         notes.append(f"It covers {len(evaluation.cases):,} of the suite's {len(evaluation.definitions.cases):,} cases.")
     if evaluation.homes:
         notes.append(f"{counted(len(evaluation.homes), 'attempt')} reused from {listed(run.carried)}.")
     if run.policy.max_cost and evaluation.spend.priced < sum(case.valid for case in evaluation.cases.values()):
-        notes.append("Some calls have no known cost, so `max_cost` could not count them.")
+        notes.append("Some attempts have no known cost, so `max_cost` could not count them.")
     return notes + _judging_caveats(evaluation)
 
 
@@ -321,7 +333,9 @@ def _judging_caveats(evaluation: Evaluation) -> list[str]:
     metrics = definitions.suite.scorecard.metrics
     if judge is None and any(map(definitions.metric_prompt, metrics)):
         kind = "LLM judge" if definitions.suite.scorecard.local_judge else "judge"
-        notes.append(f"The suite has no {kind}, so rule tracks stand alone and LLM metrics do not apply.")
+        notes.append(
+            f"The suite has no {kind}, so metrics are scored by rule alone, and those that need one are left out."
+        )
     if pending := [name for name in metrics if evaluation.metrics[name].pending]:
         notes.append(f"Some scores of {listed(pending)} are pending and are in no mean; `giteval judge` tries again.")
     if revision:
@@ -335,7 +349,7 @@ def _judging_caveats(evaluation: Evaluation) -> list[str]:
             notes.append("The judge ran one round, so its jitter was not measured; `rounds: 3` measures it.")
         by_llm = (models for c, models in revision.deciders.items() if definitions.prompt_of(definitions.criteria[c]))
         if others := {model for models in by_llm for model in models} - {judge.model.name}:
-            notes.append(f"The fallback judge {listed(others)} answered some calls.")
+            notes.append(f"The fallback judge {listed(others)} answered some of the model calls.")
     if revision and revision.unsteady:
         notes.append(
             f"The judge's rounds disagree on {counted(len(revision.unsteady), 'judgment')}; see `giteval review`."

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.scorecard import dimension_of
 from giteval.records.judgments import Mean
-from giteval.records.metrics import DIMENSIONS, METRICS, OVERALL
+from giteval.records.metrics import DIMENSIONS, OVERALL
 from giteval.records.settings import UNIT, Scale
-from giteval.reports.words.phrases import coverage, mean
+from giteval.reports.words.phrases import coverage, mean, mean_so_far
 
 
 class ScorecardRow(NamedTuple):
@@ -37,8 +37,8 @@ def scorecard_rows(evaluation: Evaluation, case: str | None = None) -> list[Scor
         return []
 
     def group(name: str, title: str, *details: str) -> ScorecardRow:
-        partial = ["partial"] if means[name].partial and means[name].mean is not None else []
-        return ScorecardRow(name, title, means[name], mean(means[name]), "; ".join([*partial, *details]), True)
+        partial = ["some of its parts have no score"] if means[name].partial and means[name].mean is not None else []
+        return ScorecardRow(name, title, means[name], mean_so_far(means[name]), "; ".join([*partial, *details]), True)
 
     def metric(name: str) -> ScorecardRow:
         scale = card.scale_of(name)
@@ -47,13 +47,12 @@ def scorecard_rows(evaluation: Evaluation, case: str | None = None) -> list[Scor
         if both:
             apart = f", over 0.3 apart on {both.apart:,}" if both.apart else ""
             detail += f"; {card.merge} of rule {mean(both.rule)} and LLM {mean(both.llm)}{apart}"
-        title = f"{METRICS[name].code} {name}" if name in METRICS else name
-        return ScorecardRow(name, title, means[name], mean(means[name]), detail, False, scale)
+        return ScorecardRow(name, name, means[name], mean(means[name]), detail, False, scale)
 
     # A good overall can hide a wrong answer.
-    rows = [group(OVERALL, "Overall", f"B1 answer_correctness {mean(means.get('answer_correctness'))}")]
+    rows = [group(OVERALL, "Overall", f"answer_correctness {mean_so_far(means.get('answer_correctness'))}")]
     for letter, title in ((None, ""), *DIMENSIONS.items()):
         names = [name for name in card.metrics if dimension_of(card, name) == letter]
-        rows += [group(letter, f"{letter} {title}")] if names and letter else []
+        rows += [group(letter, title)] if names and letter else []
         rows += map(metric, names)
     return rows

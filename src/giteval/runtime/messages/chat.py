@@ -151,6 +151,15 @@ def after_history(messages: list[ChatMessage], history: list[ChatMessage]) -> li
     return after_last_user(messages)
 
 
+def added_by_agent(messages: list[ChatMessage], case_input: Input) -> list[ChatMessage]:
+    """Without those that repeat an input of chat messages."""
+    try:
+        history = read_messages(case_input.get("messages") if isinstance(case_input, dict) else case_input)
+    except ValueError:
+        return messages
+    return after_history(messages, history)
+
+
 def last_assistant_text(messages: list[ChatMessage]) -> str | None:
     """None where the assistant has no message at all."""
     texts = [message.text for message in messages if message.role == "assistant"]

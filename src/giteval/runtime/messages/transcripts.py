@@ -26,6 +26,8 @@ class SeenCall:
     is_declined: bool = False
     # Equal for the calls of a transcript that were asked for at once.
     moment: tuple[int, str] | None = None
+    # The position of the message that asked for it.
+    message: int = 0
 
     @property
     def fields(self) -> dict[str, Json]:
@@ -81,7 +83,7 @@ def transcript_of(messages: list[ChatMessage]) -> Transcript:
             found.unread.append("a tool call with no name")
             continue
         for seen, step in zip(asked, message.steps, strict=True):
-            seen.moment = None if step is None else (reply, step)
+            seen.moment, seen.message = None if step is None else (reply, step), number
         found.calls += asked
         items += asked if is_item else []
         # Models use an id again, so a result belongs to the latest request.

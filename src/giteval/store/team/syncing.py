@@ -14,12 +14,12 @@ from giteval.store.team.exchange import TRACKING, Synced, SyncError, SyncRound, 
 from giteval.store.write.commits import commit_everything, commit_lock
 
 
-def obtain_store(path: str | os.PathLike[str] | None = None) -> Store:
-    """A job's store, fetched first if this clone lacks it."""
+def obtain_store(path: str | os.PathLike[str] | None = None, *, for_job: bool = True) -> Store:
+    """The store, fetched first if this clone lacks it."""
     if not (team := find_team(path)):
         return find_store(path)
     try:
-        return set_up(team, for_job=True)
+        return set_up(team, for_job=for_job)
     except SyncError as error:
         raise refusal("not_synced", team.path, str(error)) from None
 

@@ -73,6 +73,8 @@ def commit(store: Store, message: str, about: Iterable[Run | type[Record]] | Non
 
     Unless `measured`, git is not asked how much the repository grew.
     """
+    if store.is_scratch:
+        return Commit()
     groups = layout.ALL_FOLDERS if about is None else [name for one in about for name in layout.groups_about(one)]
     result = _commit(store, message, dict.fromkeys(groups), measured)
     if result.problem:

@@ -39,7 +39,7 @@ class Journal:
         self._run = run
         earlier = store.root / WORK / "runs" / f"{run}.journal"
         # A run that an earlier version left open goes on where it is, under the lock that that version takes.
-        self._path = earlier if earlier.exists() else store.home / "runs" / earlier.name
+        self._path = earlier if earlier.exists() else store.journals / earlier.name
         self._reserve = self._path.with_suffix(".reserve")
         self._lock = FileLock(self._path.with_suffix(".lock"), timeout=0)
         # Keeps all but reviews out while `_lock` is lent to them.

@@ -49,6 +49,8 @@ class CaseBuilder:
     scales: dict[str, tuple[float, float] | None] = field(default_factory=dict)
     # The ids of a stored run. A case keeps the one that an earlier release gave it there.
     stored_ids: Container[str] = ()
+    # In place of every case's `attempts`. Each needs the same share of passes, rounded up.
+    attempts_each: int | None = None
     # From the id that earlier releases gave a case to the one that it has here.
     former_ids: dict[str, str] = field(default_factory=dict)
     cases: dict[str, Case] = field(default_factory=dict)
@@ -109,6 +111,8 @@ class CaseBuilder:
         if spec.passes and k > n:
             message = f"{label}`passes` ({k}) is above `attempts` ({n}), so it could never pass. Lower it."
             self.problems.append(Problem(where(row, "passes"), message))
+        if self.attempts_each:
+            n, k = self.attempts_each, -(-k * self.attempts_each // n)
         tools = spec.expected_tools
         case = Case(
             **spec.model_dump(include={"sources", "entities", "aliases", "multi_hop", "tags", "metadata"}),

@@ -12,7 +12,8 @@ from giteval.analysis.gate.scene import scene_between
 from giteval.analysis.statistics import cost_per_call
 from giteval.records.metrics import DIMENSIONS, OVERALL
 from giteval.reports.site.model import HISTORY, RunView
-from giteval.reports.words import phrases
+from giteval.reports.words import figures, phrases
+from giteval.wording import when
 
 WIDTH = 320
 HEIGHT = 120
@@ -47,6 +48,14 @@ class Chart:
     lines: list[str]
     breaks: list[float]
     ticks: list[tuple[float, str]]
+
+    @property
+    def dates(self) -> list[tuple[float, str, str]]:
+        """Of the first run and the last, each with its place and how it is anchored there. Runs are evenly spaced."""
+        first, last = (when(point.view.evaluation.run.started_at) for point in (self.points[0], self.points[-1]))
+        if len(self.points) == 1:
+            return [(self.points[0].x, "centred", last)]
+        return [(LEFT, "start", first), (RIGHT, "end", last[11:] if first[:10] == last[:10] else last)]
 
 
 def _chart(
@@ -105,12 +114,11 @@ def charts(runs: list[RunView]) -> Iterator[Chart]:
     views = runs[-MAX_POINTS:]
     changed = [False, *(not _is_one_scene(old.evaluation, new.evaluation) for old, new in pairwise(views))]
     yield from _chart("Pass rate", views, changed, _pass_rate, "{:.0%}".format, 1)
-    titles = {name: f"{name} {title}" for name, title in DIMENSIONS.items()}
     weighted = [name for name in "ABC" if any(_metric(name, view.evaluation).value is not None for view in views)]
     # With one dimension, `overall` would be the same line again.
-    for name, title in ({OVERALL: "Overall score"} | titles if len(weighted) > 1 else titles).items():
-        yield from _chart(title, views, changed, partial(_metric, name), "{:.2f}".format, 1)
-    yield from _chart("Cost a call", views, changed, _cost, phrases.money)
+    for name in (OVERALL, *DIMENSIONS) if len(weighted) > 1 else DIMENSIONS:
+        yield from _chart(figures.title("metric", name), views, changed, partial(_metric, name), "{:.2f}".format, 1)
+    yield from _chart("Cost an attempt", views, changed, _cost, phrases.money)
     yield from _chart("Median latency", views, changed, _latency, phrases.seconds)
 
 

@@ -1,0 +1,134 @@
+"""A gate's verdict as a reader first meets it: what happened, to which cases, and what to do."""
+
+import shlex
+from collections.abc import Iterator
+
+from giteval.analysis import explanation
+from giteval.analysis.evaluation import Evaluation
+from giteval.analysis.gate.comparison import CriterionChange, Flip
+from giteval.analysis.gate.decision import Gate
+from giteval.records import findings as found
+from giteval.reports.words import figures, findings, phrases
+from giteval.wording import counted, listed, preview
+
+CRITERIA_HEADER = ("Criterion", "Passed before", "Passed now", "Lost passes in")
+_FIGURES_AT_FIRST = 2
+_WHEN_ACCEPTED = ("regressed", "improved")
+_RULES = {"strict": "any such flip counts under `strict`", "few_attempts": "too few attempts to tell from chance"}
+
+
+def state(gate: Gate) -> str:
+    """Accepting a regression makes the gate exit 0, and does not make it no change."""
+    merits = gate.on_its_merits.outcome
+    return merits if not gate.accepted or merits in (*_WHEN_ACCEPTED, "no_change") else "baseline"
+
+
+def label(gate: Gate) -> str:
+    return state(gate).replace("_", " ") + ", accepted" * bool(gate.accepted and state(gate) in _WHEN_ACCEPTED)
+
+
+def acceptance(gate: Gate) -> str:
+    assert gate.accepted
+    return explanation.acceptance(gate.accepted, state(gate) if state(gate) in _WHEN_ACCEPTED else "")
+
+
+def _worst_hit(gate: Gate, limit: found.LimitBroken) -> str:
+    change = limit.change
+    figure = gate.comparison.figure(change.of, change.name) if gate.comparison and change else None
+    if figure is None:
+        return ""
+    sign = -1 if limit.metric else 1
+    worse = [(case, old, new) for case, (old, new) in figure.by_case.items() if sign * (new - old) > 0]
+    worse.sort(key=lambda one: sign * (one[1] - one[2]))
+    said = (
+        f"{case} ({figures.amount(figure.kind, old)} → {figures.amount(figure.kind, new)})" for case, old, new in worse
+    )
+    return f" It is worst in {listed(said, 3)}." if worse else ""
+
+
+def reasons(gate: Gate) -> Iterator[str]:
+    """Of a baseline, how it did against the one before. Most figures that moved are left to their table."""
+    if state(gate) == "baseline" or (gate.accepted and not gate.unaccepted):
+        return
+    decision, wording = gate.on_its_merits, findings.Wording.of(gate)
+    moved = [finding for finding in decision.reasons if isinstance(finding, found.FigureMoved)]
+    # A score that fell is more urgent than one that rose.
+    moved.sort(key=lambda finding: (finding.change.change < 0) != (finding.change.of in ("metric", "criterion")))
+    folded = moved[_FIGURES_AT_FIRST:] if moved[_FIGURES_AT_FIRST + 1 :] else []
+    for finding in (finding for finding in decision.reasons if finding not in folded):
+        yield findings.sentence(finding, wording) + (
+            _worst_hit(gate, finding) if isinstance(finding, found.LimitBroken) else ""
+        )
+    if folded:
+        names = (figures.title(finding.change.of, finding.change.name) for finding in folded)
+        yield f"{len(folded)} more figures moved by more than chance: {listed(names, 3)}."
+
+
+def how_to_look(evaluation: Evaluation, case: str) -> str:
+    if evaluation.run.quick and evaluation.run.quick.scratch:
+        return "Nothing was stored. To read the attempts with `giteval show`, run it without --scratch."
+    show = f"`giteval show {evaluation.short} --case {shlex.quote(preview(case, 200))}`"
+    return f"Next: {show} shows the attempts, and `giteval diagnose {evaluation.short}` suggests the cause."
+
+
+def next_steps(gate: Gate) -> Iterator[str]:
+    """A verdict of "cannot tell" has the next step in each of its reasons."""
+    run, accept = gate.after.run, findings.Wording.of(gate).accept
+    named = [
+        *(case for case, _ in gate.violations),
+        *(flip.case for flip in (*gate.listing.worse, *gate.worse_than_base)),
+    ]
+    if gate.exit_code == 1 and (named := named or [case.id for case in explanation.needing_attention(gate.after)]):
+        yield how_to_look(gate.after, named[0])
+    if gate.verdict == "regressed" and gate.acceptance and not (gate.acceptance.objections or gate.after.is_short):
+        yield f"If the change is intended, accept it with {accept}."
+    if gate.verdict == "improved" and gate.is_against_baseline and run.is_as_written and not gate.decision.in_job:
+        yield f"Next: {accept} holds later runs to this gain."
+
+
+def opening(gate: Gate) -> list[str]:
+    """For an output that is about the gate alone."""
+    if not gate.accepted:
+        return list(reasons(gate))
+    before = (
+        [f"What follows is the change from the baseline before it, {gate.comparison.before.short}."]
+        if gate.comparison
+        else []
+    )
+    return [f"This run is the baseline. {acceptance(gate)}", *before, *reasons(gate)]
+
+
+def weight(gate: Gate, flip: Flip) -> str:
+    """Why the case is listed."""
+    if flip.crosses_red_line:
+        return "new red line"
+    if flip.direction == "undecided":
+        return "undecided"
+    if flip.certain:
+        return "after the same replies"
+    if flip.significant:
+        return "more than chance"
+    if flip.comparison.totals_fell if flip.is_worse else flip.comparison.totals_rose:
+        return f"part of the {'fall' if flip.is_worse else 'rise'}"
+    flipped = (f.rule for f in gate.on_its_merits.reasons if isinstance(f, found.CasesFlipped) and flip.case in f.cases)
+    return _RULES.get(next(flipped, ""), "within noise")
+
+
+def noise(gate: Gate) -> str | None:
+    if not (flips := gate.listing.noise):
+        return None
+    worse = sum(flip.is_worse for flip in flips)
+    ways = [f"{count:,} to {verdict}" for count, verdict in ((worse, "fail"), (len(flips) - worse, "pass")) if count]
+    return f"{counted(len(flips), 'case')} flipped within noise: {' and '.join(ways)}."
+
+
+def criterion_row(change: CriterionChange) -> tuple[str, str, str, str]:
+    before, after = (phrases.criterion_side(*change.side(at)) for at in (0, 1))
+    cases = f"{counted(len(change.worse), 'case')}: {listed((preview(case, 40) for case in change.worse), 3)}"
+    return change.name, before, after, cases if change.worse else ""
+
+
+def criteria_rows(gate: Gate) -> list[tuple[str, str, str, str]]:
+    """Under `CRITERIA_HEADER`, for a red in which any lost passes."""
+    changes = gate.comparison.criteria if gate.comparison and gate.on_its_merits.exit_code == 1 else []
+    return list(map(criterion_row, changes)) if any(change.worse for change in changes) else []
