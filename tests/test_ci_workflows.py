@@ -234,7 +234,7 @@ def test_a_team_on_github_accepts_a_regression_and_queues_it(team, origin):
     assert origin.git("diff", "--name-only", "main", "change").split() == ["reply.txt", "suite.baseline"]
     job = actions.run(pull_request(), {"OPENAI_API_KEY": "unused"})
     assert (job.failed, len(actions.comments)) == ({}, 1), job.printed
-    assert "0 agent calls" in job.printed
+    assert "made 0 attempts" in job.printed
 
     push_change(team, "c", "queued")
     event = merge_group(origin, "queued")
@@ -250,7 +250,7 @@ def test_a_team_on_github_reuses_the_run_of_a_merged_request_and_gates_a_direct_
     actions.post()
     job = actions.run(merge(origin))
     assert (job.failed, runs_on(origin, "eval-data")) == ({}, 2), job.printed
-    assert "0 agent calls" in job.printed
+    assert "made 0 attempts" in job.printed
 
     for event, reply in [(push(origin.git("rev-parse", "main")), "c"), (schedule(), "d")]:
         team.write("reply.txt", reply)
@@ -364,7 +364,7 @@ def test_beside_the_code_a_pending_run_is_judged_by_the_next_job(tmp_path, origi
 def test_beside_the_code_a_job_that_is_run_again_finds_its_records_but_takes_no_later_code(beside, origin):
     actions, event = actions_of(beside, origin), pull_request()
     actions.run(event)
-    assert "0 agent calls" in actions.run(event).printed
+    assert "made 0 attempts" in actions.run(event).printed
 
     beside.git("pull", "-q")
     beside.write("reply.txt", "a")
@@ -414,7 +414,7 @@ def test_a_dedicated_store_gates_the_code_under_test_and_keeps_its_records(dedic
     assert (job.failed, runs_on(store, "main")) == ({"Evaluate": 1}, 2), job.printed
     job = actions.run(merge(origin))
     assert (job.failed, runs_on(store, "main")) == ({}, 2), job.printed
-    assert "0 agent calls" in job.printed
+    assert "made 0 attempts" in job.printed
 
 
 def test_a_dedicated_store_keeps_a_weekly_run_after_another_job_has_pushed(dedicated, origin, store, isolated):

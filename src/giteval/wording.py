@@ -13,6 +13,13 @@ def preview(text: str, limit: int = 80) -> str:
     return line if len(line) <= limit and len(text) <= limit * 4 else f"{line[: limit - 1]}…"
 
 
+def abridged(text: str, limit: int) -> str:
+    """One line with both ends of the text, since a reason or a prompt often makes its point last."""
+    line = " ".join(text.split())
+    half = (limit - 3) // 2
+    return line if len(line) <= limit else f"{line[:half]} … {line[-half:]}"
+
+
 def quoted(text: str, limit: int = 80) -> str:
     return f'"{preview(text, limit)}"'
 

@@ -132,12 +132,15 @@ function onKeyBesideTheField(event, form) {
   if (isCommand) opener = { key: event.key, at: event.timeStamp };
 }
 
+// No word has a capital as its second letter, unless all of it is in capitals.
+const startsSentence = ({ key, shiftKey }) => shiftKey || (opener.key in VERDICTS && key !== key.toLowerCase());
+
 function onKeyAfterOpener(event, form) {
   if (event.repeat) return event.preventDefault();
   if (event.key.length > 1) return (opener = ["Shift", "CapsLock"].includes(event.key) ? opener : undefined);
   if (event.key === " ") {
     if (!form.elements.reason.value) event.preventDefault();
-  } else if (!event.shiftKey && event.timeStamp - opener.at < WORD_PAUSE) {
+  } else if (!startsSentence(event) && event.timeStamp - opener.at < WORD_PAUSE) {
     form.elements.reason.value += opener.key;
     choose(form, undefined);
     say("That is your reason so far, with no verdict. Choose Pass or Fail.", 5);
@@ -148,7 +151,11 @@ function onKeyAfterOpener(event, form) {
 document.addEventListener("keydown", (event) => {
   if (event.defaultPrevented || isComposing(event) || event.altKey) return;
   const isInField = isField(event.target);
-  if (event.ctrlKey || event.metaKey) return event.key.toLowerCase() === "z" && !isInField && !event.repeat && undo();
+  if (event.ctrlKey || event.metaKey) {
+    if (event.key.toLowerCase() !== "z" || event.shiftKey || isInField) return;
+    event.preventDefault();
+    return event.repeat || undo();
+  }
   if (!current) return;
   if (!isInField) onKeyBesideTheField(event, formOf(current));
   else if (event.key === "Escape") show(current);

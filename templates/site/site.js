@@ -192,7 +192,7 @@ async function complete() {
   else unpack(document);
   // The address says which attempt is meant, where the page would open the first that failed.
   const meant = document.getElementById(location.hash.slice(1))?.closest(".attempt");
-  for (const other of meant?.parentElement.querySelectorAll(":scope > .attempt") ?? []) other.open = other.querySelector("details[open] form") !== null;
+  for (const other of meant?.parentElement.querySelectorAll(":scope > .attempt") ?? []) other.open = other.querySelector(":scope details[open] form") !== null;
   reveal();
 }
 

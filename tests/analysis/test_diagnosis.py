@@ -93,7 +93,7 @@ def test_newer_rules_store_only_what_they_say_differently(project, monkeypatch):
         diagnosed(project, "search(*[OTHER] * (q != 'How long for returns?')); think(q)", cases=[CASE, OTHER_CASE])
     project.json("diagnose", "latest")
     stored = sorted((record["rules"], len(record["findings"])) for record in project.records("suggestion"))
-    assert stored == [(1, 1), (1, 2), (2, 1)]
+    assert stored == [(1, 1), (1, 2), (diagnosis_rules.RULES, 1)]
 
 
 @pytest.mark.parametrize(("document", "evidence"), [(b"\xff\xfe", "not UTF-8"), ("You have a month.", "in no block")])
@@ -139,7 +139,7 @@ def test_where_passing_and_failing_traces_part(project):
 def test_only_conclusions_count_and_none_changes_a_verdict(project):
     found = diagnosed(project, FLAKY, **SERIAL)
     assert (found["suggested"], found["concluded"]) == ({"retrieval": 2}, {})
-    assert "Suggested: retrieval" in project.cli("diagnose").out
+    assert "Suggested cause: retrieval" in project.cli("diagnose").out
     assert project.json("conclude", "latest", "--suggested", "retrieval")["concluded"] == {"retrieval": 2}
     corrected = project.json(
         "conclude", "latest", "--case", "a", "--attempt", 4, "--layer", "collection", "--reason", "Model-labelled."

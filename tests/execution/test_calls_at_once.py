@@ -183,4 +183,4 @@ def test_the_order_is_right_whenever_some_reading_of_it_is():
             )
             for places in itertools.permutations(range(5), len(wanted))
         )
-        assert (matcher.mismatch(groups, made, "in_order") is None) == is_possible
+        assert (matcher.align(groups, made, "in_order").mismatch is None) == is_possible

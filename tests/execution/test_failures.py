@@ -121,7 +121,7 @@ def test_a_dead_endpoint_stops_the_run_early(project):
         address = f"http://127.0.0.1:{unheard.getsockname()[1]}"
         project.suite(attempts=100, agent={"http": address}, policy=SERIAL)
         stopped = project.run(code=3)["stopped"]
-    assert "first 5 calls all failed" in stopped
+    assert "first 5 attempts all failed" in stopped
     assert f"could not connect to {address}" in stopped
     assert len(project.attempts()) == 5
     assert "%" not in project.cli("log").out + project.cli("show").out

@@ -74,3 +74,11 @@ def queued_template(tmp_path_factory):
 @pytest.fixture
 def queued(bare, queued_template):
     return copy_project(queued_template, bare)
+
+
+@pytest.fixture
+def tab(browser):
+    """Refusals and a stopped server are logged as errors, and here they are meant."""
+    faults = []
+    yield watched_page(browser, faults, viewport={"width": 1280, "height": 720})
+    assert [fault for fault in faults if "Failed to load resource" not in fault] == []

@@ -20,6 +20,7 @@ def attempt(calls, **fields):
         ([LOOK, ("refund", {"order": "A"})], ["refund: sum 5 → (absent)"]),
         ([REFUND], ["dropped look(id=1)"]),
         ([LOOK, REFUND, ("mail", "{oops")], ["added mail({oops)"]),
+        ([REFUND, LOOK, ("mail", {})], ['moved refund(order="A", sum=5)', "added mail()"]),
         ([REFUND, LOOK], ["the same calls in another order: refund, look"]),
     ],
 )
@@ -42,6 +43,7 @@ def test_every_comparison_shows_the_calls_that_changed(project):
     run = refunds("B", "no")["run"]
     change = 'refund: order "A" → "B"'
     assert project.json("gate", run, code=3)["changed_calls"] == {"broke": [change], "same": [change]}
-    assert project.cli("gate", run, "--markdown", "comment.md").out.count(change) == 2
-    assert project.read("comment.md").partition("Calls that changed")[2].count("refund: order") == 2
+    assert project.cli("gate", run, "--markdown", "comment.md").out.count(change) == 1
+    assert project.cli("gate", run, "--all").out.count(change) == 2
+    assert project.read("comment.md").partition("Tool calls in those answers")[2].count("refund: order") == 1
     assert 'refund(order="B")' in project.cli("show", run, "--case", "broke").out

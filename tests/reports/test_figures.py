@@ -173,7 +173,7 @@ def test_what_is_undecided_is_no_fall_in_the_terminal_or_the_comment(varied):
 
     for text in said("murky"):
         assert "nothing is decided in the newer run (8 pending)" in text
-        assert "good 2 → pending" in text
+        assert "good 2 of 2 → pending" in text
         assert "Undecided" in text
         assert not re.search(r"Got worse|\b0\.0%|0/2|points", text)
     assert all("no-secret 2 → not judged" in text for text in said("raises"))

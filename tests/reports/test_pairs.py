@@ -106,9 +106,11 @@ def test_reversed_diverged_and_long_histories_say_so(shop, runs, monkeypatch):
     assert re.search(r"(?s)have diverged.*\(dropped\) Add notes.*1 more not shown", shop.read("comment.md"))
 
     shop.json("compare", a, other, "--html", "pair.html")
-    assert "the code changed, in files that are not pinned" in text_of(shop.folder / "pair.html")
+    assert "the code changed, in files that the agent was not seen to use" in text_of(shop.folder / "pair.html")
     shop.json("report", other, "--html", "run.html")
-    assert "The agent The code changed, in files that are not pinned: notes.txt" in text_of(shop.folder / "run.html")
+    assert "The agent The code changed, in files that the agent was not seen to use: notes.txt" in text_of(
+        shop.folder / "run.html"
+    )
 
 
 def test_an_edit_is_shown_only_once_it_is_committed_and_the_site_notices(shop, runs):
@@ -206,6 +208,7 @@ def test_the_reader_picks_any_two_runs(shop, runs, page, monkeypatch):
     targets = page.evaluate("[...document.links].map(a => a.getAttribute('href'))")
     assert len(ids) == len(set(ids))
     assert {target.removeprefix("#") for target in targets} <= set(ids)
+    page.get_by_text("1 case flipped within noise: 1 to pass.").click()
     for count, side, answer in (("0/1", "Before", "lo"), ("1/1", "After", "long")):
         page.get_by_role("link", name=f"{count} passed").click()
         expect(page.locator(":target > .banner")).to_contain_text(side)

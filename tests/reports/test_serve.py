@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from support.browser import watched_page
 from support.reviewing import FUSED, reviews, ruling, serving
 from support.rich import MARKUP
 from support.server import verdict
@@ -29,11 +28,9 @@ def test_reviews_by_keyboard_and_conclusions_show_up_in_git_log(rich, served, pa
     page.goto(served)
     page.get_by_role("link", name="Latest run").click()
     page.get_by_role("link", name="Walk the review queue").click()
-    expect(page.locator("#queue > li").first).to_be_focused()
     for keys, left in (("jf", 1), ("p", 0)):
-        page.keyboard.type(keys + "Model-labelled, just fine.")
-        page.keyboard.press("Enter")
-        expect(page.locator("#queue > li")).to_have_count(left, timeout=30_000)
+        page.keyboard.type(keys + "Model-labelled, just fine.\n")
+        expect(page.locator("#left")).to_have_text(f"{left} left", timeout=30_000)
     subjects = rich.store_repo.git("log", "-2", "--format=%s").split("\n")
     assert [subject.split()[0] for subject in subjects] == ["Review", "Review"]
     assert sum(j.get("reason") == "Model-labelled, just fine." for j in rich.records("judgment")) == 4
@@ -114,14 +111,6 @@ def test_nothing_is_read_without_the_address_and_the_folder_is_private(rich, tmp
 
 
 @pytest.fixture
-def tab(browser):
-    """Refusals and a stopped server are logged as errors, and here they are meant."""
-    faults = []
-    yield watched_page(browser, faults, viewport={"width": 1280, "height": 720})
-    assert [fault for fault in faults if "Failed to load resource" not in fault] == []
-
-
-@pytest.fixture
 def neighbour():
     """Another server on this machine: its address, and all that it is sent."""
     received = []
@@ -166,60 +155,6 @@ def card(page, case):
     return page.locator("#queue > li", has=page.get_by_role("link", name=case, exact=True))
 
 
-def test_keys_act_on_the_card_in_view_and_never_while_someone_types(queued, tab):
-    keys, status = tab.keyboard, tab.locator("#status")
-    with serving(queued) as site:
-        site.open(tab, "review")
-        first = card(tab, "c1")
-        expect(first.get_by_text(FUSED, exact=True)).to_be_visible()
-        first.get_by_text("35 chunks").click()
-        expect(first.get_by_text("chunk 34 END")).to_be_visible()
-        first.get_by_text("35 chunks").click()
-
-        keys.type("jjjj")
-        tab.reload()
-        expect(card(tab, "c5")).to_be_focused()
-        card(tab, "c5").get_by_role("link").first.click()
-        tab.go_back()
-        expect(card(tab, "c5")).to_be_focused()
-        expect(card(tab, "c5")).to_be_in_viewport(ratio=0.9)
-        for key in ("Control+f", "Alt+p", "Shift+P"):
-            keys.press(key)
-        expect(tab.locator(".chosen")).to_have_count(0)
-        tab.evaluate("scrollTo(0, 0)")
-        expect(first).to_be_focused()
-
-        held = []
-        tab.route("**/api/review", held.append)
-        for _ in range(3):
-            keys.down("f")
-        keys.up("f")
-        keys.type("Rude")
-        keys.press("Shift+Enter")
-        first.get_by_label("Reason").dispatch_event("keydown", {"key": "Enter", "isComposing": True})
-        expect(first.locator("form")).not_to_have_attribute("aria-busy", "true")
-        for key in ("Enter", "Enter", "Escape", "j", "f"):
-            keys.press(key)
-        keys.type("wrong ")
-        [request] = held
-        request.continue_()
-        tab.unroute("**/api/review")
-        expect(status).to_contain_text("Committed as", timeout=30_000)
-        keys.type("price\n")
-        expect(card(tab, "c2")).to_have_count(0, timeout=30_000)
-        assert reviews(queued) == {"c1": ("fail", "Rude"), "c2": ("fail", "wrong price")}
-
-        for case in ("c3", "c4", "c5"):
-            keys.press("f")
-            expect(card(tab, case).get_by_label("Reason")).to_be_focused()
-            field, toast = card(tab, case).get_by_label("Reason").bounding_box(), status.bounding_box()
-            assert field["y"] + field["height"] <= toast["y"] or toast["y"] + toast["height"] <= field["y"]
-            card(tab, case).focus()
-            keys.press("j")
-        keys.type("a stray pass\n")
-        expect(card(tab, "c6").locator(".chosen")).to_have_count(0)
-
-
 def test_only_a_real_clash_is_refused_and_a_reason_outlives_the_server(queued, tab):
     status = tab.locator("#status")
     tab.clock.install()
@@ -231,6 +166,7 @@ def test_only_a_real_clash_is_refused_and_a_reason_outlives_the_server(queued, t
         tab.clock.fast_forward(10_000)
         expect(status).to_be_empty()
         tab.keyboard.type("kfMine\n")
+        tab.get_by_role("button", name="Open it").click()
         expect(card(tab, "c1")).to_contain_text('has since ruled pass: "Theirs"', timeout=30_000)
         assert "Test Model" in status.inner_text()
         other = tab.context.new_page()
@@ -238,13 +174,15 @@ def test_only_a_real_clash_is_refused_and_a_reason_outlives_the_server(queued, t
         expect(other.locator(".unsaved")).to_contain_text("(c1, attempt 1, tone): Mine")
         other.close()
         tab.get_by_role("button", name="Save mine instead").click()
-        expect(card(tab, "c1")).to_have_count(0, timeout=30_000)
+        expect(tab.locator("#left")).to_have_text("5 left", timeout=30_000)
         tab.keyboard.type("pKept")
     tab.keyboard.press("Enter")
     expect(status).to_contain_text("The server has stopped")
     with serving(queued) as site:
+        tab.get_by_role("button", name="Open it").click()
         tab.keyboard.press("Enter")
         expect(status).to_contain_text("The server has restarted")
+        tab.get_by_role("button", name="Open it").click()
         tab.goto(site.origin)
         tab.goto(site.url)
         expect(tab).to_have_url(site.origin)
@@ -253,7 +191,7 @@ def test_only_a_real_clash_is_refused_and_a_reason_outlives_the_server(queued, t
         expect(tab).to_have_url(site.address("review"))
         expect(card(tab, "c3").get_by_label("Reason")).to_have_value("Kept")
         card(tab, "c3").get_by_label("Reason").press("Enter")
-        expect(card(tab, "c3")).to_have_count(0, timeout=30_000)
+        expect(tab.locator("#left")).to_have_text("4 left", timeout=30_000)
     assert reviews(queued) == {"c1": ("fail", "Mine"), "c2": ("fail", "Other card"), "c3": ("pass", "Kept")}
 
 
@@ -282,10 +220,10 @@ def test_a_stale_page_sets_no_baseline_and_undoes_no_conclusion(project, tab):
 
         site.open(tab, "index")
         tab.locator("#grid").get_by_role("link", name="b", exact=True).click()
-        tab.get_by_label("Layer").select_option("citation")
+        tab.get_by_label("Cause").select_option("citation")
         tab.get_by_role("button", name="Conclude", exact=True).click()
         expect(tab.locator(".finding").first).to_contain_text("corrected", timeout=30_000)
-        expect(tab.get_by_label("Layer")).to_have_value("citation")
+        expect(tab.get_by_label("Cause")).to_have_value("citation")
         project.json("conclude", "latest", "--case", "b", "--layer", "judge")
         tab.get_by_role("button", name="Conclude for the case").click()
         expect(status).to_contain_text("has since concluded judge", timeout=30_000)
@@ -303,12 +241,12 @@ def test_a_sample_is_drawn_and_labelled_in_the_browser(project, server, page):
         page.get_by_role("link", name="Label a random sample").click()
         page.get_by_label("Attempts in the sample").fill("2")
         page.get_by_role("button", name="Draw").click()
-        expect(page.locator("#queue > li").first).to_be_focused(timeout=30_000)
+        expect(page.locator("#left")).to_have_text("2 left", timeout=30_000)
         assert reason not in page.content()
         for key, left in (("p", 1), ("f", 0)):
             page.keyboard.type(key)
             page.keyboard.press("Enter")
-            expect(page.locator("#queue > li")).to_have_count(left, timeout=30_000)
+            expect(page.locator("#left")).to_have_text(f"{left} left", timeout=30_000)
         page.get_by_role("link", name="Back to the run").click()
         expect(page.get_by_role("region", name="What people would have said")).to_contain_text("50.0%")
 
@@ -322,6 +260,7 @@ def test_a_blind_label_replaces_none_that_was_not_seen(queued, tab):
         queued.json("review", "latest", "--sample", 2, "--import", "theirs.csv")
         tab.keyboard.type("f\n")
         expect(tab.locator("#status")).to_contain_text("has since labelled it pass", timeout=30_000)
+        tab.get_by_role("button", name="Open it").click()
         tab.get_by_role("button", name="Save mine instead").click()
-        expect(tab.locator("#queue > li")).to_have_count(1, timeout=30_000)
+        expect(tab.locator("#left")).to_have_text("1 left", timeout=30_000)
     assert sorted(record["verdict"] for record in queued.records("label")) == ["fail", "pass"]

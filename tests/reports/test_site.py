@@ -45,9 +45,9 @@ def test_a_second_build_redoes_only_what_changed(project):
     project.json("baseline", "set", first["run"])
     project.json("judge", first["run"])
     assert contents(built(project)) == contents(built(project, "anew"))
-    assert "Cross-scene" in next(site.glob(f"runs/{project.json('show')['run']}/compare.html")).read_text(
-        encoding="utf-8"
-    )
+    assert "did not face the same test" in next(
+        site.glob(f"runs/{project.json('show')['run']}/compare.html")
+    ).read_text(encoding="utf-8")
     assert 'class="break"' in (site / "index.html").read_text(encoding="utf-8")
 
 

@@ -53,7 +53,7 @@ def test_a_job_notices_an_edited_file_that_the_agent_ignores(tmp_path):
 
     team.branch("edit")
     team.author.write("data/a.png", SHARED)
-    assert "1 case edited: a (input)" in team.job(code=3)["comment"].replace("\\", "")
+    assert "case a (input) was edited" in team.job(code=3)["comment"].replace("\\", "")
     suite = load_suite(team.runner.folder / "suite.yaml")
     paths = Worktree(suite, find_store(team.runner.store)).paths
     base, fault = suite_at(paths, paths.files_at(team.runner.git("rev-parse", "HEAD^")), "suite.yaml", suite)

@@ -173,7 +173,7 @@ def test_a_run_that_no_sample_would_stand_for_is_refused(project, server):
     project.recorded({"a": ["yes"]})
     assert "no judge decides" in project.refused("review", "latest", "--sample", 5)
     judged(project, server, {"a": ["good", "good"], "b": ["good"]})
-    assert "it is open" in project.refused("review", "latest", "--sample", 5)
+    assert "it is unfinished" in project.refused("review", "latest", "--sample", 5)
     assert project.records("draw") == []
     project.json("seal", "latest")
     found = hand_in(project, export(project, 5))["corrected"]["attempts"]
@@ -187,7 +187,7 @@ def test_a_short_run_is_refused(project, server):
     project.run()
     project.json("baseline", "set", "latest", "--allow-uncalibrated")
     assert project.run("--until-sure", "--margin", 0.3, "--allow-uncalibrated")["until_sure"]["saved"]
-    assert "stopped once it was sure" in project.refused("review", "latest", "--sample", 5)
+    assert "it stopped early" in project.refused("review", "latest", "--sample", 5)
 
 
 def test_labels_reach_the_team_and_a_job_and_outlive_archiving(bare, server):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from giteval.analysis.evaluation import Evaluation, JudgedAttempt
 from giteval.records.definitions import Criterion
 from giteval.records.judgments import Baseline, CaseResult
-from giteval.wording import counted, preview, when
+from giteval.wording import abridged, counted, preview, when
 
 _URGENCY = {"fail": 1, "pending": 2, "incomplete": 3, "short": 4, "pass": 5}
 _LOST = {
@@ -95,7 +95,7 @@ def reasons(evaluation: Evaluation, case_id: str) -> Iterator[Reason]:
             if found := commonest_reason(attempts, criterion.id, (verdict,)):
                 reason, example, count = found
                 yield Reason(
-                    f"{criterion.id} {verb} on {count} of {case.valid}: {preview(reason, 300)}", example, criterion
+                    f"{criterion.id} {verb} on {count} of {case.valid}: {abridged(reason, 300)}", example, criterion
                 )
     for outcome, phrase in _LOST.items():
         if errors := [str(a.attempt.error) for a in attempts if a.attempt.outcome == outcome]:

@@ -35,8 +35,8 @@ def ci(output: Output, suites: tuple[Path, ...], no_push: bool, **choices: Any) 
             if gate := suite.gate:
                 notices = [*suite.notices, calls_made(suite)]
                 blocks += [
-                    [results.result(gate.after, notices, brief=bool(gate.comparison))],
                     [comparisons.gate(gate, with_result=True)],
+                    [results.result(gate.after, notices, brief=bool(gate.comparison))],
                 ]
             else:
                 blocks.append([line(f"{suite.scope}: nothing was evaluated."), *map(line, reasons(suite))])

@@ -81,7 +81,7 @@ def test_a_case_that_main_gained_is_held_to_main(grown):
     assert (broken["base"]["run"], [flip["case"] for flip in broken["base"]["flips"]]) == (added["run"], ["new"])
     assert "Against main: 1 case fell by more than chance: new." in broken["comment"]
     assert "| new | pass 10/10 → fail 0/10 |" in broken["comment"]
-    assert "| broken.json | changed, pinned |" in broken["comment"]
+    assert "| broken.json | changed, used by the agent |" in broken["comment"]
     assert "regressed" in site_says(team)
     assert "Against the baseline and main: regressed." in team.origin.git("log", "-1", "--format=%B", "eval-data")
 

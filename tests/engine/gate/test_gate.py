@@ -87,7 +87,10 @@ def test_cross_scene_says_what_differs_and_compares_the_rest(project):
     project.recorded(answers(same=0, edited=10, added=10), cases=cases)
     result = gate(project)
     assert (result["verdict"], result["comparable"], len(result["flips"])) == ("regressed", False, 1)
-    assert "1 case edited: edited (expected)" in result["reasons"][-1]
+    assert (
+        "The suite differs from the baseline's: case added was added; case edited (expected) was"
+        in result["reasons"][-1]
+    )
     assert result["scene"] == {"added": ["added"], "edited": {"edited": ["expected"]}, "removed": ["removed"]}
     shared = gate(project, "--shared-cases")
     assert (shared["verdict"], "--shared-cases" in shared["waivers"][0]) == ("regressed", True)
@@ -150,7 +153,7 @@ def test_baseline_set_names_each_reason_to_refuse(project):
     project.recorded({"a": ["yes", "yes"], "b": ["yes"], "c": ["yes"]}, criteria=[{"check": "max_cost", "value": 1}])
     project.run("--cases", "a,b")
     refusal = project.refused("baseline", "set", "latest")
-    assert all(text in refusal for text in ("is open", "lacks c", "short of N", "are pending"))
+    assert all(text in refusal for text in ("is unfinished", "lacks c", "lacks valid attempts", "are pending"))
 
 
 def test_scopes_keep_their_own_baselines(project):

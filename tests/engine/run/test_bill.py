@@ -58,7 +58,7 @@ def test_check_scales_the_last_run_by_case_at_todays_prices(project, server, jud
     assert "cannot be estimated" in project.cli("check", "suite.yaml").out
     project.run()
     unpriced = project.cli("check", "suite.yaml").out
-    assert "Agent: 4 calls, cost unknown" in unpriced
+    assert "Agent: 4 attempts, cost unknown" in unpriced
     assert "$" not in unpriced
     project.suite(["a", "b", "c"], **keys, prices=PRICES, policy={"concurrency": 1})
     estimate = project.json("check", "suite.yaml")["estimate"]

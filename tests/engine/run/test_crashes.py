@@ -144,7 +144,7 @@ def short(project):
     [
         (lambda p: p.agent(), "the file agent.py changed"),
         (lambda p: p.write("docs/a.md", "other"), "a.md"),
-        (lambda p: p.suite(["a", "b", "c"], collection="docs"), "1 case added"),
+        (lambda p: p.suite(["a", "b", "c"], collection="docs"), "case c was added"),
         (lambda p: p.suite(["a", "b"], collection="docs", policy={"timeout": 5}), "policy.timeout"),
     ],
 )

@@ -16,7 +16,13 @@ def test_it_prints_the_steps_and_the_verdicts_and_stores_nothing(shop):
     before = shop.project.files(), shop.project.store_repo.git("rev-parse", "HEAD"), len(shop.server.requests)
     assert again(shop, "--attempt", "2")["answer"] == shop.answers(first)[3]
     shown = shop.project.cli("replay", "baseline", "--case", "b").out
-    for part in ("PASS b attempt 1", 'model scripted (replayed) → lookup({"order":"b"})', "PASS ok:", "Every request"):
+    for part in (
+        "PASS b attempt 1",
+        "model scripted (replayed)",
+        'out: lookup({"order":"b"})',
+        "PASS ok:",
+        "Every request",
+    ):
         assert part in shown
     assert before == (shop.project.files(), shop.project.store_repo.git("rev-parse", "HEAD"), len(shop.server.requests))
 

@@ -38,7 +38,7 @@ def test_every_combination_is_run_in_turn_and_the_cheapest_of_the_best_is_named(
     prepare(project)
     plain = project.run()["run"]
     ended = project.cli("matrix", "suite.yaml", "--param", "prompt=bad,near,good", "--model", "main=large,small")
-    assert (ended.code, ended.out.startswith("The bill for 6 variants: up to 48 agent calls.")) == (0, True)
+    assert (ended.code, ended.out.startswith("The bill for 6 variants: up to 48 attempts.")) == (0, True)
     calls = [call.rpartition(" ") for call in project.calls()[8:]]
     assert [case for *_, case in calls] == [str(case) for case in range(8) for _ in range(6)]
     assert len({variant for variant, *_ in calls[::6]}) == 6

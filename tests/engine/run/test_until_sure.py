@@ -59,7 +59,7 @@ def test_it_stops_once_a_fall_is_ruled_out_and_resume_fills_it_up(accepted):
     assert (run["pass_rate"], run["gate"]["change"]["pass_rate"], run["gate"]["flips"]) == (1, 0, [])
     assert accepted.json("gate") == run["gate"] | {"exit": 0}
 
-    said = f"{calls} calls made and {300 - calls} saved; a fall of 5 points or more is ruled out"
+    said = f"{calls} attempts made and {300 - calls} saved; a fall of 5 points or more is ruled out"
     accepted.cli("report")
     pages = "".join(page.read_text() for page in accepted.folder.rglob("*.html"))
     texts = [accepted.cli(*command).out for command in (["show", "latest"], ["gate"])]

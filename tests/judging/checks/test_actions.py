@@ -96,7 +96,7 @@ def test_the_pairing_is_the_largest_there_is():
         expected = [call("a", **{key: rng.randrange(2) for key in rng.sample("xyz", rng.randrange(3))}) for _ in made]
         fits = [[CallMatcher.of(None).fit(one, wanted) == "yes" for one in made] for wanted in expected]
         best = max(sum(fits[e][m] for e, m in enumerate(order)) for order in itertools.permutations(range(4)))
-        pairs = CallMatcher.of(None).pair(expected, made)
+        pairs = CallMatcher.of(None).align([expected], made, "includes").pairs
         assert len(set(pairs.values())) == len(pairs) == best
         assert all(fits[e][m] for e, m in pairs.items())
 

@@ -145,7 +145,7 @@ def test_new_bytes_are_judged_anew_and_a_new_name_is_not(project, server):
     assert (len(server.requests), project.json(*gate)["verdict"]) == (1, "no_change")
 
     project.write("moved/b.png", png(1))
-    assert "1 case edited: a (input)" in " ".join(project.cli(*gate).out.split())
+    assert "case a (input) was edited" in " ".join(project.cli(*gate).out.split())
     project.run()
     assert parts_sent(server.requests[1]) == [png(1)]
     assert project.json(*gate, code=3)["comparable"] is False

@@ -196,7 +196,7 @@ def test_with_no_judge_rules_stand_alone_and_check_says_what_will_not_apply(proj
         {"a": [REPLY]}, cases=[CASE | {"sources": []}], criteria=CONTAINS, metrics="all", merge="llm_only"
     )
     assert (ran["metrics"]["context_recall"], ran["metrics"]["B"], ran["cases"][0]["metrics"]["mrr"]) == (0.5, None, 1)
-    assert "rule tracks stand alone" in ran["caveats"][0]
+    assert "scored by rule alone" in ran["caveats"][0]
     absent = project.json("check", "suite.yaml")["not_applicable"]
     assert (absent["faithfulness"], absent["paper_hit"]) == ("the suite has no judge", "no case has `sources`")
     assert len(project.json("metrics")["metrics"]) == 31

@@ -212,7 +212,7 @@ def test_the_comments_commands_accept_a_run_that_another_clone_made_on_a_merge_c
     run = job.run("--gate", "--markdown", "../comment.md", code=1)["run"]
     job.json("sync")
     lines = commands(job)
-    assert lines[:4] == ["giteval sync", f'giteval baseline set {run} --reason "…"', "giteval sync", f"git add {FILE}"]
+    assert lines == [f'giteval baseline set {run} --reason "…" --push']
     follow(team, lines)
     team.json("gate", "--markdown", "../comment.md")
     assert commands(team) == [""]
@@ -252,7 +252,7 @@ def test_beside_the_code_verify_fails_the_second_branch_that_sets_a_baseline(tmp
         run = answer(project, name)
         project.git("push", "-qu", "origin", name)
         project.json("gate", "--markdown", "../comment.md", code=1)
-        assert commands(project) == ["git pull", f'giteval baseline set {run} --reason "…"', "git push --follow-tags"]
+        assert commands(project) == ["git pull", f'giteval baseline set {run} --reason "…" --push']
         follow(project, commands(project))
         project.json("verify", "--since", "main")
     assert not (project.folder / FILE).exists()

@@ -7,7 +7,8 @@ to ALPHA by Tarone's method, so two runs of one agent list anything at most one 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean
+from math import inf, sqrt
+from statistics import fmean, variance
 from typing import get_args
 
 from giteval.analysis import statistics
@@ -19,6 +20,9 @@ from giteval.records.base import Json
 from giteval.records.runs import Attempt
 
 _KINDS = [kind for part in get_args(Kind) for kind in get_args(part)]
+# Whole runs drift in their amounts: trials of one tau-bench agent differ by a quarter in turns, far past chance.
+# So a mean must also move by this share of itself, or by this many standard deviations of a case's attempts.
+_DRIFT_SHARE, _DRIFT_DEVIATIONS = 1 / 3, 2
 _Sides = tuple[list[Conduct], list[Conduct]]
 
 
@@ -28,8 +32,11 @@ class _Seen:
 
     shown: PassCounts
     tested: PassCounts
-    # A value; the commonest values before and after; or an amount's means, and what a large one is more than.
-    detail: Sequence[Json] = ()
+    # A value, or the commonest values before and after.
+    values: Sequence[Json] = ()
+    # Of an amount: each attempt's, before and after, and what a large one is more than.
+    amounts: tuple[Sequence[int], Sequence[int]] = ((), ())
+    above: int | None = None
 
 
 @dataclass(frozen=True)
@@ -92,7 +99,7 @@ def _amounts(sides: _Sides) -> Iterator[tuple[Trait, _Seen]]:
         if old and new and cuts:
             above = both[min(cuts, key=lambda at: abs(2 * at - len(both))) - 1]
             counts = PassCounts(sum(n > above for n in old), len(old), sum(n > above for n in new), len(new))
-            yield Trait(kind), _Seen(counts, counts, (fmean(old), fmean(new), above))
+            yield Trait(kind), _Seen(counts, counts, amounts=(old, new), above=above)
 
 
 def _fall(counts: PassCounts) -> float:
@@ -105,9 +112,21 @@ def _change(trait: Trait, cases: dict[str, _Seen], p: float, *, is_fall: bool) -
     before, n_before, after, n_after = map(sum, zip(*(seen.shown[:4] for seen in cases.values()), strict=True))
     made = BehaviourChange(trait, PassCounts(before, n_before, after, n_after), len(cases), moved, p, is_fall=is_fall)
     if trait.kind not in get_args(Amount):
-        return replace(made, values=cases[moved[0]].detail)
-    old, new, cuts = zip(*(seen.detail for seen in cases.values()), strict=True)
-    return replace(made, means=(fmean(old), fmean(new)), above=cuts[0] if len(set(cuts)) == 1 else None)
+        return replace(made, values=cases[moved[0]].values)
+    cuts = {seen.above for seen in cases.values()}
+    return replace(made, means=_means(cases), above=cuts.pop() if len(cuts) == 1 else None)
+
+
+def _means(cases: dict[str, _Seen]) -> tuple[float, float]:
+    old, new = (fmean(fmean(seen.amounts[side]) for seen in cases.values()) for side in (0, 1))
+    return old, new
+
+
+def _may_be_drift(cases: dict[str, _Seen]) -> bool:
+    old, new = _means(cases)
+    spreads = ([variance(own) for seen in cases.values() if (own := seen.amounts[side])[1:]] for side in (0, 1))
+    steadier = min((sqrt(fmean(side)) for side in spreads if side), default=inf)
+    return abs(new - old) <= min(_DRIFT_SHARE * min(old, new), _DRIFT_DEVIATIONS * steadier)
 
 
 def _significant(seen: dict[Trait, dict[str, _Seen]]) -> Iterator[BehaviourChange]:
@@ -126,11 +145,10 @@ def _significant(seen: dict[Trait, dict[str, _Seen]]) -> Iterator[BehaviourChang
             alone.setdefault(test, []).append(name)
     for test, p in zip(tests, overall, strict=True):
         trait, is_fall = test
-        if p is not None:
-            yield _change(trait, seen[trait], p, is_fall=is_fall)
-        elif names := alone.get(test):
-            p = min(statistics.fisher_fall(tests[test][name]) for name in names)
-            yield _change(trait, {name: seen[trait][name] for name in names}, p, is_fall=is_fall)
+        cases = seen[trait] if p is not None else {name: seen[trait][name] for name in alone.get(test, ())}
+        if cases and not (trait.kind in get_args(Amount) and _may_be_drift(cases)):
+            p = min(statistics.fisher_fall(tests[test][name]) for name in cases) if p is None else p
+            yield _change(trait, cases, p, is_fall=is_fall)
 
 
 def _without_echoes(changes: list[BehaviourChange]) -> list[BehaviourChange]:

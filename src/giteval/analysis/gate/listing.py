@@ -26,7 +26,7 @@ def listing_of(comparison: RunComparison, exit_code: int) -> CaseListing:
     if exit_code == 1:
         moved = {move.case for move in moves}
         others = (Flip(comparison, old, new, False) for old, new in comparison.pairs if new.id not in moved)
-        moves = [*moves, *(flip for flip in others if flip.lost > 0)]
+        moves = [*moves, *(flip for flip in others if flip.lost > 0 or flip.crosses_red_line)]
 
     def is_noise(flip: Flip) -> bool:
         is_explained = flip.significant or flip.crosses_red_line or flip.direction == "undecided"

@@ -13,6 +13,7 @@ from giteval.records.encoding.attachments import words_of
 from giteval.records.encoding.codec import as_text, digest
 from giteval.records.metrics import METRICS
 from giteval.records.runs import ToolCall
+from giteval.reports.words.conversations import Speech
 from giteval.runtime.messages.chat import usual_role
 from giteval.suites.agents import recorded_line
 from giteval.suites.editing.row_files import RowFile
@@ -23,12 +24,9 @@ _OTHER_DEFAULTS = {"tool_calls": "expected_tools", "cites": None, "interrupted":
 
 
 @dataclass(frozen=True)
-class Speech:
-    role: str
-    text: str | None
+class GoldSpeech(Speech):
     # False for what the case gives the agent, such as an earlier answer.
     is_recorded: bool = False
-    calls: tuple[ToolCall, ...] = ()
     contexts: tuple[dict[str, Json], ...] = ()
     error: str | None = None
 
@@ -37,7 +35,7 @@ class Speech:
 class OpenCase:
     case: Case
     criteria: list[Criterion]
-    speeches: list[Speech]
+    speeches: list[GoldSpeech]
     # The last answer, and the calls of all turns. None where they are unknown.
     answer: str | None
     calls: list[dict[str, Json]] | None
@@ -98,13 +96,14 @@ def _read(reply: dict[str, Json], case: Case) -> dict[str, Json]:
     return read | ({"unconfirmed_calls": []} if reply.get("calls_unknown") else {})
 
 
-def _said_by_agent(reply: dict[str, Json]) -> Speech:
-    calls, contexts = (
-        tuple(ToolCall(**call) for call in reply.get("tool_calls") or ()),
-        tuple(reply.get("contexts") or ()),
-    )
-    return Speech(
-        "assistant", reply.get("answer"), True, calls, contexts, reply.get("error") and as_text(reply["error"])
+def _said_by_agent(reply: dict[str, Json]) -> GoldSpeech:
+    return GoldSpeech(
+        "assistant",
+        reply.get("answer"),
+        [(number, ToolCall(**call)) for number, call in enumerate(reply.get("tool_calls") or (), 1)],
+        is_recorded=True,
+        contexts=tuple(reply.get("contexts") or ()),
+        error=reply.get("error") and as_text(reply["error"]),
     )
 
 
@@ -112,13 +111,15 @@ def open_case(suite: LoadedSuite, name: str) -> OpenCase:
     case = suite.definitions.cases[name]
     replies = _replies(suite, case)
     if case.turns:
-        asked = [[Speech("user", as_text(turn.resume) if turn.user is None else turn.user)] for turn in case.turns]
+        asked = [[GoldSpeech("user", as_text(turn.resume) if turn.user is None else turn.user)] for turn in case.turns]
     elif isinstance(case.input, list):
-        asked = [[Speech(usual_role(str(m["role"])), words_of(m.get("content"))) for m in case.input]]
+        asked = [[GoldSpeech(usual_role(str(m["role"])), words_of(m.get("content"))) for m in case.input]]
     else:
-        asked = [[Speech("user", as_text(case.input))]]
+        asked = [[GoldSpeech("user", as_text(case.input))]]
     # A simulated user goes on from there.
-    asked += [[Speech("user", as_text(reply.get("metadata", {}).get("user", "")))] for reply in replies[len(asked) :]]
+    asked += [
+        [GoldSpeech("user", as_text(reply.get("metadata", {}).get("user", "")))] for reply in replies[len(asked) :]
+    ]
     speeches = [
         speech for at, turn in enumerate(asked) for speech in (*turn, *map(_said_by_agent, replies[at : at + 1]))
     ]

@@ -4,7 +4,7 @@ from giteval.errors import refusal
 from giteval.records.definitions import Definitions
 from giteval.store import catalog
 from giteval.store.store import Store
-from giteval.wording import counted, listed
+from giteval.wording import listed
 
 
 def failed_last_time(store: Store, definitions: Definitions, notices: list[str]) -> set[str]:
@@ -22,5 +22,5 @@ def failed_last_time(store: Store, definitions: Definitions, notices: list[str])
     if not failed:
         why = f"{scope} has no run yet" if len(unseen) == len(definitions.cases) else "no case failed last time"
         raise refusal("refused", "--failed", f"{why}, so there is nothing to run. Leave it out to run every case.")
-    notices.append(f"{counted(len(failed), 'case')} did not pass in run {listed(dict.fromkeys(failed.values()))}.")
+    notices.append(f"--failed took the cases that did not pass in run {listed(dict.fromkeys(failed.values()))}.")
     return set(failed)

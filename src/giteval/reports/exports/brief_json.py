@@ -10,7 +10,7 @@ from giteval.analysis.gate.decision import Gate
 from giteval.records.base import Json
 from giteval.reports.exports import as_json
 from giteval.reports.words import behaviour, findings, phrases, verdicts
-from giteval.wording import preview
+from giteval.wording import abridged
 
 LIMIT = 3900
 # These name things, so they are never cut.
@@ -25,7 +25,7 @@ def _cut(value: Json, length: int, count: int, key: str = "") -> Json:
     if isinstance(value, list):
         return [_cut(item, length, count, key) for item in value[: 10 * count if key == "cases" else count]]
     return (
-        preview(value, length * (3 if key == "reasons" else 1))
+        abridged(value, length * (3 if key == "reasons" else 1))
         if isinstance(value, str) and key not in _NAMES
         else value
     )

@@ -11,7 +11,7 @@ from giteval.records.encoding.codec import as_text
 from giteval.records.runs import Trace, TraceStep
 from giteval.reports.terminal.layout import badge, bold, dim, line, paragraphs, table
 from giteval.reports.words import conversations, phrases, replays
-from giteval.wording import preview
+from giteval.wording import abridged, preview
 
 _LONG = 2000
 
@@ -31,10 +31,7 @@ def _step(number: int, step: TraceStep, limit: int) -> Iterator[str]:
     parts = {"error": step.error} if step.kind == "node" else {"in": step.input, "out": output, "error": step.error}
     for name, value in parts.items():
         if value is not None:
-            text = " ".join(as_text(value).split())
-            # A prompt's newest message is at its end.
-            text = text if len(text) <= limit else f"{text[: limit // 2]} … {text[-limit // 2 :]}"
-            yield line(dim(f"{name}:"), text, indent=5)
+            yield line(dim(f"{name}:"), abridged(as_text(value), limit), indent=5)
 
 
 def step_lines(trace: Trace, limit: int) -> list[str]:
@@ -71,7 +68,7 @@ def _attempt(evaluation: Evaluation, judged: JudgedAttempt, limit: int) -> Itera
     for criterion, judgment in judged.judgments:
         if judgment and (judgment.verdict != "pass" or judgment.by != "checker"):
             by = judgment.review.author if judgment.review else judgment.model
-            reason = preview(judgment.reason, max(limit, 400))
+            reason = abridged(judgment.reason, max(limit, 400))
             yield line(dim(f"{criterion.id}: {judgment.verdict}{f' by {by}' if by else ''}: {reason}"), indent=4)
 
 

@@ -40,6 +40,7 @@ def moves(gate: Gate, everything: bool = False) -> Iterator[str]:
     cases = [gate.after.cases[case] for case in violated]
     more = "more over a red line. --all lists them."
     yield from capped(cases, None if everything else MAX_CASES, partial(case_lines, gate.after), more)
+    yield from [""] * bool(cases and listing.groups)
     for direction, group in listing.groups.items():
         yield line(f"{phrases.MOVES[direction]}:")
         limit = None if everything else MAX_CASES if direction == "worse" else MAX_CASES // 2
@@ -64,6 +65,15 @@ def behaviour_lines(comparison: RunComparison, everything: bool = False) -> Iter
     limit = None if everything else MAX_CASES
     yield from capped(found.changes, limit, lambda change: [line(behaviour.sentence(change), indent=2)], indent=2)
     yield from map(line, filter(None, [behaviour.gap(found)]))
+
+
+def _other_calls(gate: Gate) -> Iterator[str]:
+    """Two passing attempts often differ in their calls, so these are listed only on request."""
+    changed = gate.comparison.changed_calls if gate.comparison else {}
+    told = {*gate.listing.cases, *(flip.case for flip in gate.listing.noise)}
+    if cases := [case for case in changed if case not in told]:
+        yield line("Cases in which no attempt made the calls of an earlier one, which may be chance:")
+    yield from (line(bold(case), "; ".join(phrases.first_few(changed[case], 2)), indent=2) for case in cases)
 
 
 def _code_lines(change: CodeChange | None) -> list[str]:
@@ -120,6 +130,7 @@ def gate(decision: Gate, *, everything: bool = False, with_result: bool = False)
         _moves_from_base(decision, everything),
         table(criteria, [name.lower() for name in verdicts.CRITERIA_HEADER]) if criteria else [],
         behaviour_lines(comparison, everything) if comparison else [],
+        _other_calls(decision) if everything else [],
         table(unshared[:limit]),
         tags_of_comparison(comparison, everything) if comparison else [],
         _figures(comparison, decision.code, everything) if comparison else [],

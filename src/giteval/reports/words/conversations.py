@@ -1,6 +1,6 @@
 """An input, or all that was said and done in an attempt, as one speech after another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from giteval.analysis.calls.tool_calls import calls_of
@@ -115,7 +115,3 @@ def calls_outside(attempt: Attempt, speeches: list[Speech]) -> list[NumberedCall
     """All of its calls, unless the speeches hold them."""
     is_held = attempt.turns or any(number for speech in speeches for number, _ in speech.calls)
     return [] if is_held else list(enumerate(calls_of(attempt) or (), 1))
-
-
-def unnumbered(calls: Iterable[ToolCall]) -> list[NumberedCall]:
-    return [(None, call) for call in calls]

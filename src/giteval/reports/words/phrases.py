@@ -17,7 +17,7 @@ from giteval.records.judgments import CaseResult, Mean, Spend, Tally
 from giteval.records.metrics import DIMENSIONS, OVERALL
 from giteval.records.runs import Attempt, Code, Usage
 from giteval.records.settings import scale_from
-from giteval.wording import beside, counted, listed, preview, quoted, when
+from giteval.wording import abridged, beside, counted, listed, preview, quoted, when
 
 MOVES: dict[Direction, str] = {"worse": "Got worse", "undecided": "Undecided", "better": "Got better"}
 
@@ -177,10 +177,11 @@ def criterion_side(counts: Tally, due: int) -> str:
 def why_moved(flip: Flip, limit: int = 300) -> list[str]:
     """A line for each criterion that moved, with the reason where it got worse, and one for the agent's own errors."""
     old, new = flip.before, flip.after
+    order = [criterion.id for criterion in flip.comparison.after.definitions.criteria_of(flip.case)]
     lines = [
         f"{name} {criterion_side(was, old.due)} → {criterion_side(now, new.due)}"
-        + (f": {preview(flip.reasons[name], limit)}" if flip.leans_worse and name in flip.reasons else "")
-        for name, was, now in flip.criteria
+        + (f": {abridged(flip.reasons[name], limit)}" if flip.leans_worse and name in flip.reasons else "")
+        for name, was, now in sorted(flip.criteria, key=lambda one: order.index(one[0]))
     ]
     attempts = (judged.attempt for judged in flip.comparison.after.attempts_at(flip.case))
     errors = [str(attempt.error) for attempt in attempts if attempt.outcome == "agent_error"]
