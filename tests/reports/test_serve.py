@@ -28,6 +28,7 @@ def test_reviews_by_keyboard_and_conclusions_show_up_in_git_log(rich, served, pa
     page.goto(served)
     page.get_by_role("link", name="Latest run").click()
     page.get_by_role("link", name="Walk the review queue").click()
+    expect(page.locator("#left")).to_have_text("2 left")
     for keys, left in (("jf", 1), ("p", 0)):
         page.keyboard.type(keys + "Model-labelled, just fine.\n")
         expect(page.locator("#left")).to_have_text(f"{left} left", timeout=30_000)

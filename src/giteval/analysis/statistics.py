@@ -213,6 +213,7 @@ def _tarone(least_ps: Iterable[float]) -> float:
     return ALPHA / count
 
 
+@cache
 def _least_p(table: PassCounts) -> float:
     return _null(table)[1][0]
 
@@ -224,7 +225,8 @@ def tarone_level(tables: Iterable[PassCounts]) -> float:
 def falls(tables: Sequence[PassCounts]) -> list[bool]:
     """For each case, whether it alone fell by more than chance."""
     level = tarone_level(tables)
-    return [fisher_fall(table) <= level for table in tables]
+    fell = {table: fisher_fall(table) <= level for table in set(tables)}
+    return [fell[table] for table in tables]
 
 
 def total_falls(totals: Sequence[Sequence[PassCounts]]) -> list[float | None]:

@@ -68,8 +68,8 @@ def _shares(sides: _Sides) -> Iterator[tuple[Trait, _Seen]]:
     old, new = (Counter(trait for conduct in side for trait in conduct.traits) for side in sides)
     values = {key: value for side in sides for one in side for own in one.values.values() for key, value in own.items()}
     for trait in sorted({*old, *new}):
-        if trait.kind in _KINDS and old[trait.given] and new[trait.given]:
-            counts = PassCounts(old[trait], old[trait.given], new[trait], new[trait.given])
+        if trait.kind in _KINDS and old[given := trait.given] and new[given]:
+            counts = PassCounts(old[trait], old[given], new[trait], new[given])
             yield trait, _Seen(counts, counts, [values[trait.value]] if trait.value else ())
 
 
@@ -165,6 +165,14 @@ def _without_echoes(changes: list[BehaviourChange]) -> list[BehaviourChange]:
     return [change for change in changes if not is_echo(change)]
 
 
+def changes_in(cases: dict[str, _Sides]) -> list[BehaviourChange]:
+    seen: dict[Trait, dict[str, _Seen]] = {}
+    for case, sides in cases.items():
+        for trait, found in (*_shares(sides), *_usual_values(sides), *_amounts(sides)):
+            seen.setdefault(trait, {})[case] = found
+    return sorted(_without_echoes(list(_significant(seen))), key=lambda c: (_KINDS.index(c.trait.kind), c.p))
+
+
 def behaviour_between(comparison: RunComparison, turns_in: Callable[[Attempt], int | None]) -> Behaviour:
     """Over the answered attempts at the unchanged cases. An agent that failed was cut off in whatever it did."""
 
@@ -172,14 +180,8 @@ def behaviour_between(comparison: RunComparison, turns_in: Callable[[Attempt], i
         attempts = map(side.attempt, side.cases[case].attempts)
         return [conduct_of(attempt, turns_in(attempt)) for attempt in attempts if attempt.outcome == "answered"]
 
-    seen: dict[Trait, dict[str, _Seen]] = {}
-    attempts, unknown = [0, 0], [0, 0]
-    for case in comparison.scene.cases.shared:
-        sides = conduct(comparison.before, case), conduct(comparison.after, case)
-        for at, side in enumerate(sides):
-            attempts[at] += len(side)
-            unknown[at] += sum(CALLS_KNOWN not in one.traits for one in side)
-        for trait, found in (*_shares(sides), *_usual_values(sides), *_amounts(sides)):
-            seen.setdefault(trait, {})[case] = found
-    changes = sorted(_without_echoes(list(_significant(seen))), key=lambda c: (_KINDS.index(c.trait.kind), c.p))
-    return Behaviour(changes, (attempts[0], attempts[1]), (unknown[0], unknown[1]))
+    shared = comparison.scene.cases.shared
+    cases = {case: (conduct(comparison.before, case), conduct(comparison.after, case)) for case in shared}
+    old, new = ([one for sides in cases.values() for one in sides[at]] for at in (0, 1))
+    unknown = [sum(CALLS_KNOWN not in one.traits for one in side) for side in (old, new)]
+    return Behaviour(changes_in(cases), (len(old), len(new)), (unknown[0], unknown[1]))
