@@ -95,7 +95,7 @@ def test_the_judge_sees_the_whitelist_with_the_answer_fenced(project, server):
     assert request.body["temperature"] == 0
     assert (judgment["model"], judgment["score"], call["messages"]) == ("openai/scripted", 1, request.body["messages"])
     assert (json.loads(call["reply"])["score"], call["usage"]["total_tokens"], call.get("cost")) == (1, 110, None)
-    assert "jitter was not measured" in project.cli("show").out
+    assert "how much it varies is unknown" in project.cli("show").out
 
 
 def test_a_prompt_can_be_overridden_but_not_widened(project, server):

@@ -193,7 +193,8 @@ def _state(
     current = calibrations.covering(version)
     command = f"`giteval calibrate SUITE {option} --gold FILE`"
     if not current:
-        return "missing", f"is uncalibrated. Run {command}, or pass --allow-uncalibrated."
+        unknown = "so nobody knows how often it agrees with people"
+        return "missing", f"is uncalibrated, {unknown}. Run {command}, or pass `--allow-uncalibrated`."
     if len(current) > 1:
         return "failed", f"has two calibrations after a merge. {command} settles it."
     record = calibrations.by_name[current[0]]

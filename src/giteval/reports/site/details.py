@@ -27,9 +27,8 @@ def origin_of_verdict(view: RunView) -> str:
     """Follows the words that say what the run is compared with."""
     if (verdict := view.verdict) is None:
         return ""
-    command = "its job" if verdict.decision.in_job else "the command that made it"
-    since = "" if verdict.revision == view.evaluation.revision_hash else ", before its latest revision"
-    return f". The verdict is that of {command}{since}"
+    is_earlier = verdict.revision != view.evaluation.revision_hash
+    return ", in its CI job" * verdict.decision.in_job + ", before it was last judged or reviewed" * is_earlier
 
 
 def four_questions(view: RunView) -> list[tuple[str, str, bool | None, str]]:

@@ -97,7 +97,7 @@ class RunView:
 
     @property
     def reasons(self) -> list[str]:
-        return list(verdicts.reasons(self.gate)) if self.gate else []
+        return list(verdicts.reasons(self.gate, figures_in_full=0)) if self.gate else []
 
     @property
     def acceptance(self) -> str:

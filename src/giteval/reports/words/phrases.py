@@ -347,7 +347,9 @@ def _judging_caveats(evaluation: Evaluation) -> list[str]:
         notes += uncounted(judge, used)
     if judge and revision and revision.calls:
         if judge.rounds == 1 or (not judge.rounds and any(definitions.criteria[c].judge for c in revision.deciders)):
-            notes.append("The judge ran one round, so its jitter was not measured; `rounds: 3` measures it.")
+            notes.append(
+                "The judge was asked once about each answer, so how much it varies is unknown. `rounds: 3` measures it."
+            )
         by_llm = (models for c, models in revision.deciders.items() if definitions.prompt_of(definitions.criteria[c]))
         if others := {model for models in by_llm for model in models} - {judge.model.name}:
             notes.append(f"The fallback judge {listed(others)} answered some of the model calls.")

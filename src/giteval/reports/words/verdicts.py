@@ -12,7 +12,6 @@ from giteval.reports.words import figures, findings, phrases
 from giteval.wording import counted, listed, preview
 
 CRITERIA_HEADER = ("Criterion", "Passed before", "Passed now", "Lost passes in")
-_FIGURES_AT_FIRST = 2
 _WHEN_ACCEPTED = ("regressed", "improved")
 _RULES = {"strict": "any such flip counts under `strict`", "few_attempts": "too few attempts to tell from chance"}
 
@@ -46,7 +45,7 @@ def _worst_hit(gate: Gate, limit: found.LimitBroken) -> str:
     return f" It is worst in {listed(said, 3)}." if worse else ""
 
 
-def reasons(gate: Gate) -> Iterator[str]:
+def reasons(gate: Gate, figures_in_full: int = 2) -> Iterator[str]:
     """Of a baseline, how it did against the one before. Most figures that moved are left to their table."""
     if state(gate) == "baseline" or (gate.accepted and not gate.unaccepted):
         return
@@ -54,14 +53,14 @@ def reasons(gate: Gate) -> Iterator[str]:
     moved = [finding for finding in decision.reasons if isinstance(finding, found.FigureMoved)]
     # A score that fell is more urgent than one that rose.
     moved.sort(key=lambda finding: (finding.change.change < 0) != (finding.change.of in ("metric", "criterion")))
-    folded = moved[_FIGURES_AT_FIRST:] if moved[_FIGURES_AT_FIRST + 1 :] else []
+    folded = moved[figures_in_full:] if moved[figures_in_full + 1 :] else []
     for finding in (finding for finding in decision.reasons if finding not in folded):
         yield findings.sentence(finding, wording) + (
             _worst_hit(gate, finding) if isinstance(finding, found.LimitBroken) else ""
         )
     if folded:
         names = (figures.title(finding.change.of, finding.change.name) for finding in folded)
-        yield f"{len(folded)} more figures moved by more than chance: {listed(names, 3)}."
+        yield f"{len(folded)}{' more' * bool(figures_in_full)} figures moved by more than chance: {listed(names, 3)}."
 
 
 def how_to_look(evaluation: Evaluation, case: str) -> str:
