@@ -50,7 +50,8 @@ function keepDraft(form) {
   if (!form?.dataset.draft) return;
   const draft = { verdict: chosenIn(form)?.value };
   for (const field of fieldsOf(form)) draft[field.name] = field.type === "checkbox" ? field.checked : field.value;
-  const isEmpty = !draft.reason && !draft.layer && !draft.answer && !draft.rubric;
+  // A blind label is often a verdict and no more.
+  const isEmpty = !draft.reason && !draft.layer && !draft.answer && !draft.rubric && !(draft.verdict && queue?.contains(form));
   if (isEmpty) localStorage.removeItem(DRAFT + form.dataset.draft);
   else localStorage.setItem(DRAFT + form.dataset.draft, JSON.stringify(draft));
 }
@@ -134,6 +135,7 @@ document.addEventListener("submit", (event) => {
   form.querySelector(".unsaved")?.remove();
   if (queue?.contains(form)) return form.dispatchEvent(new CustomEvent("ruling", { bubbles: true, detail: submitter }));
   setBusy(form, true);
+  if (form.dataset.action === "calibrate") say("Asking the judge about each answer. This can take some minutes.");
   send(form.dataset.action, fieldsToSend(form, submitter)).then(
     (reply) => saved(form, reply),
     (error) => {

@@ -37,3 +37,10 @@ function setUpPicker(form) {
 }
 
 document.querySelectorAll(".picker").forEach(setUpPicker);
+
+const offered = new Set([...document.querySelectorAll(".picker option")].map((option) => option.value));
+const lacking = ["before", "after"].map((name) => new URLSearchParams(location.search).get(name)).filter((run) => run && !offered.has(run));
+if (lacking.length) {
+  const textContent = `The address asks for a run that is not here: ${lacking.join(", ")}.`;
+  document.querySelector("h1").after(Object.assign(document.createElement("p"), { className: "banner cannot_tell", textContent }));
+}

@@ -55,6 +55,14 @@ def leading_to(baselines: Mapping[str, Baseline], current: Iterable[str]) -> dic
     return found
 
 
+def baselines_before(baselines: Mapping[str, Baseline], baseline: Baseline) -> list[Baseline]:
+    """Those that it superseded. Accepting a run again does not hide what accepting it first let through."""
+    direct = found = [baselines[digest] for digest in baseline.supersedes if digest in baselines]
+    while found and all(earlier.run == baseline.run for earlier in found):
+        found = [baselines[digest] for earlier in found for digest in earlier.supersedes if digest in baselines]
+    return [earlier for earlier in found if earlier.run != baseline.run] or direct
+
+
 def ancestry(revisions: Mapping[str, Revision], start: str) -> list[str]:
     """`start` and all that it descends from, nearest first."""
     found = [start]

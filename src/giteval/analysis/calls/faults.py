@@ -17,6 +17,7 @@ from giteval.records.runs import Attempt, ToolCall
 class NamedCall:
     # Among all the calls of the attempt, from 1.
     number: int
+    tool: str
     criterion: Criterion
     fault: str
     # By name, what the arguments that differ should have been.
@@ -58,9 +59,10 @@ def _faults(case: Case, attempt: Attempt, criterion: Criterion) -> Iterator[tupl
 
 
 def named_calls(case: Case, judged: JudgedAttempt) -> list[NamedCall]:
-    """Each criterion's first is the one that its reason names."""
-    return [
-        NamedCall(calls_at(judged.attempt, criterion.turn)[1] + at + 1, criterion, fault, expected)
-        for criterion, _ in judged.with_verdict("fail")
-        for at, fault, expected in _faults(case, judged.attempt, criterion)
-    ]
+    """Where a criterion's reason names a call, that is its first."""
+    named = []
+    for criterion, _ in judged.with_verdict("fail"):
+        made, earlier = calls_at(judged.attempt, criterion.turn)
+        for at, fault, expected in _faults(case, judged.attempt, criterion):
+            named.append(NamedCall(earlier + at + 1, (made or [])[at].name, criterion, fault, expected))
+    return named

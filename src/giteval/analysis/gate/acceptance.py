@@ -33,15 +33,16 @@ def objections_to(evaluation: Evaluation, *, allow_uncalibrated: bool, once_fill
         partial = f"it covers only some of the suite's cases, and lacks {listed(absent)}."
         yield Problem("", f"{partial} `run --reuse {short}` adds them.", f"{partial} {whole}")
     yield from (Problem("", text) for text in _unfinished(evaluation, once_filled))
+    if pending := evaluation.pending_cases:
+        said, judge_again = f"judgments are pending in {listed(pending)}.", f"`giteval judge {short}`"
+        on_page = f"{said} Decide them in the review queue, or run {judge_again}."
+        yield Problem("", f"{said} Run {judge_again} or `giteval review {short}`.", on_page)
     is_waived = allow_uncalibrated or evaluation.definitions.suite.gate.allow_uncalibrated
     for judge in standings(evaluation):
         if judge.state != "calibrated" and not (judge.state == "missing" and is_waived):
-            fix = "Label a random sample and calibrate it" + ", or waive the missing calibration" * (
-                judge.state == "missing"
-            )
-            yield Problem(
-                "", str(judge), doubt_about(judge.model, judge.criterion, f"has passed no calibration. {fix}.")
-            )
+            missing = "has passed no calibration. Label a random sample and calibrate it, or waive the calibration."
+            on_page = doubt_about(judge.model, judge.criterion, missing) if judge.state == "missing" else ""
+            yield Problem("", str(judge), on_page)
 
 
 def _unfinished(evaluation: Evaluation, once_filled: bool) -> Iterator[str]:
@@ -56,8 +57,6 @@ def _unfinished(evaluation: Evaluation, once_filled: bool) -> Iterator[str]:
         yield f"it is unfinished. Complete it with `giteval resume {short}`."
     if lacking := evaluation.incomplete_cases:
         yield f"it lacks valid attempts in {listed(lacking)}. Run `giteval resume {short}`."
-    if pending := evaluation.pending_cases:
-        yield f"judgments are pending in {listed(pending)}. Run `giteval judge {short}` or `giteval review {short}`."
 
 
 def uncalibrated(evaluation: Evaluation) -> list[str]:

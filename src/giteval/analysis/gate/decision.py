@@ -213,10 +213,13 @@ def _against_baseline(inputs: GateInputs, held: BaseFindings) -> GatheredFinding
     if comparison is None:
         return own
     _check_scene(comparison, inputs, held, own)
-    if violations or inputs.obstacles or "aggregation" in comparison.scene.others:
+    if inputs.obstacles or "aggregation" in comparison.scene.others:
         return own
     # A fall in the cases that are unchanged is a regression, whatever else was edited.
     unchanged = _judged_alike(comparison, untrusted)
+    if violations:
+        own.regressions += against("baseline", _falls(unchanged, settings))
+        return own
     own.wanted = wanted_attempts(comparison, settings)
     rises = [rise for rise in _red_line_rises(unchanged) if rise.is_sure]
     own.regressions += against("baseline", [*_falls(unchanged, settings), *rises])

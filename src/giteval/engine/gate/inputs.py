@@ -12,6 +12,7 @@ from giteval.analysis.gate.decision import Gate, GateInputs, decide
 from giteval.analysis.gate.drift import drift, loosening
 from giteval.analysis.gate.gathering import untrusted_judges
 from giteval.analysis.human.calibration import standings
+from giteval.analysis.lineage import baselines_before
 from giteval.engine.code.code_log import CodeLog
 from giteval.engine.gate.accept_commands import acceptance_of
 from giteval.engine.gate.preferring import judged_preferences
@@ -138,8 +139,7 @@ def _inputs(
     if baseline.revision != evaluation.revision_hash or stale:
         inputs = _inputs_of_pair(store, accepted, evaluation, settings, loosened=remarks)
         return replace(inputs, obstacles=[*stale, *inputs.obstacles], source=_with_source(store, accepted, evaluation))
-    known = catalog.baselines(store, baseline.scope)
-    if earlier := [known[digest] for digest in baseline.supersedes if digest in known]:
+    if earlier := baselines_before(catalog.baselines(store, baseline.scope), baseline):
         superseded = catalog.open_baseline(store, earlier[0])
         inputs = _inputs_of_pair(store, superseded, evaluation, settings, loosened=remarks or None)
         return replace(inputs, accepted=baseline)

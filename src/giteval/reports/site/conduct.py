@@ -51,7 +51,7 @@ def expectations(case: Case, judged: JudgedAttempt) -> Iterator[tuple[str, list[
     if all(criterion and criterion.value is not None for criterion in checks):
         checks.insert(0, None)
     for criterion in checks:
-        owner, turn = (criterion.id, criterion.turn) if criterion else ("the case", None)
+        owner, turn = (f"by the criterion {criterion.id}", criterion.turn) if criterion else ("by the case", None)
         if found := aligned(case, judged.attempt, criterion):
             yield owner + (f", in turn {turn}" if turn else ""), list(_rows(found, calls_at(judged.attempt, turn)[1]))
 

@@ -31,14 +31,20 @@ class _AnswerMarkdown(MarkdownIt):
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
-    """Chinese has no spaces, so beside it `**` may open before punctuation, and close after it."""
+    """Chinese has no spaces, so beside it `**` may open before punctuation, and close after it.
+
+    In `2*3*4` it multiplies, and must not vanish.
+    """
     start, known = state.pos, len(state.delimiters)
     if not emphasis.tokenize(state, silent):
         return False
     before, after = state.src[max(start - 1, 0) : start], state.src[state.pos : state.pos + 1]
-    if state.src[start] == "*" and any(east_asian_width(char) in "WF" for char in before + after):
-        for delimiter in state.delimiters[known:]:
+    around = before + after
+    for delimiter in state.delimiters[known:]:
+        if (state.src[start] == "*" or delimiter.length > 1) and any(east_asian_width(c) in "WF" for c in around):
             delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
+        elif before and after and around.isascii() and around.isalnum() and (delimiter.length == 1 or around.isdigit()):
+            delimiter.open = delimiter.close = False
     return True
 
 

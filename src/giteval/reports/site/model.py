@@ -10,19 +10,20 @@ from giteval.analysis.choosing.matrix import MatrixReading
 from giteval.analysis.diagnosis.suggestions import Diagnosis, stored_diagnosis
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.explanation import acceptance
+from giteval.analysis.gate.acceptance import objections_to
 from giteval.analysis.gate.decision import Gate
 from giteval.analysis.human.calibration import CalibrationStatus, standings
 from giteval.analysis.human.disagreements import Disagreement
 from giteval.analysis.human.people_rates import PeopleRates, people_rates
 from giteval.analysis.human.sampling import obstacle
-from giteval.analysis.lineage import leading_to, newest_revisions
+from giteval.analysis.lineage import baselines_before, leading_to, newest_revisions
 from giteval.records.calibrations import Calibration
 from giteval.records.encoding.codec import digest
 from giteval.records.judgments import Baseline, Revision
 from giteval.records.keeping import Erasure, Pruning
 from giteval.records.runs import Run
 from giteval.records.verdicts import GateVerdict
-from giteval.reports.words import verdicts
+from giteval.reports.words import behaviour, verdicts
 
 HISTORY = 12
 ALL_RUNS = "Leave out `--last` to get them all."
@@ -103,6 +104,19 @@ class RunView:
     def acceptance(self) -> str:
         assert self.accepted
         return verdicts.acceptance(self.gate) if self.gate and self.gate.accepted else acceptance(self.accepted)
+
+    @cached_property
+    def objections(self) -> list[str]:
+        """Why it cannot be a baseline, whatever is waived. Joining reviews may settle some, so then it has none."""
+        found = () if self.rivals else objections_to(self.evaluation, allow_uncalibrated=True)
+        return [problem.on_page or problem.message for problem in found]
+
+    @property
+    def other_behaviour(self) -> str:
+        """Nobody would open the comparison of a run that is green."""
+        gate = self.gate
+        is_green = gate and not gate.on_its_merits.exit_code
+        return behaviour.headline(behaviour.of(gate.comparison)) if gate and is_green and gate.comparison else ""
 
     @cached_property
     def corrected(self) -> PeopleRates | None:
@@ -234,7 +248,7 @@ class Site:
                 if named and named.revision in self._by_revision:
                     return self._by_revision[named.revision]
         if view.accepted:
-            found = [self.baselines[name] for name in view.accepted.supersedes if name in self.baselines]
+            found = baselines_before(self.baselines, view.accepted)
         elif is_latest:
             found = [baseline for baseline in baselines if baseline in self.current.values()]
             found = found if len(found) == 1 else []

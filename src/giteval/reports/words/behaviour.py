@@ -59,6 +59,13 @@ def sentence(change: BehaviourChange) -> str:
     return f"{said} ({listed((preview(case, 40) for case in change.moved), 3)})"
 
 
+def headline(found: Behaviour) -> str:
+    if not found.changes:
+        return ""
+    first, *others = found.changes
+    return f"Its behaviour changed{f' in {len(others) + 1:,} ways' * bool(others)}. {sentence(first)}."
+
+
 def gap(found: Behaviour) -> str | None:
     """Nothing is said of an agent whose calls were never known, since most such have no tools."""
     if not any(found.unknown) or found.unknown == found.attempts:

@@ -307,7 +307,7 @@ def _changed_cases(finding: found.CasesChanged, wording: Wording) -> str:
         return f"{said} If {wording.base} has moved on, merge it. Otherwise this must be accepted: {wording.accept}."
     if wording.in_job:
         return f"{said} A removed or edited case must be accepted: {wording.accept}."
-    return f"{said} Pass --shared-cases to compare the rest, or set a new baseline: {wording.accept}."
+    return f"{said} Compare the rest with `giteval gate --shared-cases`, or set a new baseline: {wording.accept}."
 
 
 def _of_scene(finding: GateFinding, wording: Wording) -> str | None:

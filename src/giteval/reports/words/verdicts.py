@@ -45,6 +45,16 @@ def _worst_hit(gate: Gate, limit: found.LimitBroken) -> str:
     return f" It is worst in {listed(said, 3)}." if worse else ""
 
 
+def _where(gate: Gate, finding: found.GateFinding) -> str:
+    """The cases of a finding that is about the whole suite."""
+    if isinstance(finding, found.LimitBroken):
+        return _worst_hit(gate, finding)
+    if isinstance(finding, found.PassesFell) and finding.against != "base" and gate.comparison:
+        worse = [preview(flip.case, 40) for flip in gate.listing.worse if flip.lost > 0]
+        return f" They fell in {listed(worse, 3)}." if worse and not gate.comparison.fallen else ""
+    return ""
+
+
 def reasons(gate: Gate, figures_in_full: int = 2) -> Iterator[str]:
     """Of a baseline, how it did against the one before. Most figures that moved are left to their table."""
     if state(gate) == "baseline" or (gate.accepted and not gate.unaccepted):
@@ -55,9 +65,7 @@ def reasons(gate: Gate, figures_in_full: int = 2) -> Iterator[str]:
     moved.sort(key=lambda finding: (finding.change.change < 0) != (finding.change.of in ("metric", "criterion")))
     folded = moved[figures_in_full:] if moved[figures_in_full + 1 :] else []
     for finding in (finding for finding in decision.reasons if finding not in folded):
-        yield findings.sentence(finding, wording) + (
-            _worst_hit(gate, finding) if isinstance(finding, found.LimitBroken) else ""
-        )
+        yield findings.sentence(finding, wording) + _where(gate, finding)
     if folded:
         names = (figures.title(finding.change.of, finding.change.name) for finding in folded)
         yield f"{len(folded)}{' more' * bool(figures_in_full)} figures moved by more than chance: {listed(names, 3)}."
