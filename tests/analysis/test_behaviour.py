@@ -36,8 +36,9 @@ def test_a_changed_order_is_in_every_output_and_changes_no_verdict(project):
     for text in (change["text"], project.cli("gate").out, project.read("../comment.md")):
         assert said in text
     project.json("report")
-    page = project.read(f"giteval-report/runs/{latest}/compare.html")
-    assert "<code>get_order</code> before <code>refund</code>: 80 of 80 → 30 of 80" in page
+    for page in ("index", f"runs/{latest}/index", f"runs/{latest}/compare"):
+        html = project.read(f"giteval-report/{page}.html")
+        assert "<code>get_order</code> before <code>refund</code>: 80 of 80 → 30 of 80" in html
 
 
 def edited(case, **args):
@@ -49,7 +50,7 @@ def edited(case, **args):
     ("reply", "first"),
     [
         (lambda c, n: {"tool_calls": usual(c)[:1]}, "`refund` is called: 80 of 80 → 0 of 80, in 8 cases"),
-        (lambda c, n: edited(c, id=c.upper()), "`refund` is given its case's usual `id`: 80 of 80 → 0 of 80"),
+        (lambda c, n: edited(c, id=c.upper()), "`refund` is given the same `id` as it usually was: 80 of 80 → 0 of 80"),
         (lambda c, n: edited(c, force=True), "`refund` is given `force`: 0 of 80 → 80 of 80"),
         (lambda c, n: {"tool_calls": usual(c) + usual(c)[1:]}, "`refund` is called more than once: 0 of 80 → 80"),
         (

@@ -21,9 +21,19 @@ each_baseline = for_each("scope", lambda release: release.history.REVIEWED)
 each_reviewed = for_each("scope", lambda release: filter(release.history.REVIEWED.get, release.history.REVIEWED))
 
 
+REWORDED = {
+    " calls made and ": " attempts made and ",
+    "ran one round, so its jitter was not measured;": (
+        "was asked once about each answer, so how much it varies is unknown."
+    ),
+}
+
+
 def reworded(stored):
     """A sentence for people may be put more plainly."""
-    return stored.replace(" calls made and ", " attempts made and ") if isinstance(stored, str) else stored
+    for old, new in REWORDED.items() if isinstance(stored, str) else ():
+        stored = stored.replace(old, new)
+    return stored
 
 
 def differences(stored, today, path=""):

@@ -37,7 +37,7 @@ def test_recorded_messages_read_as_a_conversation_that_marks_the_call_of_the_rea
         expect(talk.locator(".speech.user .words")).to_have_text(["HAT1, <b>please</b>."])
         expect(talk.locator(".markdown strong")).to_have_text("Booked.")
         expect(page.locator(".notes")).to_contain_text("the nearest is call 3")
-        page.locator(".notes").get_by_role("link", name="Go to call 3").click()
+        page.locator(".notes").get_by_role("link", name="Go to call 3 (book: other arguments)").click()
         named = page.locator(".call.named:target")
         expect(named).to_be_in_viewport()
         expect(named.locator("mark")).to_have_text(["bags=1"])

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import partial
 
 import pytest
 
@@ -33,9 +34,9 @@ TITLES = {"worse": "Got worse", "undecided": "Undecided", "better": "Got better"
 def varied_template(tmp_path_factory):
     with template_project(tmp_path_factory) as project:
         project.agent(AGENT)
-        project.suite(
+        suite = partial(
+            project.suite,
             [{"id": c, "input": c, "expected": c, "tags": ["early" if c < "c" else "late"]} for c in "abcd"],
-            agent={"python": "agent.py:answer", "models": {"m": "fine"}},
             attempts=2,
             criteria=[
                 {"id": "good", "check": "python", "value": "agent.py:good"},
@@ -47,7 +48,8 @@ def varied_template(tmp_path_factory):
         )
         runs = {}
         for mood in MOODS:
-            runs[mood] = project.run("--model", f"m={mood}")["run"]
+            suite(agent={"python": "agent.py:answer", "models": {"m": mood}})
+            runs[mood] = project.run()["run"]
             if mood == "fine":
                 project.json("baseline", "set", "latest")
         project.json("report", "--out", "site")
@@ -176,7 +178,7 @@ def test_what_is_undecided_is_no_fall_in_the_terminal_or_the_comment(varied):
         assert "good 2 of 2 → pending" in text
         assert "Undecided" in text
         assert not re.search(r"Got worse|\b0\.0%|0/2|points", text)
-    assert all("no-secret 2 → not judged" in text for text in said("raises"))
+    assert all("no-secret 2 of 2 → not judged" in text for text in said("raises"))
     mixed = project.json("compare", runs["fine"], runs["mixed"])
     assert (mixed["change"]["pass_rate"], mixed["undecided"]) == (-0.25, {"from": 0, "to": 4})
     assert [flip["direction"] for flip in mixed["flips"]] == ["worse", "undecided", "undecided"]
@@ -187,7 +189,8 @@ def test_what_is_undecided_is_no_fall_in_the_terminal_or_the_comment(varied):
 
 def test_a_review_keeps_the_baseline_of_its_run_and_is_logged_whole(varied):
     project, runs = varied
-    project.run("--model", "m=bad")
+    project.write("suite.yaml", project.read("suite.yaml").replace("murky", "bad"))
+    project.run()
     project.json("baseline", "set", "latest")
     ruling = ("review", runs["bad"], "--case", "b", "--attempt", 2, "--reason", REASON, "--criterion")
     project.json(*ruling, "good", "--verdict", "fail")

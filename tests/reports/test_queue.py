@@ -143,3 +143,44 @@ def test_blind_labels_calibrate_the_judge_from_the_page(project, server, tab):
         expect(tab.get_by_text("Kappa is 1.0")).to_be_visible(**SLOW)
     assert project.json("calibrate", "suite.yaml", "--criterion", "tone")["examples"] == 20
     assert project.json("baseline", "set", "latest")["waived"] == []
+
+
+def test_a_word_moves_no_card_and_a_slip_can_be_corrected(queued, tab):
+    keys = tab.keyboard
+    with serving(queued) as site:
+        site.open(tab, "review")
+        left(tab, 7)
+        keys.type("just wrong")
+        shown(tab).get_by_role("button", name="Fail").click()
+        keys.type("fp fine")
+        shown(tab).locator(".beside dt").first.click()
+        keys.type("for once\nf")
+        keys.press("Backspace")
+        expect(shown(tab).locator(".chosen")).to_have_count(0)
+        keys.press("Escape")
+        keys.type("f bad\np")
+        keys.press("Control+z")
+        keys.type("p good\n")
+        left(tab, 4)
+    assert reviews(queued) == {"c1": ("fail", "just wrong"), "c2": ("pass", "fine for once"), "c3": ("pass", "good")}
+
+
+def test_what_the_server_missed_is_never_counted_as_done(queued, tab):
+    queued.json("review", "latest", "--sample", 3)
+    with serving(queued) as site:
+        site.open(tab, "sample")
+        left(tab, 3)
+        tab.keyboard.type("f\n")
+        left(tab, 2)
+        tab.route("**/api/label", lambda route: route.fulfill(status=200, body="cut off"))
+        tab.keyboard.press("Control+z")
+        expect(shown(tab)).to_contain_text("Not undone, so your fail still holds")
+        left(tab, 2)
+        tab.keyboard.type("jp\n")
+        expect(tab.locator("#unsaved")).to_contain_text("Not saved")
+        tab.unroute("**/api/label")
+        tab.reload()
+        tab.get_by_role("button", name="Open it").click()
+        tab.keyboard.press("Enter")
+        left(tab, 1)
+    assert sorted(label["verdict"] for label in queued.records("label")) == ["fail", "pass"]

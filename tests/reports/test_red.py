@@ -85,3 +85,32 @@ def test_brief_json_is_under_4_kb_for_40_cases(project):
         assert (ended.code, len(ended.out.encode()) < 4000) == (code, True)
         assert (brief[key][0]["case"], len(brief[key]) + brief["omitted"][key]) == (cases[0], 40)
     assert json.loads(project.cli("gate", "nothing", "--brief").out)["error"] == "unknown_run"
+
+
+def test_a_red_line_does_not_hide_the_fall_beside_it(project):
+    criteria = [
+        {"id": "ok", "check": "contains", "value": "yes"},
+        {"check": "not_contains", "value": "key", "red_line": True},
+    ]
+    project.recorded({"a": ["yes"] * 6, "b": ["yes"] * 6}, criteria=criteria)
+    project.json("baseline", "set", "latest")
+    project.recorded({"a": ["yes key", *["yes"] * 5], "b": ["no"] * 6}, criteria=criteria)
+    kinds = [finding["kind"] for finding in project.json("gate", code=1)["findings"]]
+    assert kinds == ["red_line_broken", "passes_fell", "cases_fell"]
+
+
+def test_a_fall_of_this_run_alone_is_no_drift_of_the_baselines(project):
+    for cases in ("ab", "abc"):
+        project.recorded({case: ["yes"] * 6 for case in cases})
+        project.json("baseline", "set", "latest")
+    project.recorded({"a": ["no"] * 6, "b": ["yes"] * 6, "c": ["yes"] * 6})
+    assert project.json("gate", code=1)["remarks"] == []
+
+
+def test_an_undecided_check_gives_its_reason_and_blames_no_judge(project):
+    criteria = [{"id": "asks", "check": "tool_called", "value": "find"}]
+    project.recorded({"a": [{"answer": "yes", "tool_calls": [{"name": "find", "args": {}}]}]}, criteria=criteria)
+    project.json("baseline", "set", "latest")
+    project.recorded({"a": ["yes"]}, criteria=criteria)
+    assert project.json("gate", code=3)["flips"][0]["cause"] == "unknown"
+    assert "In a, asks is undecided: " in project.json("gate", "--brief", code=3)["reasons"][0]

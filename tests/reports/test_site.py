@@ -82,7 +82,7 @@ def test_from_the_overview_to_the_evidence_in_three_clicks(rich, page):
     page.get_by_role("link", name="Latest run").click()
     page.locator("#grid li", has_text="退货").locator("a.cell.fail").last.click()
     attempt = page.locator("#a2")
-    expect(attempt).to_contain_text("Suggested:")
+    expect(attempt).to_contain_text("No cause can be suggested.")
     expect(attempt.get_by_text('differs from "退货"')).to_be_visible()
     attempt.locator("#a2-s2 summary").click()
     expect(attempt.get_by_text("user: 退货退货期限是三十天。")).to_be_visible()

@@ -184,3 +184,43 @@ def test_the_scorecards_totals_say_what_is_pending(project, server):
     shown = project.cli("show").out
     assert re.search(r"Overall +1.000 \(1 pending\)", shown)
     assert re.search(r"\nAnswer +1.000 \(1 pending\)", shown)
+
+
+@pytest.mark.parametrize("is_reviewed", [True, False])
+def test_accepting_a_regression_again_does_not_hide_it(project, is_reviewed):
+    run = regressed(project)
+    project.json("baseline", "set", "latest")
+    if is_reviewed:
+        project.json(*ruling("latest", "b", "fail", criterion="ok"))
+    project.json("baseline", "set", "latest")
+    assert project.json("gate")["verdict_unaccepted"] == "regressed"
+    for text in map(pages(project), ["index", f"runs/{run}/index", f"runs/{run}/compare"]):
+        assert ("Regressed, accepted by" in text, "12 → 6 of 12" in text) == (True, True)
+
+
+def test_a_run_that_cannot_be_accepted_has_no_form_for_it(project, tab):
+    project.recorded(GOOD)
+    project.run("--cases", "a")
+    with serving(project) as site:
+        site.open(tab, "index")
+        expect(tab.get_by_text("This run cannot be the baseline: it covers only some")).to_be_visible()
+        expect(tab.get_by_role("button", name="Set as baseline")).to_have_count(0)
+        tab.goto(f"{site.origin}compare.html?before=nope")
+        expect(tab.get_by_text("asks for a run that is not here: nope")).to_be_visible()
+
+
+def test_a_product_is_no_emphasis():
+    assert rendered("It costs 2*3*4 or a*b*c, and 2**3**4.") is None
+    assert rendered("__注意：__以下 *is* un**believ**able") == (
+        "<p><strong>注意：</strong>以下 <em>is</em> un<strong>believ</strong>able</p>\n"
+    )
+
+
+def test_the_overview_follows_the_variant_that_is_the_baseline(project):
+    project.agent("def answer(question, session):\n    return question")
+    project.suite(["a"], attempts=6)
+    project.run("--param", "x=1")
+    project.json("baseline", "set", "latest")
+    project.agent("def answer(question, session):\n    return '?'")
+    project.run("--param", "x=1", code=1)
+    assert "s ↓ regressed Latest run" in pages(project)("index")

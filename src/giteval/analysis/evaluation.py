@@ -201,11 +201,15 @@ class Evaluation:
         return any(case.violations for case in self.cases.values())
 
     @property
+    def floor(self) -> float | None:
+        """It is the suite's, for which no quick run stands."""
+        return None if self.run.quick else self.definitions.suite.gate.min_pass_rate
+
+    @property
     def exit_code(self) -> int:
         """0 only if every case passed or the suite's floor is reached, and nothing is missing or pending."""
-        floor = self.definitions.suite.gate.min_pass_rate
         has_failed = bool(self.summary["fail"])
-        if floor is not None:
+        if (floor := self.floor) is not None:
             has_failed = self.crosses_red_line or not reaches(self.best_pass_rate, floor)
         return 1 if has_failed else 3 if self.incomplete_cases or self.pending_cases or self.is_short else 0
 

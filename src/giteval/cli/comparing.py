@@ -26,7 +26,7 @@ def set_baseline(output: Output, run: str, push: bool, **choices: Any) -> None:
     made, problem = (
         set_and_push(run, output.store, **choices) if push else (set_baseline(run, output.store, **choices), None)
     )
-    again = f"Once that is mended, `giteval baseline set {made.evaluation.short} --push` shares it."
+    again = f"Mend that, or pull if the remote is ahead. Then `giteval baseline set {made.evaluation.short} --push`."
     pushed = ["It is not shared yet.", problem, again] if problem else ["Pushed it, with the branch."]
     lines = [
         f"The baseline of {made.record.scope} is now {made.evaluation.name}: {headline(made.evaluation)}.",

@@ -127,11 +127,11 @@ until_sure = together(
     ),
 )
 _metric_options = together(
-    click.option("--metrics", multiple=True, metavar="A,B4,mrr", help="Dimensions, codes or names, or `all`."),
+    click.option("--metrics", multiple=True, metavar="mrr,ndcg", help="Names, codes, dimensions, or `all`."),
     click.option(
         "--merge",
         type=click.Choice(["rule_only", "llm_only", "max", "min", "avg"]),
-        help="How to combine the rule's and the judge's scores of A1 to A9.",
+        help="How to combine the rule's and the judge's scores of the retrieval metrics.",
     ),
 )
 

@@ -184,6 +184,10 @@ def same_topic(first: Topic, second: Topic) -> bool:
     return same_modules(first, second) and topic_key(first) == topic_key(alike)
 
 
+# The parts of a case that `run --attempts` sets, which nobody has edited then.
+SIZE_OF_A_CASE = ("attempts", "passes")
+
+
 def case_edits(before: Definitions, after: Definitions, name: str, old_name: str | None = None) -> list[str]:
     """The fields and criteria in which the case differs."""
     old_name = name if old_name is None else old_name

@@ -84,7 +84,12 @@ class Run(Record):
     @property
     def is_as_written(self) -> bool:
         """Whether it is of the whole suite, with the agent that the file declares."""
-        return not (self.only_cases or self.quick or self.overrides.label or self.matrix or self.bisect)
+        return self.is_in_full and not self.overrides.label
+
+    @property
+    def is_in_full(self) -> bool:
+        """Of every case and attempt, and made for its own sake."""
+        return not (self.only_cases or self.quick or self.matrix or self.bisect)
 
     @property
     def attempts_each(self) -> int | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.acceptance import objections_to, uncalibrated
 from giteval.analysis.lineage import leading_to, newest_revisions
-from giteval.engine.code.staleness import staleness
+from giteval.engine.code.staleness import staleness, uncommitted_code
 from giteval.engine.gate.accept_commands import baseline_path
 from giteval.engine.gate.inputs import drift_since
 from giteval.engine.gate.sharing import repository_to_push, share, steps_left
@@ -29,6 +29,7 @@ from giteval.store.store import Store
 from giteval.store.team import baseline_file, syncing
 from giteval.store.write.commits import Commit, commit, tag_name
 from giteval.suites.files.text import shown
+from giteval.wording import listed
 
 
 @dataclass(frozen=True)
@@ -119,14 +120,17 @@ def set_and_push(
         raise refusal("unreachable", "--push", f"{problem} The baseline has not moved.")
     store = find_store(store_path)
     evaluation = _chosen(store, name, scope)
+    if (store.team or repository.prefix) and (edited := uncommitted_code(store, evaluation)):
+        said = f"it was made with uncommitted changes to {listed(edited)}, which the branch would lack"
+        raise refusal("refused", f"run {evaluation.run.id}", f"{said}. Commit them, and accept it then.")
     sole = catalog.in_force(store, evaluation.run.scope).sole
-    if sole and sole[1].revision == evaluation.revision_hash:
+    if sole and sole[1].revision == evaluation.revision_hash and reason in (None, sole[1].reason):
         path = baseline_path(store, evaluation) if store.team else None
         notices = ["This run was the baseline already, so it was not accepted again."]
         made = Accepted(*sole, evaluation, _tag_of(store, *sole), Commit(), notices, path, (path,) if path else ())
     else:
         made = _accept(store, evaluation, reason, allow_uncalibrated=allow_uncalibrated)
-    return made, made.commit.problem or share(store, repository, made.record, list(made.touched))
+    return made, made.commit.problem or share(store, repository, made.record, made.tag, list(made.touched))
 
 
 def _chosen(store: Store, name: str, scope: str | None) -> Evaluation:

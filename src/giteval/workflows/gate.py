@@ -20,7 +20,7 @@ def gate(
 ) -> Gate:
     store = find_store(store_path)
     if name is None and scope is None and len(scopes := catalog.scopes(store)) > 1:
-        raise refusal("ambiguous_scope", "gate", f"say which scope with --scope: {', '.join(scopes)}.")
+        raise refusal("ambiguous_scope", "gate", f"say which suite, with --scope: {', '.join(scopes)}.")
     evaluation = catalog.resolve(store, name or "latest", scope)
     if name is not None and name.partition("@")[0] not in ("latest", "baseline"):
         return gate_against_baseline(store, evaluation, with_flags(evaluation.definitions.suite.gate, flags))

@@ -71,7 +71,7 @@ def run(
 
 
 def _only_failed(store: Store, plan: Plan) -> Plan:
-    failed = failed_last_time(store, plan.suite.definitions, plan.suite.notices)
+    failed = failed_last_time(store, plan)
     if not (cases := [case for case in plan.cases if case.id in failed]):
         raise refusal(
             "refused", "--failed", f"none of these cases failed last time. These did: {listed(sorted(failed))}."
@@ -79,14 +79,27 @@ def _only_failed(store: Store, plan: Plan) -> Plan:
     return replace(plan, cases=cases)
 
 
+def _refuse_quick_source(store: Store, plan: Plan, flag: str, name: str | bool | None) -> None:
+    """Its attempts would reach the gate under another run's name."""
+    if isinstance(name, str) and not plan.quick:
+        source = catalog.open_counts(store, catalog.resolve_id(store, name, plan.suite.definitions.suite.name)).run
+        if source.quick:
+            said = f"run {source.id[-6:]} was a quick run, which only another quick run may build on"
+            raise refusal("refused", flag, f"{said}. Name a whole run, or leave out {flag}.")
+
+
 def _origin(store: Store, plan: Plan, reuse: str | None, replay: str | bool | None) -> RunOrigin:
     rules = plan.suite.definitions.suite
     origin = RunOrigin()
+    for flag, name in (("--reuse", reuse), ("--replay", replay)):
+        _refuse_quick_source(store, plan, flag, name)
     if reuse is not None:
         source = catalog.resolve(store, reuse, rules.name, any_head=True)
-        if changes := list(dict.fromkeys(harness_changes(Worktree(plan.suite, store), source, plan.harness))):
-            plan.suite.notices.append(f"Nothing of run {source.short} could be reused: {'; '.join(changes)}.")
+        changes = list(dict.fromkeys(harness_changes(Worktree(plan.suite, store), source, plan.harness)))
         origin = RunOrigin(reuse_of=source.run.id) if changes else carrying(plan, source)
+        if not origin.carried:
+            why = "; ".join(changes) or "no case has the same input and number of attempts"
+            plan.suite.notices.append(f"Nothing of run {source.short} could be reused: {why}.")
     max_age = plan.suite.max_reply_age
     if isinstance(replay, str):
         origin = replace(origin, replay=source_named(store, replay, rules.name, max_age))

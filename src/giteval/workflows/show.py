@@ -45,7 +45,7 @@ def show(name: str, store_path: StorePath = None, *, scope: str | None = None, c
             )
     if case is not None and case not in evaluation.cases:
         raise refusal("refused", "--case", f"the run has no case {case!r}. {nearest(case, evaluation.cases)}")
-    if not evaluation.definitions.suite.gate.min_pass_rate:
+    if not evaluation.floor:
         return Outcome(evaluation, notices=notices)
     # Imported here, since the gate would add half to the time that `show` and `log` take to start.
     from giteval.engine.gate.above_floor import regression_above_floor

@@ -79,6 +79,7 @@ def test_a_case_that_main_gained_is_held_to_main(grown):
     broken = team.job(code=1)
     assert (findings(broken), findings(broken, "baseline")) == (["passes_fell", "cases_fell"], [])
     assert (broken["base"]["run"], [flip["case"] for flip in broken["base"]["flips"]]) == (added["run"], ["new"])
+    assert ([flip["case"] for flip in broken["worse"]], "at 1 of the 5 cases" in broken["comment"]) == (["new"], True)
     assert "Against main: 1 case fell by more than chance: new." in broken["comment"]
     assert "| new | pass 10/10 → fail 0/10 |" in broken["comment"]
     assert "| broken.json | changed, used by the agent |" in broken["comment"]
@@ -373,3 +374,17 @@ def test_beside_the_code_a_gain_that_lands_again_is_held_again(in_repo):
     merge("c", "d", code=1, accept=True)
     merge(code=0)
     merge("c", "d", code=1)
+
+
+def test_a_red_against_main_still_says_how_the_other_cases_behave(tmp_path):
+    team = Team.found(tmp_path, ["a"], broken=[], attempts=N)
+    agent = "def answer(question):\n    return {{'answer': {}, 'tool_calls': [{{'name': {}, 'args': {{}}}}]}}"
+    team.branch("grows")
+    team.author.agent(agent.format("question", "'find'"))
+    team.accept(team.job(code=0)["run"])
+    suite(team, ["a", "new"])
+    team.job(code=0)
+    team.merge()
+    team.branch("breaks")
+    team.author.agent(agent.format("'a'", "'wipe' if question == 'a' else 'find'"))
+    assert "`wipe` is called: 0 of 10 → 10 of 10" in team.job(code=1)["comment"]

@@ -125,3 +125,70 @@ def test_push_refuses_before_it_changes_anything(accepted):
     accepted.run()
     assert "has no remote" in accepted.refused("baseline", "set", "latest", "--push")
     assert len(accepted.records("baseline")) == 1
+
+
+@pytest.mark.parametrize("flag", ["--reuse", "--replay"])
+def test_only_a_quick_run_builds_on_a_quick_run(accepted, flag):
+    accepted.run("--attempts", 6)
+    assert "was a quick run" in accepted.refused("run", "suite.yaml", flag, "latest")
+    assert accepted.run(flag, "latest", "--attempts", 6)["quick"]["attempts"] == 6
+
+
+def test_failed_goes_by_runs_of_the_same_variant(accepted):
+    accepted.agent(
+        "def answer(question, session):\n    return '?' if question == session.params.get('x', 'a') else question"
+    )
+    accepted.run()
+    accepted.run("--param", "x=b")
+    assert list(by_id(accepted.run("--failed"))) == ["a"]
+    assert list(by_id(accepted.run("--failed", "--param", "x=b"))) == ["b"]
+    assert "no run of this variant" in accepted.refused("run", "suite.yaml", "--failed", "--param", "x=c")
+
+
+def test_a_quick_run_has_no_floor_and_edits_no_case(project):
+    breaks(project, "a")
+    project.suite(["a", "b", "c", "d"], attempts=2, gate={"min_pass_rate": 0.7})
+    project.run(code=0)
+    said = project.cli("run", "suite.yaml", "--failed", "--gate")
+    assert (said.code, said.out.partition("\n")[0]) == (3, "CANNOT TELL s in 1 of 4 cases")
+    project.run("--attempts", 1, code=1)
+    assert project.json("check", "suite.yaml")["estimate"]["changes"] == []
+    assert not any(run["edited"] for run in project.json("log", "--case", "a")["runs"])
+
+
+def test_nobody_is_told_to_accept_a_quick_run(project):
+    breaks(project)
+    project.suite(["a", "b"])
+    assert (
+        "`giteval baseline set latest`, after a whole run"
+        in project.cli("run", "suite.yaml", "--scratch", "--gate").out
+    )
+    assert "This was not the whole suite" in project.cli("run", "suite.yaml", "--attempts", 1).out.splitlines()[1]
+
+
+def test_push_takes_the_teams_file_and_refuses_code_that_the_branch_would_lack(bare):
+    bare.git("init", "-q", "--bare", "-b", "main", "../origin.git")
+    bare.git("init", "-q", "-b", "main")
+    bare.git("remote", "add", "origin", bare.folder.parent / "origin.git")
+    bare.write("agent.py", "def answer(question):\n    return question\n")
+    bare.suite(["a"])
+    bare.commit_all()
+    bare.json("init", "--branch", "eval-data")
+    bare.write("agent.py", "def answer(question):\n    return '?'\n")
+    bare.run()
+    assert "uncommitted changes to agent.py" in bare.refused("baseline", "set", "latest", "--push")
+    bare.git("commit", "-qam", "Change the agent")
+    bare.json("baseline", "set", "latest", "--push")
+    assert bare.git("diff", "--name-only", "origin/main^", "origin/main").split() == ["giteval.toml", "suite.baseline"]
+    assert bare.json("baseline", "set", "latest", "--push", "--reason", "Cheaper")["reason"] == "Cheaper"
+
+
+def test_push_sends_no_tag_but_the_baselines(accepted):
+    store = accepted.store_repo
+    store.git("init", "-q", "--bare", "-b", "main", "../../origin.git")
+    store.git("remote", "add", "origin", accepted.folder.parent / "origin.git")
+    store.git("config", "push.followTags", "true")
+    accepted.run()
+    store.git("tag", "-a", "v9", "-m", "Mine")
+    made = accepted.json("baseline", "set", "latest", "--push")
+    assert store.git("ls-remote", "--tags", "--refs", "origin").split()[1::2] == [f"refs/tags/{made['tag']}"]

@@ -25,7 +25,9 @@ def case_history(
     later: dict[str, CaseInRun] = {}
     for run in (run for run in newest_first if case in run.cases):
         if following := later.pop(run.run.scope, None):
-            following.edits = identity.case_edits(run.definitions, following.evaluation.definitions, case)
+            edits = identity.case_edits(run.definitions, following.evaluation.definitions, case)
+            is_resized = run.run.attempts_each or following.evaluation.run.attempts_each
+            following.edits = [part for part in edits if not (is_resized and part in identity.SIZE_OF_A_CASE)]
         if len(entries) != limit:
             later[run.run.scope] = CaseInRun(run, run.cases[case], run.run.id in baselines)
             entries.append(later[run.run.scope])

@@ -136,7 +136,9 @@ class Flip:
         if "incomplete" in (self.before.verdict, self.after.verdict):
             return "unknown"
         if "pending" in (self.before.verdict, self.after.verdict):
-            return "judge"
+            checks = {one.id for one in self.comparison.after.definitions.criteria_of(self.case) if one.check}
+            pending = (name for side in (self.before, self.after) for name, own in side.criteria.items() if own.pending)
+            return "unknown" if checks.issuperset(pending) else "judge"
         comparison = self.comparison
         if comparison.rejudged:
             again = comparison.rejudged.cases[self.case]

@@ -47,6 +47,8 @@ class Gate:
     unaccepted: GateDecision | None = None
     # False for two runs that someone chose, of which the older was never a baseline.
     is_against_baseline: bool = True
+    # The one with the baseline, where `for_readers` has put the base's few cases in its place.
+    wider: RunComparison | None = None
 
     @classmethod
     def undecided(cls, comparison: RunComparison) -> "Gate":
@@ -67,7 +69,7 @@ class Gate:
         """Where the base's run decided, the comparison with it is the one that shows what changed."""
         if not (self.base_comparison and self.decision.rests_on_base):
             return self
-        return replace(self, comparison=self.base_comparison, base_comparison=None)
+        return replace(self, comparison=self.base_comparison, base_comparison=None, wider=self.comparison)
 
     @property
     def verdict(self) -> GateOutcome:
@@ -94,6 +96,12 @@ class Gate:
         """Where that is a reason for the verdict."""
         is_reason = any(finding.against == "base" for finding in self.decision.reasons)
         return listing_of(self.base_comparison, self.exit_code).worse if self.base_comparison and is_reason else []
+
+    @property
+    def worse(self) -> list[Flip]:
+        """Each case that is listed as worse, than in the baseline or else than on the base."""
+        own = {flip.case for flip in self.listing.worse}
+        return [*self.listing.worse, *(flip for flip in self.worse_than_base if flip.case not in own)]
 
     @property
     def ruled_out(self) -> float | None:
@@ -141,7 +149,7 @@ def decide(inputs: GateInputs) -> Gate:
         comparison = None if held.regressions or held.doubts else comparison
     else:
         own = _against_baseline(inputs, held)
-    own.add(hold_to_floor(after, inputs.settings.min_pass_rate))
+    own.add(hold_to_floor(after, None if after.run.quick else inputs.settings.min_pass_rate))
     regressions = [*own.regressions, *held.regressions]
     doubts = [*own.doubts, *held.doubts]
     # Only a whole run can be accepted, which is how most doubts are settled.

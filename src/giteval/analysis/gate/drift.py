@@ -22,7 +22,9 @@ def drift(earlier: Sequence[Evaluation], before: Evaluation, after: Evaluation) 
     steps = [farther - nearer for nearer, farther in pairwise([0, *falls[: worst + 1]])]
     is_steady = min(steps) >= 0 and sum(step > 0 for step in steps) > 1
     comparison = comparisons[worst]
-    if is_steady or comparison.totals_fell:
+    # A fall that is all this run's own is the gate's to tell.
+    earlier_change = RunComparison(comparison.before, before).change
+    if earlier_change and earlier_change[0] < 0 and (is_steady or comparison.totals_fell):
         yield Drifted(baselines=worst + 1, since=comparison.before.short, totals=comparison.totals, p=comparison.p_fall)
 
 

@@ -126,7 +126,7 @@ def scene_between(before: Evaluation, after: Evaluation, files: RuleFiles | None
     earlier = [name for name in before.cases if name not in unrun]
     cases = case_changes(before.definitions, earlier, after.definitions, after.cases, files)
     if before.run.attempts_each or after.run.attempts_each:
-        cases = cases.without_edits_of(("attempts", "passes"), after.cases)
+        cases = cases.without_edits_of(identity.SIZE_OF_A_CASE, after.cases)
     return Scene(cases, {name: text for name, text in others.items() if text})
 
 

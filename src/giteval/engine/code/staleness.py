@@ -115,3 +115,13 @@ def _edited_behind_masks(evaluation: Evaluation, suite: LoadedSuite) -> list[str
         for name, case in now.cases.items()
         if any(gold.differs(evaluation.run.id, name, masked_parts(case, rule)) for rule in now.criteria_of(name))
     ]
+
+
+def uncommitted_code(store: Store, evaluation: Evaluation) -> list[str]:
+    """The files that the run was made from with edits, and that still differ from the last commit."""
+    then, path = evaluation.pins and evaluation.pins.tree, suite_here(store, evaluation)
+    if not (then and evaluation.run.code and evaluation.run.code.dirty and path and path.is_file()):
+        return []
+    worktree = Worktree(load_suite(path, makes_calls=False), store)
+    code = worktree.code(now := worktree.snapshot(like=then))
+    return sorted(then.edits.keys() & now.edits.keys()) if now and code and code.dirty else []

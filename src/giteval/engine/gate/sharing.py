@@ -1,5 +1,6 @@
 """What gets a new baseline to the team: the steps that are left, and `baseline set --push`, which takes them."""
 
+from functools import partial
 from pathlib import Path
 
 from giteval.engine.gate.accept_commands import typed
@@ -21,6 +22,14 @@ def _message(baseline: Baseline) -> str:
     return f"Accept {baseline.run[-6:]} as the baseline of {baseline.scope}"
 
 
+def _new_team_file(store: Store) -> list[Path]:
+    """Until `giteval.toml` is committed, no other clone finds the store."""
+    if store.team and store.team.file.is_file():
+        is_known = Repository(store.team.root).ask("ls-tree", "--name-only", "HEAD", "--", store.team.file.name)
+        return [] if is_known else [store.team.file]
+    return []
+
+
 def steps_left(store: Store, digest: str, file: Path) -> list[str]:
     """For a baseline of a team's store and the file that names it, as far as this clone has seen its remotes."""
     code, path = Repository(file.parent), f":(literal){file.name}"
@@ -28,7 +37,8 @@ def steps_left(store: Store, digest: str, file: Path) -> list[str]:
     steps = [] if is_synced else ["giteval sync"]
     if code.ask("status", "--porcelain", "--ignored", "--", path):
         force = " --force" * (code.ask("check-ignore", "--quiet", "--", file.name) is not None)
-        steps += [f"git add{force} {typed(file)}", f'git commit -m "{_message(store.get(Baseline, digest))}"']
+        files = " ".join(map(typed, [file, *_new_team_file(store)]))
+        steps += [f"git add{force} {files}", f'git commit -m "{_message(store.get(Baseline, digest))}"']
     elif not (code.remotes() and code.ask("rev-list", "-1", "HEAD", "--not", "--remotes", "--", path)):
         return steps
     return [*steps, *["git push"] * bool(code.remotes())]
@@ -52,8 +62,8 @@ def repository_to_push(store: Store) -> Repository:
     return repository
 
 
-def share(store: Store, repository: Repository, baseline: Baseline, files: list[Path]) -> str | None:
-    """Syncs, commits these files alone, and pushes the branch. Gives what went wrong, if anything did."""
+def share(store: Store, repository: Repository, baseline: Baseline, tag: str | None, files: list[Path]) -> str | None:
+    """Syncs, commits these files, and pushes the branch and no tag but this. Gives what went wrong, if anything did."""
     if problem := syncing.sync(store).problem:
         return str(problem)
     branch = _branch(repository)
@@ -62,13 +72,16 @@ def share(store: Store, repository: Repository, baseline: Baseline, files: list[
     # A branch that was made from `origin/main` tracks that, and must not be pushed there.
     target = repository.setting(f"branch.{branch}.pushremote") or repository.setting("remote.pushdefault")
     target = target or (usual_remote(repository) if remote == "." else remote)
-    options = [*["--follow-tags"] * (not store.team), *["--set-upstream"] * (not is_tracked)]
+    push = partial(transfer, repository, "push", "--quiet", "--no-follow-tags")
     try:
-        paths = [f":(literal){file}" for file in files]
+        paths = [f":(literal){file}" for file in (*files, *_new_team_file(store))]
         if changed := [path for path in paths if repository.run("status", "--porcelain", "--ignored", "--", path)]:
             repository.run("add", "--force", "--", *changed)
             repository.run("commit", "--quiet", f"--message={_message(baseline)}", "--only", "--", *changed)
-        transfer(repository, "push", "--quiet", *options, "--", str(target), f"refs/heads/{branch}:refs/heads/{branch}")
+        push(*["--set-upstream"] * (not is_tracked), "--", str(target), f"refs/heads/{branch}:refs/heads/{branch}")
+        # A team's tags go with its store.
+        if tag and not store.team:
+            push("--", str(target), f"refs/tags/{tag}")
     except GitError as error:
         return said(error)
     return None

@@ -11,6 +11,7 @@ from giteval.analysis.gate.scene import agent_changes, case_changes, differences
 from giteval.engine.run.preflight import Plan
 from giteval.errors import GitevalError
 from giteval.judging.metrics.outlook import most_judge_calls
+from giteval.records import identity
 from giteval.records.judgments import JudgeCall
 from giteval.records.runs import Attempt
 from giteval.runtime.llm.prices import has_price, stated_cost
@@ -193,6 +194,8 @@ def _changes(last: Evaluation, plan: Plan) -> Iterator[str]:
     if not (plan.agent.traits.is_one_model_call or plan.agent.traits.is_recorded) and differences(was, priced):
         yield "`prices` changed, and the agent's cost is by the old ones"
     cases = case_changes(then, last.cases, now, names)
+    if last.run.attempts_each:
+        cases = cases.without_edits_of(identity.SIZE_OF_A_CASE, names)
     if cases.edited:
         yield f"{counted(len(cases.edited), 'case')} edited"
     if cases.added:

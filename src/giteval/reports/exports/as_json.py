@@ -289,6 +289,7 @@ def gate(decision: Gate) -> dict[str, Json]:
         ],
         "base": _base(decision),
         "flips": [_flip(flip) for flip in comparison.flips] if comparison else [],
+        "worse": list(map(_flip, decision.worse)),
         "red_lines": [{"case": case, "criterion": criterion} for case, criterion in decision.violations],
         "before": brief(comparison.before) if comparison else None,
         "after": brief(decision.after),
@@ -303,7 +304,6 @@ def gate(decision: Gate) -> dict[str, Json]:
     cases = comparison.scene.cases
     return fields | {
         "shifts": [_flip(move) for move in comparison.moves if move.before.verdict == move.after.verdict],
-        "worse": list(map(_flip, decision.listing.worse)),
         "criteria": list(map(_criterion, comparison.criteria)),
         "behaviour": behaviour.as_data(behaviour.of(comparison)),
         "scene": {

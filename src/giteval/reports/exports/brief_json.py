@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 
-from giteval.analysis import explanation
 from giteval.analysis.diagnosis.suggestions import Diagnosis
 from giteval.analysis.gate.comparison import Flip
 from giteval.analysis.gate.decision import Gate
@@ -56,8 +55,7 @@ def _worse(flip: Flip) -> dict[str, Json]:
 
 def gate(decision: Gate, notices: list[str]) -> dict[str, Json]:
     shown = decision.for_readers
-    comparison, worse = shown.comparison, shown.listing.worse
-    failing = [case.id for case in explanation.needing_attention(shown.after)] if decision.exit_code else []
+    comparison = shown.comparison
     return _fitted(
         {
             "verdict": decision.verdict,
@@ -67,10 +65,9 @@ def gate(decision: Gate, notices: list[str]) -> dict[str, Json]:
             "summary": decision.after.summary,
             "reasons": [*verdicts.opening(shown), *findings.notes(shown), *notices],
             "next": " ".join(verdicts.next_steps(shown)) or None,
-            "cases": list(dict.fromkeys([*(case for case, _ in shown.violations), *(f.case for f in worse)]))
-            or failing,
-            "worse": list(map(_worse, worse)),
-            "behaviour": comparison and list(map(behaviour.sentence, behaviour.of(comparison).changes)),
+            "cases": verdicts.cases_to_see(shown),
+            "worse": list(map(_worse, shown.worse)),
+            "behaviour": comparison and list(map(behaviour.sentence, behaviour.of(shown.wider or comparison).changes)),
             "agent_changes": comparison and comparison.agent_changes,
         }
     )

@@ -237,7 +237,7 @@ def _sections(evaluation: Evaluation, gate: Gate | None, linked: bool) -> list[_
         *_job_sections(gate, linked),
         # These two are short, and a flood of cases must not crowd them out.
         _Section("By criterion", verdicts.CRITERIA_HEADER, criteria[:_CODE_ROWS], len(criteria)),
-        *([] if is_review else [_behaviour(comparison)]),
+        *([] if is_review else [_behaviour(gate.wider or comparison)]),
         moved("worse"),
         moved("undecided"),
         _tags(by_tag.CHANGE_HEADER, list(map(by_tag.change_row, slices.of_comparison(comparison)))),
@@ -252,7 +252,7 @@ def _sections(evaluation: Evaluation, gate: Gate | None, linked: bool) -> list[_
 
 
 def _opening(evaluation: Evaluation, comparison: RunComparison | None, gate: Gate | None) -> list[str]:
-    verdict = f"{verdicts.label(gate)}; " if gate else ""
+    verdict = f"{verdicts.label(gate)} {verdicts.coverage(gate)}".rstrip() + "; " if gate else ""
     lines = [f"## {markdown(evaluation.run.scope)}: {verdict}{explanation.headline(evaluation)}"]
     said = [*verdicts.opening(gate), *islice(verdicts.next_steps(gate), 1), *findings.notes(gate)] if gate else []
     facts = [*said, *phrases.caveats(evaluation)]

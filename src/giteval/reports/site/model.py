@@ -43,6 +43,8 @@ class RunView:
     # Its baseline record, if it is or was one; and what it is compared with.
     accepted: Baseline | None = None
     is_baseline: bool = False
+    # A baseline may be a variant, and the runs of that variant then stand for the suite too.
+    is_of_baselines_variant: bool = False
     # The earlier revision of its run that was accepted, where this one came after.
     as_accepted: "RunView | None" = None
     # The run's other newest revisions, which other clones made, and where people disagree between them.
@@ -89,7 +91,9 @@ class RunView:
     @property
     def is_whole(self) -> bool:
         """Whether it stands for its suite."""
-        return self.evaluation.run.is_as_written or bool(self.accepted or self.as_accepted)
+        run = self.evaluation.run
+        is_usual = run.is_as_written or (run.is_in_full and self.is_of_baselines_variant)
+        return is_usual or bool(self.accepted or self.as_accepted)
 
     @property
     def standing(self) -> tuple[str, str]:
@@ -98,7 +102,7 @@ class RunView:
 
     @property
     def reasons(self) -> list[str]:
-        return list(verdicts.reasons(self.gate, figures_in_full=0)) if self.gate else []
+        return list(verdicts.reasons(self.gate)) if self.gate else []
 
     @property
     def acceptance(self) -> str:
@@ -143,7 +147,7 @@ def standing_of(gate: Gate, view: RunView) -> tuple[str, str]:
     """Green is only for the whole suite."""
     run, state, label = view.evaluation, verdicts.state(gate), verdicts.label(gate)
     if run.unrun_cases and not gate.exit_code:
-        return "partial", f"{label} in {len(run.cases):,} of {len(run.definitions.cases):,} cases"
+        return "partial", f"{label} {verdicts.coverage(gate)}"
     if view.accepted and not gate.accepted and state == "regressed":
         return state, f"{label}, accepted"
     return state, "past baseline" if state == "baseline" and not view.is_baseline else label
@@ -188,12 +192,16 @@ class Site:
             if view := self.view_of(baseline):
                 view.accepted = baseline
                 view.is_baseline = view.is_baseline or name in self.current
+        variants = [
+            (view.evaluation.run.scope, view.evaluation.run.overrides) for view in self.views if view.is_baseline
+        ]
         by_run: dict[str, list[RunView]] = {}
         for view in self.views:
             by_run.setdefault(view.evaluation.run.id, []).append(view)
         for view in self.views:
             _relate(view, by_run[view.evaluation.run.id])
             scope = view.evaluation.run.scope
+            view.is_of_baselines_variant = (scope, view.evaluation.run.overrides) in variants
             view.baselines_in_force = sorted(name for name, b in self.current.items() if b.scope == scope)
         for scope, runs in self.scopes.items():
             position = {view.evaluation.run.id: index for index, view in enumerate(runs)}

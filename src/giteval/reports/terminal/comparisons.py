@@ -61,7 +61,7 @@ def _moves_from_base(gate: Gate, everything: bool) -> Iterator[str]:
 def behaviour_lines(comparison: RunComparison, everything: bool = False) -> Iterator[str]:
     found = behaviour.of(comparison)
     if found.changes:
-        yield line(f"{behaviour.TITLE}:", dim(f"({behaviour.CAPTION})"))
+        yield line(behaviour.TITLE, dim(f"({behaviour.CAPTION}):"))
     limit = None if everything else MAX_CASES
     yield from capped(found.changes, limit, lambda change: [line(behaviour.sentence(change), indent=2)], indent=2)
     yield from map(line, filter(None, [behaviour.gap(found)]))
@@ -104,7 +104,7 @@ def _figures(comparison: RunComparison, change: CodeChange | None, everything: b
 
 
 def opening(gate: Gate) -> list[str]:
-    title = line(badge(verdicts.state(gate), verdicts.label(gate)), bold(gate.after.run.scope))
+    title = line(badge(verdicts.state(gate), verdicts.label(gate)), bold(gate.after.run.scope), verdicts.coverage(gate))
     return [title, *(line(text, indent=2) for text in (*verdicts.opening(gate), *verdicts.next_steps(gate)))]
 
 
@@ -129,7 +129,7 @@ def gate(decision: Gate, *, everything: bool = False, with_result: bool = False)
         attention(decision.after, everything) if is_under_floor and (comparison or not with_result) else [],
         _moves_from_base(decision, everything),
         table(criteria, [name.lower() for name in verdicts.CRITERIA_HEADER]) if criteria else [],
-        behaviour_lines(comparison, everything) if comparison else [],
+        behaviour_lines(decision.wider or comparison, everything) if comparison else [],
         _other_calls(decision) if everything else [],
         table(unshared[:limit]),
         tags_of_comparison(comparison, everything) if comparison else [],

@@ -7,6 +7,7 @@ from itertools import islice
 from giteval.analysis.diagnosis.suggestions import Diagnosis
 from giteval.records.diagnoses import Suggestion
 from giteval.reports.terminal.layout import bold, dim, line, notes, paragraphs
+from giteval.reports.words import phrases
 from giteval.wording import counted, listed
 
 _MAX_ROWS = 8
@@ -18,7 +19,7 @@ def _group(diagnosis: Diagnosis, layer: str, group: list[Suggestion], everything
         key = diagnosis.evaluation.attempt(suggestion.attempt).case, suggestion.findings[0].text
         alike.setdefault((*key, diagnosis.concluded(suggestion.attempt)), []).append(suggestion)
     cases = counted(len({case for case, _, _ in alike}), "case")
-    yield line(bold(f"Suggested cause: {layer}"), f"({counted(len(group), 'attempt')} in {cases})")
+    yield line(bold(phrases.suggested_cause(layer)), f"({counted(len(group), 'attempt')} in {cases})")
     for (case, text, concluded), suggestions in islice(alike.items(), None if everything else _MAX_ROWS):
         slots = dict.fromkeys(str(diagnosis.evaluation.attempt(s.attempt).slot) for s in suggestions)
         first, *others = suggestions[0].findings

@@ -68,6 +68,8 @@ def _next_steps(evaluation: Evaluation, brief: bool) -> Iterator[str]:
     failed = [case.id for case in explanation.needing_attention(evaluation) if case.verdict == "fail"]
     if failed and not brief:
         yield verdicts.how_to_look(evaluation, failed[0])
+    if (evaluation.run.quick or evaluation.unrun_cases) and not (evaluation.exit_code or brief):
+        yield "This was not the whole suite. Next: run that, with --gate, to see if anything else got worse."
     if evaluation.run.quick and evaluation.run.quick.scratch:
         return
     if any(case.unknown and case.missing for case in cases):
@@ -120,7 +122,7 @@ def history(runs: list[Evaluation], current: set[str], pruned: set[str]) -> str:
             ", ".join(marks),
         )
 
-    return "\n".join(table(map(row, runs), ("run", "started (UTC)", "suite", "cases", "attempts", "code", "")))
+    return "\n".join(table(map(row, runs), ("run", "started (UTC)", "suite", "cases", "attempts passed", "code", "")))
 
 
 def baselines(records: list[tuple[Baseline, bool]], notices: list[str]) -> str:

@@ -26,24 +26,22 @@ def _name(name: str) -> str:
 
 
 def _values(values: list[Json]) -> str:
-    return preview(listed(map(show_value, values), 3), 60).replace("`", "'")
+    return preview(" and ".join(map(show_value, values)), 60).replace("`", "'")
 
 
 def subject(change: BehaviourChange) -> str:
     kind, tool, other = change.trait.kind, _name(change.trait.tool), _name(change.trait.other)
     if kind in _AMOUNTS:
         noun = _AMOUNTS[kind]
-        return (
-            f"More {noun}s than the middle of their case"
-            if change.above is None
-            else f"More than {counted(change.above, noun)}"
-        )
+        if change.above is None:
+            return f"More {noun}s than is usual for the case"
+        return f"More than {counted(change.above, noun)}" if change.above else f"Any {noun} at all"
     return {
         "tool": f"{tool} is called",
         "repeat": f"{tool} is called more than once",
         "order": f"{tool} before {other}",
         "argument": f"{tool} is given {other}",
-        "usual_value": f"{tool} is given its case's usual {other}",
+        "usual_value": f"{tool} is given the same {other} as it usually was",
         "value": f"{tool} is given {other} = {_values(list(change.values))}",
     }[kind]
 

@@ -33,16 +33,20 @@ class Wording:
     base_run: str | None = None
     # What the run is compared with.
     older: str = "the baseline"
+    is_quick: bool = False
 
     @classmethod
     def of(cls, gate: Gate) -> "Wording":
         base = gate.decision.base
         base_run = base.result.run[-6:] if base and base.result else None
         older = f"run {gate.comparison.before.short}" if gate.comparison and not gate.is_against_baseline else cls.older
-        return cls(gate.after.short, gate.decision.in_job, base.name if base else None, base_run, older)
+        is_quick = bool(gate.after.run.quick)
+        return cls(gate.after.short, gate.decision.in_job, base.name if base else None, base_run, older, is_quick)
 
     @property
     def accept(self) -> str:
+        if self.is_quick:
+            return "`giteval baseline set latest`, after a whole run"
         return f"`giteval baseline set {self.run}`"
 
 
@@ -262,7 +266,7 @@ def _of_attempts(finding: GateFinding, wording: Wording) -> str | None:
         case found.PartOfSuite(ran=ran, whole=whole):
             return f"The gate covers only what was run: {ran:,} of the suite's {whole:,} cases."
         case found.QuickRun(flags=flags):
-            return f"This was a quick run, with {flags}, which cannot pass the gate. Run `giteval run SUITE --gate`."
+            return f"This was a quick run, with {flags}, which cannot pass the gate. Run the suite without that."
         case found.SuiteNotRun(cases=cases, suite_file=file):
             fix = f"Run `giteval run {file} --gate --reuse {run}`."
             return f"The suite was not run: run {run} lacks {listed(cases)}. {fix}"
@@ -365,7 +369,7 @@ def _of_base(finding: GateFinding, wording: Wording) -> str | None:
         case found.HeldToBase(lacking=lacking, gained=gained):
             groups = ((lacking, "that the baseline lacks"), (gained, f"in which {base} has gained on the baseline"))
             held = " and ".join(f"{counted(count, 'case')} {which}" for count, which in groups if count)
-            return f"Held to {base}, as of its run {wording.base_run}: {held}."
+            return f"Also compared with run {wording.base_run} of {base}: {held}."
         case found.BehindBase():
             return f"This branch may only be behind {base}. Merge {base}, and the job will tell."
         case found.BaseNotRun(decides=False):

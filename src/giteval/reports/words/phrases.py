@@ -282,7 +282,9 @@ def rate_change(comparison: RunComparison) -> str:
         return f"{passes(before)} → {passes(after)}; {least_change(change) if change else 'no change can be told yet'}"
     rates = " → ".join(map(share, comparison.rates))
     interval = f"95% interval {low:+.1f} to {high:+.1f}"
-    return f"{rates} of {comparison.totals.attempts:,} attempts, {change:+.1f} points ({interval})"
+    whole = len(comparison.after.cases)
+    part = f" at {len(after):,} of the {whole:,} cases" * (len(after) < whole)
+    return f"{rates} of {comparison.totals.attempts:,} attempts{part}, {change:+.1f} points ({interval})"
 
 
 def unshared_cases(comparison: RunComparison, with_base: RunComparison | None = None) -> list[tuple[str, str, str]]:
@@ -309,7 +311,7 @@ def caveats(evaluation: Evaluation) -> list[str]:
     notes = [f"The run stopped early. {preview(revision.stopped, 500)}"] if revision and revision.stopped else []
     if label := run.overrides.label:
         notes.append(f"It is the variant {label}" + (f", of matrix {run.matrix.id}." if run.matrix else "."))
-    if (floor := evaluation.definitions.suite.gate.min_pass_rate) and evaluation.summary["fail"] and not run.matrix:
+    if (floor := evaluation.floor) and evaluation.summary["fail"] and not run.matrix:
         is_under = not reaches(evaluation.best_pass_rate, floor)
         how = "is under" if is_under else "reaches" if reaches(evaluation.pass_rate or 0, floor) else "may yet reach"
         notes.append(f"Its pass rate {how} `gate.min_pass_rate` of {100 * floor:g}%.")
@@ -374,3 +376,7 @@ def tokens(usage: Usage | None) -> str:
     }
     known = ", ".join(f"{count:,} {name}" for name, count in parts.items() if count is not None)
     return f"{usage.total_tokens:,} ({known})" if known else f"{usage.total_tokens:,}"
+
+
+def suggested_cause(layer: str) -> str:
+    return "No cause can be suggested" if layer == "insufficient_evidence" else f"Suggested cause: {layer}"

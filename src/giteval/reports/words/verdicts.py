@@ -9,9 +9,10 @@ from giteval.analysis.gate.comparison import CriterionChange, Flip
 from giteval.analysis.gate.decision import Gate
 from giteval.records import findings as found
 from giteval.reports.words import figures, findings, phrases
-from giteval.wording import counted, listed, preview
+from giteval.wording import abridged, counted, listed, preview
 
 CRITERIA_HEADER = ("Criterion", "Passed before", "Passed now", "Lost passes in")
+_FIGURES_IN_FULL = 2
 _WHEN_ACCEPTED = ("regressed", "improved")
 _RULES = {"strict": "any such flip counts under `strict`", "few_attempts": "too few attempts to tell from chance"}
 
@@ -26,36 +27,60 @@ def label(gate: Gate) -> str:
     return state(gate).replace("_", " ") + ", accepted" * bool(gate.accepted and state(gate) in _WHEN_ACCEPTED)
 
 
+def coverage(gate: Gate) -> str:
+    """For the first line of a run that left cases out."""
+    run = gate.after
+    return f"in {len(run.cases):,} of {len(run.definitions.cases):,} cases" if run.unrun_cases else ""
+
+
 def acceptance(gate: Gate) -> str:
     assert gate.accepted
     return explanation.acceptance(gate.accepted, state(gate) if state(gate) in _WHEN_ACCEPTED else "")
 
 
-def _worst_hit(gate: Gate, limit: found.LimitBroken) -> str:
+def _worst_hit(gate: Gate, limit: found.LimitBroken) -> dict[str, str]:
+    """The cases in which its figure got worse, the most first, each with the change."""
     change = limit.change
     figure = gate.comparison.figure(change.of, change.name) if gate.comparison and change else None
     if figure is None:
-        return ""
+        return {}
     sign = -1 if limit.metric else 1
     worse = [(case, old, new) for case, (old, new) in figure.by_case.items() if sign * (new - old) > 0]
     worse.sort(key=lambda one: sign * (one[1] - one[2]))
-    said = (
-        f"{case} ({figures.amount(figure.kind, old)} → {figures.amount(figure.kind, new)})" for case, old, new in worse
-    )
-    return f" It is worst in {listed(said, 3)}." if worse else ""
+    return {
+        case: f"{figures.amount(figure.kind, old)} → {figures.amount(figure.kind, new)}" for case, old, new in worse
+    }
+
+
+def cases_to_see(gate: Gate) -> list[str]:
+    """Those that a red rests on, the worst first."""
+    limits = (finding for finding in gate.on_its_merits.reasons if isinstance(finding, found.LimitBroken))
+    named = [
+        *(case for case, _ in gate.violations),
+        *(flip.case for flip in gate.worse),
+        *(case for limit in limits for case in _worst_hit(gate, limit)),
+    ]
+    others = explanation.needing_attention(gate.after) if gate.exit_code and not named else ()
+    return list(dict.fromkeys([*named, *(case.id for case in others)]))
 
 
 def _where(gate: Gate, finding: found.GateFinding) -> str:
-    """The cases of a finding that is about the whole suite."""
-    if isinstance(finding, found.LimitBroken):
-        return _worst_hit(gate, finding)
-    if isinstance(finding, found.PassesFell) and finding.against != "base" and gate.comparison:
-        worse = [preview(flip.case, 40) for flip in gate.listing.worse if flip.lost > 0]
-        return f" They fell in {listed(worse, 3)}." if worse and not gate.comparison.fallen else ""
+    """The cases behind a finding about the whole suite, or the reason behind one that only names cases."""
+    match finding:
+        case found.LimitBroken() if worst := _worst_hit(gate, finding):
+            return f" It is worst in {listed((f'{case} ({change})' for case, change in worst.items()), 3)}."
+        case found.PassesFell() if finding.against != "base" and gate.comparison and not gate.comparison.fallen:
+            worse = [preview(flip.case, 40) for flip in gate.listing.worse if flip.lost > 0]
+            return f" They fell in {listed(worse, 3)}." if worse else ""
+        case found.CasesPending(cases=[case, *_]) if case in gate.after.cases:
+            attempts, criteria = gate.after.attempts_at(case), gate.after.cases[case].criteria
+            for name in criteria:
+                if why := explanation.commonest_reason(attempts, name, ("pending",)):
+                    return f" In {preview(case, 40)}, {name} is undecided: {abridged(why[0], 200)}"
     return ""
 
 
-def reasons(gate: Gate, figures_in_full: int = 2) -> Iterator[str]:
+def reasons(gate: Gate) -> Iterator[str]:
     """Of a baseline, how it did against the one before. Most figures that moved are left to their table."""
     if state(gate) == "baseline" or (gate.accepted and not gate.unaccepted):
         return
@@ -63,6 +88,8 @@ def reasons(gate: Gate, figures_in_full: int = 2) -> Iterator[str]:
     moved = [finding for finding in decision.reasons if isinstance(finding, found.FigureMoved)]
     # A score that fell is more urgent than one that rose.
     moved.sort(key=lambda finding: (finding.change.change < 0) != (finding.change.of in ("metric", "criterion")))
+    # On a red, they would come between the verdict and what to do.
+    figures_in_full = 0 if decision.exit_code else _FIGURES_IN_FULL
     folded = moved[figures_in_full:] if moved[figures_in_full + 1 :] else []
     for finding in (finding for finding in decision.reasons if finding not in folded):
         yield findings.sentence(finding, wording) + _where(gate, finding)
@@ -81,11 +108,7 @@ def how_to_look(evaluation: Evaluation, case: str) -> str:
 def next_steps(gate: Gate) -> Iterator[str]:
     """A verdict of "cannot tell" has the next step in each of its reasons."""
     run, accept = gate.after.run, findings.Wording.of(gate).accept
-    named = [
-        *(case for case, _ in gate.violations),
-        *(flip.case for flip in (*gate.listing.worse, *gate.worse_than_base)),
-    ]
-    if gate.exit_code == 1 and (named := named or [case.id for case in explanation.needing_attention(gate.after)]):
+    if gate.exit_code == 1 and (named := cases_to_see(gate)):
         yield how_to_look(gate.after, named[0])
     if gate.verdict == "regressed" and gate.acceptance and not (gate.acceptance.objections or gate.after.is_short):
         yield f"If the change is intended, accept it with {accept}."
