@@ -111,3 +111,13 @@ def test_real_trials_of_one_agent_list_nothing_and_a_dropped_tool_is_found(proje
     pairs = [(a, b) for a, b in itertools.permutations(runs, 2) if len(a) == len(b) and set(a).isdisjoint(b)]
     assert (len(pairs), [pair for pair in pairs if listed(*map(runs.get, pair))]) == (18, [])
     assert listed(runs[0,], ran({1}, "get_user_details"))[0].trait[:2] == ("tool", "get_user_details")
+
+
+def test_the_short_outputs_say_which_calls_are_unknown(project):
+    run(project, lambda case, slot: {"tool_calls": usual(case)})
+    project.json("baseline", "set", "latest")
+    run(project, lambda case, slot: {})
+    brief = project.json("gate", "--brief")
+    assert (brief["behaviour"], brief["calls_unknown"]) == ([], {"from": 0, "to": 80})
+    project.json("report")
+    assert "80 of 80 after are unknown" in project.read("giteval-report/index.html")

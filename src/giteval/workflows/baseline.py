@@ -29,7 +29,6 @@ from giteval.store.store import Store
 from giteval.store.team import baseline_file, syncing
 from giteval.store.write.commits import Commit, commit, tag_name
 from giteval.suites.files.text import shown
-from giteval.wording import listed
 
 
 @dataclass(frozen=True)
@@ -121,8 +120,8 @@ def set_and_push(
     store = find_store(store_path)
     evaluation = _chosen(store, name, scope)
     if (store.team or repository.prefix) and (edited := uncommitted_code(store, evaluation)):
-        said = f"it was made with uncommitted changes to {listed(edited)}, which the branch would lack"
-        raise refusal("refused", f"run {evaluation.run.id}", f"{said}. Commit them, and accept it then.")
+        fix = "The branch may lack them. Commit the code, and accept a run of that."
+        raise refusal("refused", f"run {evaluation.run.id}", f"it was made with {edited}. {fix}")
     sole = catalog.in_force(store, evaluation.run.scope).sole
     if sole and sole[1].revision == evaluation.revision_hash and reason in (None, sole[1].reason):
         path = baseline_path(store, evaluation) if store.team else None

@@ -177,6 +177,9 @@ def test_push_takes_the_teams_file_and_refuses_code_that_the_branch_would_lack(b
     bare.write("agent.py", "def answer(question):\n    return '?'\n")
     bare.run()
     assert "uncommitted changes to agent.py" in bare.refused("baseline", "set", "latest", "--push")
+    bare.git("stash", "-q")
+    assert "your files differ from those now" in bare.refused("baseline", "set", "latest", "--push")
+    bare.git("stash", "pop", "-q")
     bare.git("commit", "-qam", "Change the agent")
     bare.json("baseline", "set", "latest", "--push")
     assert bare.git("diff", "--name-only", "origin/main^", "origin/main").split() == ["giteval.toml", "suite.baseline"]
@@ -192,3 +195,9 @@ def test_push_sends_no_tag_but_the_baselines(accepted):
     store.git("tag", "-a", "v9", "-m", "Mine")
     made = accepted.json("baseline", "set", "latest", "--push")
     assert store.git("ls-remote", "--tags", "--refs", "origin").split()[1::2] == [f"refs/tags/{made['tag']}"]
+
+
+def test_one_attempt_is_not_called_noise(accepted):
+    breaks(accepted, "b")
+    said = accepted.cli("run", "suite.yaml", "--attempts", 1, "--gate").out
+    assert ("too few attempts to tell from chance" in said, "within noise" in said) == (True, False)

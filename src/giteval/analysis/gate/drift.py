@@ -24,7 +24,8 @@ def drift(earlier: Sequence[Evaluation], before: Evaluation, after: Evaluation) 
     comparison = comparisons[worst]
     # A fall that is all this run's own is the gate's to tell.
     earlier_change = RunComparison(comparison.before, before).change
-    if earlier_change and earlier_change[0] < 0 and (is_steady or comparison.totals_fell):
+    is_own = earlier_change is not None and earlier_change[0] >= 0
+    if not is_own and (is_steady or comparison.totals_fell):
         yield Drifted(baselines=worst + 1, since=comparison.before.short, totals=comparison.totals, p=comparison.p_fall)
 
 

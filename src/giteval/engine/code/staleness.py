@@ -19,6 +19,7 @@ from giteval.records.settings import GateSettings
 from giteval.store.store import Store
 from giteval.suites.files.text import shown
 from giteval.suites.loader import LoadedSuite, load_suite
+from giteval.wording import listed
 
 _NO_FILES_NOTED = "the run does not say which files it was made from"
 
@@ -117,11 +118,16 @@ def _edited_behind_masks(evaluation: Evaluation, suite: LoadedSuite) -> list[str
     ]
 
 
-def uncommitted_code(store: Store, evaluation: Evaluation) -> list[str]:
-    """The files that the run was made from with edits, and that still differ from the last commit."""
+def uncommitted_code(store: Store, evaluation: Evaluation) -> str | None:
+    """Why a run that was made with edits is not known to be of the last commit."""
+    if not (evaluation.run.code and evaluation.run.code.dirty):
+        return None
+    if changes := staleness(store, evaluation).changes:
+        return f"uncommitted changes, and your files differ from those now: {'; '.join(changes)}"
     then, path = evaluation.pins and evaluation.pins.tree, suite_here(store, evaluation)
-    if not (then and evaluation.run.code and evaluation.run.code.dirty and path and path.is_file()):
-        return []
+    if not (then and path):
+        return "uncommitted changes to files that it does not name"
     worktree = Worktree(load_suite(path, makes_calls=False), store)
     code = worktree.code(now := worktree.snapshot(like=then))
-    return sorted(then.edits.keys() & now.edits.keys()) if now and code and code.dirty else []
+    edited = sorted(then.edits.keys() & now.edits.keys()) if now and code and code.dirty else []
+    return f"uncommitted changes to {listed(edited)}" if edited else None

@@ -56,6 +56,7 @@ def _worse(flip: Flip) -> dict[str, Json]:
 def gate(decision: Gate, notices: list[str]) -> dict[str, Json]:
     shown = decision.for_readers
     comparison = shown.comparison
+    conduct = behaviour.of(shown.wider or comparison) if comparison else None
     return _fitted(
         {
             "verdict": decision.verdict,
@@ -67,7 +68,8 @@ def gate(decision: Gate, notices: list[str]) -> dict[str, Json]:
             "next": " ".join(verdicts.next_steps(shown)) or None,
             "cases": verdicts.cases_to_see(shown),
             "worse": list(map(_worse, shown.worse)),
-            "behaviour": comparison and list(map(behaviour.sentence, behaviour.of(shown.wider or comparison).changes)),
+            "behaviour": conduct and list(map(behaviour.sentence, conduct.changes)),
+            "calls_unknown": conduct and behaviour.calls_unknown(conduct),
             "agent_changes": comparison and comparison.agent_changes,
         }
     )

@@ -59,7 +59,7 @@ def sentence(change: BehaviourChange) -> str:
 
 def headline(found: Behaviour) -> str:
     if not found.changes:
-        return ""
+        return gap(found) or ""
     first, *others = found.changes
     return f"Its behaviour changed{f' in {len(others) + 1:,} ways' * bool(others)}. {sentence(first)}."
 
@@ -70,6 +70,10 @@ def gap(found: Behaviour) -> str | None:
         return None
     before, after = (f"{n:,} of {total:,}" for n, total in zip(found.unknown, found.attempts, strict=True))
     return f"The tool calls of {before} attempts before and {after} after are unknown, so they were not compared."
+
+
+def calls_unknown(found: Behaviour) -> dict[str, int]:
+    return dict(zip(("from", "to"), found.unknown, strict=True))
 
 
 def as_data(found: Behaviour) -> dict[str, Json]:
@@ -89,5 +93,5 @@ def as_data(found: Behaviour) -> dict[str, Json]:
 
     return {
         "changes": list(map(change, found.changes)),
-        "calls_unknown": dict(zip(("from", "to"), found.unknown, strict=True)),
+        "calls_unknown": calls_unknown(found),
     }

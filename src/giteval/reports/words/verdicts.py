@@ -7,6 +7,7 @@ from giteval.analysis import explanation
 from giteval.analysis.evaluation import Evaluation
 from giteval.analysis.gate.comparison import CriterionChange, Flip
 from giteval.analysis.gate.decision import Gate
+from giteval.analysis.gate.early_stop import FEW_ATTEMPTS
 from giteval.records import findings as found
 from giteval.reports.words import figures, findings, phrases
 from giteval.wording import abridged, counted, listed, preview
@@ -141,7 +142,9 @@ def weight(gate: Gate, flip: Flip) -> str:
     if flip.comparison.totals_fell if flip.is_worse else flip.comparison.totals_rose:
         return f"part of the {'fall' if flip.is_worse else 'rise'}"
     flipped = (f.rule for f in gate.on_its_merits.reasons if isinstance(f, found.CasesFlipped) and flip.case in f.cases)
-    return _RULES.get(next(flipped, ""), "within noise")
+    # The gate never comes to that rule where it has another doubt, as with a quick run.
+    is_untold = gate.on_its_merits.exit_code and flip.is_worse and flip.after.n <= FEW_ATTEMPTS
+    return _RULES.get(next(flipped, "few_attempts" if is_untold else ""), "within noise")
 
 
 def noise(gate: Gate) -> str | None:
