@@ -35,7 +35,7 @@ def outcome(
             "notices": made.notices,
             **({"gate": as_json.gate(gate)} if gate else {}),
         }
-        if evaluation.run.quick and evaluation.run.quick.scratch:
+        if evaluation.run.is_scratch:
             # No later command could show them.
             extra["rows"] = as_json.attempts(evaluation, evaluation.cases)
         return as_json.result(evaluation) | extra

@@ -92,6 +92,10 @@ class Run(Record):
         return not (self.only_cases or self.quick or self.matrix or self.bisect)
 
     @property
+    def is_scratch(self) -> bool:
+        return bool(self.quick and self.quick.scratch)
+
+    @property
     def attempts_each(self) -> int | None:
         """Where the command set them, and not the suite."""
         return self.quick.attempts if self.quick else None

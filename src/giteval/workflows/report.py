@@ -143,7 +143,7 @@ def _key(store: Store, code: CodeLog, view: RunView, common: object) -> str:
     common = [common, list(store.erasures.tombstones)]
     if view.pruning:
         return digest([common, evaluation.name, store.paths(GateVerdict, run), view.pruning.pruned_at])
-    held = view.as_accepted or view
+    held = view.held
     others: list[object] = [
         (other.evaluation.name, other.folder, other.is_baseline)
         for other in (*view.history, *filter(None, [view.reference, held.reference]))

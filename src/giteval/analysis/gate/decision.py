@@ -91,7 +91,7 @@ class Gate:
         order = {name: index for index, name in enumerate(self.after.cases)} if broken else {}
         return sorted(((case, f.criterion) for f in broken for case in f.cases), key=lambda pair: order[pair[0]])
 
-    @property
+    @cached_property
     def worse_than_base(self) -> list[Flip]:
         """Where that is a reason for the verdict."""
         is_reason = any(finding.against == "base" for finding in self.decision.reasons)

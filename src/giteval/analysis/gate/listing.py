@@ -17,7 +17,8 @@ class CaseListing:
 
     @property
     def cases(self) -> list[str]:
-        return [flip.case for group in self.groups.values() for flip in group]
+        """Those that are folded too."""
+        return [flip.case for group in (*self.groups.values(), self.noise) for flip in group]
 
 
 def listing_of(comparison: RunComparison, exit_code: int) -> CaseListing:

@@ -209,8 +209,7 @@ def _behaviour(comparison: RunComparison) -> _Section:
 def _sections(evaluation: Evaluation, gate: Gate | None, linked: bool) -> list[_Part]:
     comparison = gate.comparison if gate else None
     violated = list(dict.fromkeys(case for case, _ in gate.violations)) if gate and comparison else []
-    told = {*violated, *(gate.listing.cases if gate else ())}
-    told |= {flip.case for flip in (*gate.worse_than_base, *gate.listing.noise)} if gate else set()
+    told = {*violated, *gate.listing.cases, *(flip.case for flip in gate.worse_than_base)} if gate else set()
     others = [case.id for case in explanation.needing_attention(evaluation) if case.id not in told]
     rest = _attention(evaluation, "Other cases that did not pass" if told else "Cases that did not pass", others)
     if not (gate and comparison):

@@ -34,7 +34,7 @@ def origin_of_verdict(view: RunView) -> str:
 def four_questions(view: RunView) -> list[tuple[str, str, bool | None, str]]:
     """Each question, its short answer, whether that is reassuring, and the detail."""
     cases = view.evaluation.cases.values()
-    gate = (view.as_accepted or view).gate
+    gate = view.held.gate
     comparison = gate.comparison if gate else None
     gaps = {
         "missing attempt": sum(case.missing for case in cases),

@@ -89,6 +89,11 @@ class RunView:
         return self.gate_of(self) if self.reference else None
 
     @property
+    def held(self) -> "RunView":
+        """The revision whose verdict stands for the run."""
+        return self.as_accepted or self
+
+    @property
     def is_whole(self) -> bool:
         """Whether it stands for its suite."""
         run = self.evaluation.run
@@ -228,7 +233,7 @@ class Site:
 
     def standing(self, scope: str) -> tuple[str, str]:
         latest = self.latest(scope)
-        held, baselines = latest.as_accepted or latest, len(latest.baselines_in_force)
+        held, baselines = latest.held, len(latest.baselines_in_force)
         if not baselines and held.is_whole and held.verdict and held.verdict.decision.outcome in ("passed", "failed"):
             return held.verdict.decision.outcome, ""
         if baselines == 1 and held.is_baseline:

@@ -54,11 +54,7 @@ class RunPair:
         comparison = self.gate.comparison
         assert comparison is not None
         cases = comparison.scene.cases
-        moved = [
-            *self.gate.listing.cases,
-            *(move.case for move in comparison.moves),
-            *(case for case, _ in self.gate.violations),
-        ]
+        moved = [*self.gate.listing.cases, *(case for case, _ in self.gate.violations)]
         return list(dict.fromkeys([*moved, *cases.added, *cases.edited, *cases.removed]))
 
 

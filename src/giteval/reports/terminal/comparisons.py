@@ -70,7 +70,7 @@ def behaviour_lines(comparison: RunComparison, everything: bool = False) -> Iter
 def _other_calls(gate: Gate) -> Iterator[str]:
     """Two passing attempts often differ in their calls, so these are listed only on request."""
     changed = gate.comparison.changed_calls if gate.comparison else {}
-    told = {*gate.listing.cases, *(flip.case for flip in gate.listing.noise)}
+    told = set(gate.listing.cases)
     if cases := [case for case in changed if case not in told]:
         yield line("Cases in which no attempt made the calls of an earlier one, which may be chance:")
     yield from (line(bold(case), "; ".join(phrases.first_few(changed[case], 2)), indent=2) for case in cases)

@@ -57,7 +57,7 @@ def _figures(evaluation: Evaluation, brief: bool, everything: bool) -> list[str]
         rows.append(("Judge", phrases.judge_spending(revision.judge_spend)))
     if not brief and (saved := phrases.until_sure(evaluation)):
         rows.append(("Until sure", saved))
-    is_stored = not (evaluation.run.quick and evaluation.run.quick.scratch)
+    is_stored = not evaluation.run.is_scratch
     rows.append(("Run", f"{evaluation.short} (in full, {evaluation.name})" if is_stored else "not stored"))
     return table((dim(name), text) for name, text in rows)
 
@@ -70,7 +70,7 @@ def _next_steps(evaluation: Evaluation, brief: bool) -> Iterator[str]:
         yield verdicts.how_to_look(evaluation, failed[0])
     if (evaluation.run.quick or evaluation.unrun_cases) and not (evaluation.exit_code or brief):
         yield "This was not the whole suite. Next: run that, with --gate, to see if anything else got worse."
-    if evaluation.run.quick and evaluation.run.quick.scratch:
+    if evaluation.run.is_scratch:
         return
     if any(case.unknown and case.missing for case in cases):
         command = f"`giteval resume {short} --replace-unknown`"

@@ -1,6 +1,6 @@
 """How behaviour changed across a suite, in words."""
 
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from giteval.analysis.behaviour.changes import Behaviour, BehaviourChange, behaviour_between
 from giteval.analysis.calls.tool_calls import show_value
@@ -12,12 +12,14 @@ from giteval.wording import counted, listed, preview
 TITLE = "Behaviour that changed"
 CAPTION = "in attempts, before and after; it changes no verdict"
 _AMOUNTS = {"tool_calls": "tool call", "steps": "step", "turns": "turn", "tokens": "token"}
+# It reads every attempt of both runs, and a command words it for several outputs, or a site for several pages.
+_FOUND: WeakKeyDictionary[RunComparison, Behaviour] = WeakKeyDictionary()
 
 
-# One command may word it for a commit, a comment and the terminal.
-@lru_cache(maxsize=1)
 def of(comparison: RunComparison) -> Behaviour:
-    return behaviour_between(comparison, turns_in)
+    if comparison not in _FOUND:
+        _FOUND[comparison] = behaviour_between(comparison, turns_in)
+    return _FOUND[comparison]
 
 
 def _name(name: str) -> str:

@@ -100,7 +100,7 @@ def reasons(gate: Gate) -> Iterator[str]:
 
 
 def how_to_look(evaluation: Evaluation, case: str) -> str:
-    if evaluation.run.quick and evaluation.run.quick.scratch:
+    if evaluation.run.is_scratch:
         return "Nothing was stored. To read the attempts with `giteval show`, run it without --scratch."
     show = f"`giteval show {evaluation.short} --case {shlex.quote(preview(case, 200))}`"
     return f"Next: {show} shows the attempts, and `giteval diagnose {evaluation.short}` suggests the cause."
